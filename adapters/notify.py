@@ -13,13 +13,13 @@ import httpx
 import msgspec
 
 from bot import http, markup
-from bot.chat import Activity, Address, Inbox, Post, Rejected, TryLater
+from bot.chat import Address, Inbox, Post, Rejected, TryLater, TurnProgress
 from bot.config import NotifyTarget
 
 TITLE = "keepat"
 SECONDS = 15
-MOST_DESKTOP_CHARACTERS = 500
-MOST_NTFY_BYTES = 4000  # ntfy turns a body of 4,096 bytes into an attachment
+MAX_DESKTOP_CHARACTERS = 500
+MAX_NTFY_BYTES = 4000  # ntfy turns a body of 4,096 bytes into an attachment
 _APPLESCRIPT = (
     "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 )
@@ -67,7 +67,7 @@ class Notify:
     async def pin(self, address: Address, message: str) -> None:
         pass
 
-    async def show(self, address: Address, activity: Activity) -> bool:
+    async def show(self, address: Address, activity: TurnProgress) -> bool:
         return True
 
 
@@ -80,7 +80,7 @@ def _notifier(text: str) -> list[str]:
 
 
 async def _desktop(notice: Notice) -> None:
-    command = _notifier(markup.shorten(notice.text, MOST_DESKTOP_CHARACTERS))
+    command = _notifier(markup.shorten(notice.text, MAX_DESKTOP_CHARACTERS))
     if not shutil.which(command[0]):
         raise Rejected(f"this machine has no {command[0]}: install it, or add a target to notify")
     try:
@@ -106,8 +106,8 @@ async def _ntfy(target: NotifyTarget, notice: Notice) -> None:
     if target.secret:
         headers["Authorization"] = f"Bearer {target.secret}"
     body = notice.text.encode()
-    if len(body) > MOST_NTFY_BYTES:
-        body = (body[:MOST_NTFY_BYTES].decode(errors="ignore") + "…").encode()
+    if len(body) > MAX_NTFY_BYTES:
+        body = (body[:MAX_NTFY_BYTES].decode(errors="ignore") + "…").encode()
     await _post("ntfy", target.ntfy, body, headers)
 
 

@@ -15,11 +15,11 @@ from bot.config import WebhooksConfig
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = 2**20
-MOST_REQUESTS = 32  # whose bodies are being read at once
-MOST_CONNECTIONS = 128
+MAX_BYTES = 2**20
+MAX_REQUESTS = 32  # whose bodies are being read at once
+MAX_CONNECTIONS = 128
 READ_SECONDS = 10  # for the headers, and again for the body; GitHub itself gives up after ten
-MOST_HEADER_CHARACTERS = 256
+MAX_HEADER_CHARACTERS = 256
 RETRY_SECONDS = 30
 
 
@@ -31,9 +31,9 @@ async def serve(
         return health("Webhooks are off: set webhooks.secret, or anyone could wake a loop.")
     if not (place := _host_and_port(config.listen)):
         return health(f"Webhooks are off: “{config.listen}” is not like 127.0.0.1:8787.")
-    app = web.Application(client_max_size=MOST_BYTES)
-    door = _Door(config.secret, accept)
-    app.router.add_post("/hooks/{name}", door.handle)
+    app = web.Application(client_max_size=MAX_BYTES)
+    handler = _Handler(config.secret, accept)
+    app.router.add_post("/hooks/{name}", handler.handle)
     # A compressed body stays as it is: a small one could unpack to any size.
     runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=1)
     await runner.setup()
@@ -73,7 +73,7 @@ class _Connection(asyncio.Protocol):
         self._deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        if len(self._others) >= MOST_CONNECTIONS:
+        if len(self._others) >= MAX_CONNECTIONS:
             transport.close()
             return
         self._others.add(self)
@@ -90,10 +90,10 @@ class _Connection(asyncio.Protocol):
             self._handler.connection_lost(exc)
 
 
-class _Door:
+class _Handler:
     def __init__(self, secret: str, accept: Callable[[Hook], bool]) -> None:
         self._secret, self._accept = secret, accept
-        self._reading = asyncio.Semaphore(MOST_REQUESTS)
+        self._reading = asyncio.Semaphore(MAX_REQUESTS)
 
     async def handle(self, request: web.Request) -> web.Response:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -104,12 +104,12 @@ class _Door:
         if self._reading.locked():
             return _answer(429, "Too many requests at once.", retry=1)
         try:
-            if (request.content_length or 0) > MOST_BYTES:
-                raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
+            if (request.content_length or 0) > MAX_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BYTES, request.content_length or 0)
             async with self._reading, asyncio.timeout(READ_SECONDS):
                 body = await request.read()
         except web.HTTPRequestEntityTooLarge:
-            return _answer(413, f"A body is at most {MOST_BYTES:,} bytes.")
+            return _answer(413, f"A body is at most {MAX_BYTES:,} bytes.")
         except (TimeoutError, ConnectionError):
             return _answer(408, f"The body did not arrive within {READ_SECONDS} s.")
         if not (bearer or _same(signed, signature(self._secret, body))):
@@ -119,8 +119,8 @@ class _Door:
         return self._store(_hook(request, body))
 
     def _store(self, hook: Hook) -> web.Response:
-        if max(map(len, (hook.name, hook.delivery, hook.event))) > MOST_HEADER_CHARACTERS:
-            return _answer(400, f"A name or id is at most {MOST_HEADER_CHARACTERS} characters.")
+        if max(map(len, (hook.name, hook.delivery, hook.event))) > MAX_HEADER_CHARACTERS:
+            return _answer(400, f"A name or id is at most {MAX_HEADER_CHARACTERS} characters.")
         try:
             taken = self._accept(hook)
         except TryLater as full:

@@ -5,7 +5,7 @@ import secrets
 import shlex
 import time
 
-from adapters.terminal import frames, line
+from adapters.terminal import client, frames
 from benchmarks.harness import Keepat
 from tests.rig import FakeDiscord, until
 
@@ -48,7 +48,7 @@ class Doors:
         return at - asked, answer
 
     async def open_terminal(self) -> None:
-        socket = (await until(lambda: line.connect(str(self.bot.home)))).detach()
+        socket = (await until(lambda: client.connect(str(self.bot.home)))).detach()
         reader, self._writer = await asyncio.open_unix_connection(sock=socket, limit=frames.LARGEST)
         self._writer.write(frames.encode(frames.Open("terminal", str(self.bot.workspace))))
         self._reading = asyncio.create_task(self._read(reader))

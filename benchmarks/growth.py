@@ -13,7 +13,7 @@ from aiohttp import web
 from benchmarks import stock
 from benchmarks.harness import Keepat, keepat, print_table
 from bot.chat import Post
-from bot.store.outbox import Letter
+from bot.store.outbox import OutboxItem
 from tests.rig import Reply, call, until
 from tests.rig.server import LoopbackServer
 
@@ -77,7 +77,7 @@ async def backlog(bot: Keepat, posts: int) -> float:
         chats = stock.new_chats(store, 10)
         for number in range(posts):
             post, chat = Post(SENTENCE.format(number)), chats[number % len(chats)]
-            store.outbox.add(Letter(chat=chat.id, post=post, created=time.time()))
+            store.outbox.add(OutboxItem(chat=chat.id, post=post, created=time.time()))
     await bot.start()
     sent = bot.telegram.messages
     await until(lambda: len(sent) >= posts, 300, "the backlog")

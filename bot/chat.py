@@ -1,19 +1,16 @@
 """What passes between the bot and a platform, in no platform's terms."""
 
 import getpass
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, Literal, Protocol, Self
 
 from msgspec import Struct
 
-from bot.errors import Refusal
-
-_ADDRESS = re.compile(r"telegram:-?\d+(:\d+)?|discord:\d+|terminal(:[\w.-]+)?")
+TERMINAL = "terminal"  # the only platform whose users are owners without being listed
 
 
 class Address(Struct, frozen=True):
-    """A chat: `telegram:ID[:TOPIC]`, `discord:ID` or `terminal[:NAME]`."""
+    """A chat, written `PLATFORM:ID[:TOPIC]`, or `terminal[:NAME]`."""
 
     platform: str
     id: str = ""
@@ -22,14 +19,6 @@ class Address(Struct, frozen=True):
     @classmethod
     def of(cls, stored: str) -> Self:
         return cls(*stored.split(":"))
-
-    @classmethod
-    def parse(cls, typed: str) -> Self:
-        address = typed.strip().lower()
-        if not _ADDRESS.fullmatch(address):
-            forms = "telegram:ID, telegram:ID:TOPIC, discord:ID, terminal or terminal:NAME"
-            raise Refusal(f"“{typed}” is not a chat's address. Use {forms}.", "telegram:1001")
-        return cls.of(address)
 
     def __str__(self) -> str:
         return ":".join(filter(None, (self.platform, self.id, self.topic)))
@@ -84,7 +73,7 @@ class Hook(Struct, frozen=True):
     body: str
 
 
-class Receipt(Struct, frozen=True):
+class Ack(Struct, frozen=True):
     """What became of an `Incoming`, which is now safely stored."""
 
     whisper: str = ""  # plain text for that person's eyes only; given only if `can_whisper`
@@ -113,7 +102,7 @@ class Post(Struct, frozen=True, omit_defaults=True):
     thread: str = ""  # the name of the thread that it belongs to, if any
 
 
-class Activity(Struct, frozen=True):
+class TurnProgress(Struct, frozen=True):
     """A person's turn as it stands: thinking, writing `text`, using `tool`, or over."""
 
     run: int
@@ -161,7 +150,7 @@ class MenuItem(Struct, frozen=True):
 class Inbox(Protocol):
     """What a platform can tell and ask the bot."""
 
-    async def receive(self, incoming: Incoming) -> Receipt:
+    async def receive(self, incoming: Incoming) -> Ack:
         """Store it and act on it, once for each key. If this raises, deliver it again."""
 
     def reachable(self, address: Address) -> None:
@@ -169,16 +158,16 @@ class Inbox(Protocol):
 
     def moved(self, old: Address, new: Address) -> None: ...
 
-    def health(self, platform: str, trouble: str) -> None:
+    def health(self, platform: str, problem: str) -> None:
         """Say what only an owner can mend, such as a rejected token; "" once all is well."""
 
     def addresses(self, platform: str) -> list[Address]:
         """The chats on that platform in which the bot has been spoken to."""
 
-    def recall(self, key: str) -> str:
+    def get_setting(self, key: str) -> str:
         """What `remember` last stored under the key, or ""."""
 
-    def remember(self, key: str, value: str) -> None: ...
+    def set_setting(self, key: str, value: str) -> None: ...
 
     def menu(self) -> list[MenuItem]: ...
 
@@ -210,7 +199,7 @@ class Platform(Protocol):
 
     async def pin(self, address: Address, message: str) -> None: ...
 
-    async def show(self, address: Address, activity: Activity) -> bool:
+    async def show(self, address: Address, activity: TurnProgress) -> bool:
         """Show that the bot is at work. True if its text and tool are shown too, and not only
         "typing"; otherwise the bot posts and edits a passing message of its own."""
 

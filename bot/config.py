@@ -1,11 +1,16 @@
 """The settings, as typed records. `config.example.yaml` explains each of them."""
 
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
 from bot.authority import Authority
+from bot.chat import TERMINAL, Address, Platform
+from bot.errors import Refusal
+from scheduler import Clock
 
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
@@ -48,20 +53,29 @@ class ModelConfig(Section, frozen=True):
     price: Price | None = None
 
 
-class People(Section, frozen=True):
+class PlatformConfig(Section, frozen=True):
+    """A platform's section of the config. Each adapter subclasses it to describe its platform."""
+
     token: str = ""
     owners: tuple[int, ...] = ()
     approvers: tuple[int, ...] = ()
     members: tuple[int, ...] = ()
+    api_url: str = ""
 
+    chat_id_pattern: ClassVar[str] = r"[\w.-]+"  # what follows `NAME:` in a chat's address
+    chat_id_forms: ClassVar[tuple[str, ...]] = ("ID",)  # the same, for people
+    private_chat_has_user_id: ClassVar[bool] = False
+    token_help: ClassVar[str] = ""  # where to get a token
+    people_help: ClassVar[str] = ""  # the comment that set-up writes above the section
+    pairing_link: ClassVar[str] = ""  # a URL that sends `/start {code}` to the bot `{username}`
 
-class TelegramConfig(People, frozen=True):
-    api_url: str = "https://api.telegram.org"
+    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
+        """Import the adapter and make it. `announce` prints a line for whoever runs the bot."""
+        raise NotImplementedError
 
-
-class DiscordConfig(People, frozen=True):
-    api_url: str = "https://discord.com/api/v10"
-    gateway_url: str = "wss://gateway.discord.gg/"
+    def identity_request(self) -> tuple[str, dict[str, str]]:
+        """The URL and headers of a GET whose JSON answer has the bot's `username`."""
+        raise NotImplementedError
 
 
 class Limits(Section, frozen=True):
@@ -146,7 +160,9 @@ class ServiceConfig(Section, frozen=True):
     memory_mb: Positive = 1024
 
 
-class Config(Section, frozen=True):
+class CoreConfig(Section, frozen=True):
+    """The keys of config.yaml, except the platforms' sections."""
+
     timezone: str = ""  # the machine's zone is filled in when the config is read
     workspace: str = "~/keepat"
     authority: Authority = Authority.SAFE
@@ -155,8 +171,6 @@ class Config(Section, frozen=True):
     judge_model: ModelConfig | None = None
     fallback: tuple[ModelConfig, ...] = ()
     transcription: ModelConfig | None = None
-    telegram: TelegramConfig = TelegramConfig()
-    discord: DiscordConfig = DiscordConfig()
     limits: Limits = Limits()
     goals: GoalsConfig = GoalsConfig()
     watch: WatchConfig = WatchConfig()
@@ -171,9 +185,24 @@ class Config(Section, frozen=True):
     service: ServiceConfig = ServiceConfig()
 
     @property
-    def platforms(self) -> dict[str, People]:
-        return {"telegram": self.telegram, "discord": self.discord}
-
-    @property
     def models(self) -> list[ModelConfig]:
         return [model for model in (self.model, *self.fallback, self.judge_model) if model]
+
+
+class Config(CoreConfig, frozen=True, kw_only=True):
+    """The config as it is loaded: with its home, and a section for each registered platform."""
+
+    home: Home
+    platforms: dict[str, PlatformConfig] = {}
+
+
+def parse_address(
+    typed: str, platforms: Mapping[str, PlatformConfig | type[PlatformConfig]]
+) -> Address:
+    address = typed.strip().lower()
+    patterns = [f"{name}:(?:{each.chat_id_pattern})" for name, each in platforms.items()]
+    if not re.fullmatch("|".join([*patterns, rf"{TERMINAL}(:[\w.-]+)?"]), address):
+        forms = [f"{name}:{id_}" for name, each in platforms.items() for id_ in each.chat_id_forms]
+        listed = f"{', '.join([*forms, TERMINAL])} or {TERMINAL}:NAME"
+        raise Refusal(f"“{typed}” is not a chat's address. Use {listed}.", "telegram:1001")
+    return Address.of(address)

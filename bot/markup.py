@@ -63,17 +63,17 @@ def tagged(sections: Mapping[str, str]) -> str:
     )
 
 
-def shorten(text: str, most: int) -> str:
+def shorten(text: str, limit: int) -> str:
     """The text on one line of at most `most` characters."""
-    line = " ".join(text[: most * 8].split())
-    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
-def clip(text: str, most: int, hint: str = "") -> str:
+def clip(text: str, limit: int, hint: str = "") -> str:
     """The head and tail of a text that is longer than `most`."""
-    if len(text) <= most:
+    if len(text) <= limit:
         return text
-    half = most // 2
+    half = limit // 2
     return (
         f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out{hint} …]\n{text[-half:]}"
     )

@@ -9,14 +9,16 @@ from pathlib import Path
 import pytest
 
 from bot.config import Config, Home
-from bot.tools.site import Machine
+from bot.tools.context import ToolServices
 from tests.world import World
 
 
 @functools.cache
 def sandbox_problem():
     with tempfile.TemporaryDirectory() as folder:
-        return asyncio.run(Machine(Config(), Home(Path(folder), Path(folder))).sandbox.problem())
+        return asyncio.run(
+            ToolServices(Config(home=Home(Path(folder), Path(folder)))).sandbox.problem()
+        )
 
 
 def pytest_collection_modifyitems(items):

@@ -5,10 +5,8 @@ import inspect
 
 import pytest
 
-from adapters.discord.platform import Discord
 from adapters.terminal.platform import Terminal
 from adapters.terminal.server import serve
-from scheduler import SystemClock
 from tests.rig import FakeDiscord, Reply, call, discord, until
 from tests.rig.terminal import FakeTerminal
 from tests.world import GROUP, HOUR, MINUTE, SILENT, button, judged, turn
@@ -75,7 +73,6 @@ async def with_discord(world, **people):
     async with FakeDiscord() as rig:
         addresses = {"token": rig.token, "api_url": rig.api_base, "gateway_url": rig.gateway_url}
         world.settings["discord"] = {"owners": [discord.OWNER], **addresses, **people}
-        world.more_platforms = lambda: [Discord(world.config.discord, SystemClock(), print)]
 
         def say(text):
             return rig.slash(text) if text.startswith("/") else rig.mention(text)

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from adapters.cli.wiring import open_bot
-from adapters.notify import Notify
-from adapters.telegram.platform import Telegram
-from bot.config import Config, Home
+from adapters.app.config.load import ConfigFile, from_file
+from adapters.app.platforms import remote_platforms
+from adapters.app.wiring import open_bot
+from bot.config import Home
 from scheduler import SystemClock
 from tests.clock import ManualClock
 from tests.rig import FakeModel, FakeTelegram, Reply, call
@@ -76,7 +76,7 @@ class World:
         for name, value in self.settings.items():
             is_section = isinstance(value, dict) and isinstance(usual.get(name), dict)
             usual[name] = usual[name] | value if is_section else value
-        return msgspec.convert(usual, Config)
+        return from_file(msgspec.convert(usual, ConfigFile), self.home)
 
     @property
     def store(self):
@@ -93,8 +93,8 @@ class World:
             price = {"price": {"input": 1000, "output": 1000}}
             self.settings["model"] = self.settings.get("model", {}) | price
         config = self.config
-        platforms = [Telegram(config.telegram, SystemClock()), Notify(config.notify)]
-        opening = open_bot(config, self.home, platforms + self.more_platforms(), clock=self.clock)
+        platforms = remote_platforms(config, SystemClock(), print)
+        opening = open_bot(config, platforms + self.more_platforms(), clock=self.clock)
         self.bot = await self._running.enter_async_context(opening)
         if rests:
             await self.rest()
@@ -111,7 +111,7 @@ class World:
     async def rest(self):
         """Wait until nothing more happens without the clock or a person."""
         async with asyncio.timeout(30):
-            while self.telegram.unconfirmed or not self.bot.engine.is_at_rest:
+            while self.telegram.unconfirmed or not self.bot.engine.is_idle:
                 await asyncio.sleep(0.001)
 
     @contextlib.asynccontextmanager

@@ -1,1 +1,1 @@
-"""The `keepat` command, which also wires everything together."""
+"""The `keepat` command line: arguments, set-up, doctor, service and demo."""

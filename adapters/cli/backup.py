@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from adapters.cli.settings.load import find_home
+from adapters.app.config.load import find_home
 from bot.errors import Refusal
 from bot.store.database import backup
 

@@ -6,29 +6,32 @@ import socket
 import sys
 from pathlib import Path
 
-from adapters.cli import places, shell
-from adapters.cli.launch import reach
-from adapters.cli.settings.load import find_home, is_configured
+from adapters.app import folders
+from adapters.app.config.load import find_home, is_configured
+from adapters.app.launch import reach
+from adapters.app.platforms import PLATFORMS
+from adapters.cli import forward
+from adapters.terminal.chat.connection import Connection
 from adapters.terminal.chat.keyboard import Keyboard, PlainKeyboard, can_draw
-from adapters.terminal.chat.link import Link
 from adapters.terminal.chat.session import LONGEST, Session
-from adapters.terminal.line import connect, holder
+from adapters.terminal.client import connect, holder
 from bot.chat import Address
+from bot.config import parse_address
 from bot.errors import Refusal
 
 
 def main(arguments: list[str]) -> int:
-    address, home = Address.parse(arguments[0]), find_home()
+    address, home = parse_address(arguments[0], PLATFORMS), find_home()
     if address.platform != "terminal":
         cause = "Only a terminal's chat opens here. To write in another, add the message."
         raise Refusal(cause, f'keepat chat -c {address} "hello"')
     if not is_configured(home, os.environ) and not holder(str(home.data)):
-        from adapters.cli.guide import setup
+        from adapters.cli.setup import wizard
 
-        setup.main([])
+        wizard.main([])
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         return _pass_on_input(address)
-    link = Link(_dial, str(address), shell.folder())
+    link = Connection(_dial, str(address), forward.folder())
     asyncio.run(Session(link, _keyboard(home.data)).run())
     return 0
 
@@ -38,11 +41,11 @@ def _pass_on_input(address: Address) -> int:
     if not message or len(message) > LONGEST:
         cause = f"Without a terminal, give one message of at most {LONGEST:,} characters."
         raise Refusal(cause, 'keepat chat "what is in my workspace?"')
-    return shell.main(["chat", "--chat", str(address), message])
+    return forward.main(["chat", "--chat", str(address), message])
 
 
 def _dial(may_start: bool) -> socket.socket | None:
-    line = reach("background") if may_start else connect(places.data_folder())
+    line = reach("background") if may_start else connect(folders.data_folder())
     if line and line.role == "command":
         line.close()
         return None

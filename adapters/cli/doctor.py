@@ -8,17 +8,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adapters.app.config.load import find_home, load
+from adapters.cli.checks import try_model, try_token
 from adapters.cli.findings import Finding, report
-from adapters.cli.guide.model import NO_TOOLS
-from adapters.cli.guide.trials import try_model, try_token
 from adapters.cli.service.command import examine
 from adapters.cli.service.supervisors import supervisor
-from adapters.cli.settings.load import find_home, load
+from adapters.cli.setup.model import NO_TOOLS
 from bot.config import Config, Home
 from bot.errors import Refusal
 from bot.secrets import Secrets
 from bot.store.database import inspect
-from bot.tools.site import Machine
+from bot.tools.context import ToolServices
 
 LOW_DISK = 100 * 2**20  # bytes
 
@@ -33,13 +33,13 @@ def _findings(home: Home) -> Iterator[Finding]:
     try:
         config = load(home, os.environ)
     except Refusal as refusal:
-        config = Config()
+        config = Config(home=home)
         yield Finding("fail", "Config", str(refusal), "Models and tokens are tried once it loads.")
     else:
         secrets = Secrets(config)
         for part in (_config(config, home), _models(config), _tokens(config)):
             yield from (replace(found, news=secrets.redact(found.news)) for found in part)
-    if problem := asyncio.run(Machine(config, home).sandbox.problem()):
+    if problem := asyncio.run(ToolServices(config).sandbox.problem()):
         yield Finding("fail", "Sandbox", problem, "Until then, every command asks for approval.")
     else:
         yield Finding("ok", "Sandbox", "works.")
@@ -83,12 +83,13 @@ def _models(config: Config) -> Iterator[Finding]:
 
 
 def _tokens(config: Config) -> Iterator[Finding]:
-    for name, bot in (("Telegram", config.telegram), ("Discord", config.discord)):
-        if bot.token:
+    for name, section in config.platforms.items():
+        if section.token:
             try:
-                yield Finding("ok", name, f"the token is @{asyncio.run(try_token(bot))}'s.")
+                username = asyncio.run(try_token(name, section))
+                yield Finding("ok", name.title(), f"the token is @{username}'s.")
             except Refusal as refusal:
-                yield Finding("fail", name, str(refusal))
+                yield Finding("fail", name.title(), str(refusal))
 
 
 def _store(home: Home) -> Finding:
@@ -96,8 +97,8 @@ def _store(home: Home) -> Finding:
     if not os.access(folder, os.W_OK):
         mend = "Set KEEPAT_HOME to a folder of your own."
         return Finding("fail", "Store", f"{home.data} cannot be written.", mend)
-    if trouble := inspect(home.store):
-        return Finding("fail", "Store", trouble)
+    if problem := inspect(home.store):
+        return Finding("fail", "Store", problem)
     if shutil.disk_usage(folder).free < LOW_DISK:
         return Finding("fail", "Store", f"the disk of {folder} is nearly full.", "Free some space.")
     state = "is sound" if home.store.exists() else "will be made at the first start"

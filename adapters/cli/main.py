@@ -6,12 +6,12 @@ import io
 import os
 import sys
 
-from adapters.cli import shell
+from adapters.cli import forward
 
 # Each module has `main(arguments) -> int`.
 OWN = {
-    "run": "host.run",
-    "setup": "guide.setup",
+    "run": "run",
+    "setup": "setup.wizard",
     "demo": "demo.tour",
     "doctor": "doctor",
     "service": "service.command",
@@ -62,7 +62,7 @@ def _dispatch(argv: list[str]) -> int:
         case ["-c" | "--chat", address] | ["chat", "-c" | "--chat", address]:
             return _hand("chat", [address])
         case _:
-            return shell.main(argv)
+            return forward.main(argv)
 
 
 def _hand(module: str, arguments: list[str]) -> int:

@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from adapters.cli.guide.asking import ask, pick
-from adapters.cli.settings.edit import change
-from adapters.cli.settings.load import find_home, interpret, load
-from adapters.terminal.line import holder
+from adapters.app.config.edit import change
+from adapters.app.config.load import find_home, interpret, load
+from adapters.cli.prompts import ask, pick
+from adapters.terminal.client import holder
 from adapters.terminal.text import harmless
 from bot.errors import Refusal, did_you_mean
 from bot.markup import count, shorten
 from bot.secrets import Secrets
-from bot.tools.mcp import list_tools
-from bot.tools.mcp_listing import Listed
+from bot.tools.mcp.hub import list_tools
+from bot.tools.mcp.listing import Listed
 from bot.tools.tool import ToolError
 
 EXAMPLE = "keepat mcp add time -- uvx mcp-server-time"
@@ -41,8 +41,8 @@ def main(arguments: list[str]) -> int:
     config = interpret(draft, home, os.environ)
     try:
         tools = asyncio.run(list_tools(config.mcp_servers[name]))
-    except ToolError as fault:
-        raise Refusal(Secrets(config).redact(f"{name} was not added. {fault}")) from None
+    except ToolError as error:
+        raise Refusal(Secrets(config).redact(f"{name} was not added. {error}")) from None
     print(f"{name} has {count(len(tools), 'tool')}:")
     for tool in tools:
         hint = " (read-only)" * tool.read_only

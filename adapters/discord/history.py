@@ -19,8 +19,8 @@ from adapters.discord.rest import Rest
 from bot.chat import Inbox, Rejected, Unreachable
 from scheduler import Clock
 
-MOST_MISSED = 1000  # the newest messages of a chat that are looked through
-MOST_NEW_DMS = 20  # people in the config whose DM is looked at even if they never wrote
+MAX_MISSED = 1000  # the newest messages of a chat that are looked through
+MAX_NEW_DMS = 20  # people in the config whose DM is looked at even if they never wrote
 
 _SEEN = "discord.seen"
 _STRIDE = 5 * 60_000 << 22  # five minutes, as a difference between two of Discord's ids
@@ -36,7 +36,7 @@ class History:
         assert client.user
         self._client, self._rest, self._clock, self._inbox = client, rest, clock, inbox
         self._bot = client.user.id
-        self._stored = int(inbox.recall(_SEEN) or 0)  # 0 at the very first start
+        self._stored = int(inbox.get_setting(_SEEN) or 0)  # 0 at the very first start
         self._newest = self._stored or 1
         self._unread = {_ELSEWHERE, *(guild.id for guild in client.guilds)}
         self._read_to: dict[int, int] = {}
@@ -64,14 +64,14 @@ class History:
 
     def _begin_at(self, live: int) -> None:
         """A first start has nothing to catch up on, so its place need not wait for the reading."""
-        if not (self._stored or self._in_flight or self._inbox.recall(_SEEN)):
-            self._inbox.remember(_SEEN, str(live))
+        if not (self._stored or self._in_flight or self._inbox.get_setting(_SEEN)):
+            self._inbox.set_setting(_SEEN, str(live))
 
     def _note(self, newest: int, stride: int = 1) -> None:
         """Note an id, and store the newest if all is handed over and it is `stride` ahead."""
         self._newest = max(self._newest, newest)
         if not self._unread and not self._in_flight and self._newest >= self._stored + stride:
-            self._inbox.remember(_SEEN, str(self._newest))
+            self._inbox.set_setting(_SEEN, str(self._newest))
             self._stored = self._newest
 
     def lost(self, guild: discord.Guild) -> None:
@@ -98,7 +98,7 @@ class History:
         """Discord lists no DMs for a bot, so they are found by person and by known address."""
         http, guilds = self._client.http, self._client.guilds
         users = [who for who in people if not any(guild.get_role(who) for guild in guilds)]
-        for user in users[:MOST_NEW_DMS]:
+        for user in users[:MAX_NEW_DMS]:
             await self._look_up(functools.partial(http.start_private_message, user))
         for address in self._inbox.addresses("discord"):
             chat = int(address.id)
@@ -139,7 +139,7 @@ class History:
         self, channel: "discord.abc.MessageableChannel"
     ) -> list[tuple[discord.Message, Author]]:
         after = discord.Object(self._stored)
-        newest_first = channel.history(limit=MOST_MISSED, after=after, oldest_first=False)
+        newest_first = channel.history(limit=MAX_MISSED, after=after, oldest_first=False)
         messages = [message async for message in newest_first if is_for_bot(message, self._bot)]
         authors = {message.author.id: message.author for message in messages}
         if channel.guild:

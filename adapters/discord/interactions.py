@@ -15,7 +15,7 @@ from adapters.discord.incoming import from_interaction
 from adapters.discord.parts import EPHEMERAL, NO_EMBEDS, Json, Part, split
 from adapters.discord.rest import Rest
 from adapters.discord.tasks import Tasks
-from bot.chat import Address, Inbox, Incoming, Post, Receipt, Rejected, Unreachable
+from bot.chat import Ack, Address, Inbox, Incoming, Post, Rejected, Unreachable
 from bot.markup import escape
 from scheduler import Clock
 
@@ -116,7 +116,7 @@ class Interactions:
     def __init__(self, rest: Rest, clock: Clock, inbox: Inbox, tasks: Tasks) -> None:
         self._rest, self._clock, self._inbox, self._tasks = rest, clock, inbox, tasks
         self._open: dict[tuple[Address, str], Response] = {}
-        self._thinking = set(inbox.recall(_THINKING).split())
+        self._thinking = set(inbox.get_setting(_THINKING).split())
         for hook in self._thinking:  # left behind by the last process
             tasks.start(self._stop_thinking(hook))
 
@@ -149,12 +149,12 @@ class Interactions:
             if response.hook in self._thinking:
                 self._tasks.start(self._stop_thinking(response.hook))
 
-    async def _receive(self, incoming: Incoming) -> Receipt:
+    async def _receive(self, incoming: Incoming) -> Ack:
         try:
             return await self._inbox.receive(incoming)
         except Exception:
             log.exception("A command from Discord could not be stored.")
-            return Receipt(whisper="I could not save that, so nothing was done. Try again.")
+            return Ack(whisper="I could not save that, so nothing was done. Try again.")
 
     async def _keep_deadlines(self, response: Response) -> None:
         await self._clock.sleep(DEFER_AFTER)
@@ -167,7 +167,7 @@ class Interactions:
             self._thinking.add(response.hook)
         await response.defer()
         if response.hook in self._thinking:
-            self._inbox.remember(_THINKING, " ".join(self._thinking))
+            self._inbox.set_setting(_THINKING, " ".join(self._thinking))
 
     async def _stop_thinking(self, hook: str) -> None:
         """Take "thinking…" away, unless an answer has replaced it."""
@@ -180,7 +180,7 @@ class Interactions:
         with contextlib.suppress(Rejected, Unreachable):
             await persist(self._clock, withdraw)
         self._thinking.discard(hook)
-        self._inbox.remember(_THINKING, " ".join(self._thinking))
+        self._inbox.set_setting(_THINKING, " ".join(self._thinking))
 
 
 def _webhook(method: str, hook: str, tail: str = "") -> Route:

@@ -12,9 +12,9 @@ from bot.markup import shorten
 
 Json = dict[str, Any]
 
-MOST_TEXT = 2000
-MOST_MENTIONS = 20
-MOST_LABEL = 80
+MAX_TEXT = 2000
+MAX_MENTIONS = 20
+MAX_LABEL = 80
 ROWS = PER_ROW = 5
 NO_EMBEDS, EPHEMERAL, SILENT = 1 << 2, 1 << 6, 1 << 12
 
@@ -48,8 +48,8 @@ class Part(Struct, frozen=True):
 
 
 def split(post: Post) -> list[Part]:
-    mentions = tuple(dict.fromkeys(post.mentions))[:MOST_MENTIONS]
-    room = MOST_TEXT - sum(len(f" <@&{who}>") for who in mentions)
+    mentions = tuple(dict.fromkeys(post.mentions))[:MAX_MENTIONS]
+    room = MAX_TEXT - sum(len(f" <@&{who}>") for who in mentions)
     *leading, last = pieces(post.text, room) or [""]
     parts = [
         Part(text, silent=post.silent, answers="" if n else post.answers)
@@ -68,6 +68,6 @@ def _rows(buttons: Sequence[Button]) -> list[Json]:
     for n, button in enumerate(buttons[: ROWS * PER_ROW]):
         taken = any(earlier.command == button.command for earlier in buttons[:n])
         custom_id = f"{button.command}{_TWIN}{n}" if taken else button.command
-        label = shorten(button.label, MOST_LABEL) or "…"
+        label = shorten(button.label, MAX_LABEL) or "…"
         made.append({"type": 2, "style": 2, "label": label, "custom_id": custom_id})
     return [{"type": 1, "components": made[n : n + PER_ROW]} for n in range(0, len(made), PER_ROW)]

@@ -9,14 +9,14 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
+from adapters.discord.config import DiscordConfig
 from adapters.discord.failures import Archived, BadToken, Forbidden, classified, persist
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Interactions
 from adapters.discord.parts import Json, Part, split
 from adapters.discord.rest import Rest
 from adapters.discord.tasks import Tasks
-from bot.chat import Activity, Address, File, Inbox, Post, Rejected, TryLater, Unreachable
-from bot.config import DiscordConfig
+from bot.chat import Address, File, Inbox, Post, Rejected, TryLater, TurnProgress, Unreachable
 from scheduler import Clock
 
 PERMISSIONS = {
@@ -71,10 +71,10 @@ class Discord:
             self._rest, self._clock, inbox, self._tasks
         )
         try:
-            trouble = await persist(
+            problem = await persist(
                 self._clock, lambda: self._connect(inbox, interactions), Exception
             )
-            inbox.health(self.name, trouble)
+            inbox.health(self.name, problem)
         finally:
             await self._tasks.aclose()
 
@@ -112,7 +112,7 @@ class Discord:
         except Forbidden as error:
             raise _lacks("Pin Messages") from error
 
-    async def show(self, address: Address, activity: Activity) -> bool:
+    async def show(self, address: Address, activity: TurnProgress) -> bool:
         if not activity.over:  # "typing" cannot be ended: it stops at a message, or in 10 seconds
             await self._call("POST", address, "/typing")
         return False

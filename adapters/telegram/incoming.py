@@ -13,7 +13,7 @@ from bot import markup
 from bot.chat import Address, Attachment, Incoming, Person, TryLater
 from bot.errors import Refusal
 
-MOST_DOWNLOAD = 20 * 2**20
+MAX_DOWNLOAD = 20 * 2**20
 DOWNLOAD_SECONDS = 60
 _COMMAND = re.compile(r"\A(/\w+)@(\w+)")
 
@@ -144,10 +144,10 @@ def _attachments(message: Message) -> tuple[Attachment, ...]:
 
 async def _download(bot: Bot, file_id: str, name: str, size: int) -> bytes:
     too_big = Refusal(
-        f"{name} is over {MOST_DOWNLOAD // 2**20} MB, the most that Telegram lets a bot download. "
+        f"{name} is over {MAX_DOWNLOAD // 2**20} MB, the most that Telegram lets a bot download. "
         "Send a link to it, or copy it into the workspace."
     )
-    if size > MOST_DOWNLOAD:
+    if size > MAX_DOWNLOAD:
         raise too_big
     try:
         file = await bot.get_file(file_id)
@@ -155,7 +155,7 @@ async def _download(bot: Bot, file_id: str, name: str, size: int) -> bytes:
     except InvalidToken:  # also how the library reports a 404
         raise Refusal(f"Telegram no longer has {name}. Send it again.") from None
     except TelegramError as failure:
-        fault = classify(failure, bot.token)
-    if isinstance(fault, TryLater):
-        raise fault
-    raise too_big if "too big" in str(fault) else Refusal(f"{name} cannot be had. {fault}")
+        error = classify(failure, bot.token)
+    if isinstance(error, TryLater):
+        raise error
+    raise too_big if "too big" in str(error) else Refusal(f"{name} cannot be had. {error}")

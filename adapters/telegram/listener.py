@@ -99,16 +99,16 @@ class Listener:
             self._report(WEBHOOK if "webhook" in failure.message.lower() else RIVAL)
             self._rival_until = self._clock.now() + RIVAL_GONE_SECONDS
             return LONGEST_BACKOFF
-        fault = classify(failure, self._bot.token)
+        error = classify(failure, self._bot.token)
         if failures == 1:
-            log.warning("%s", fault)
-        asked = fault.after if isinstance(fault, TryLater) else None
+            log.warning("%s", error)
+        asked = error.after if isinstance(error, TryLater) else None
         return asked or _backoff(failures)
 
-    def _report(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            self._inbox.health("telegram", trouble)
-            self._trouble = trouble
+    def _report(self, problem: str) -> None:
+        if problem != self._trouble:
+            self._inbox.health("telegram", problem)
+            self._trouble = problem
 
     async def _take(self, raw: dict[str, Any], me: User) -> None:
         try:
@@ -156,9 +156,9 @@ class Listener:
     async def _set_menu(self, me: User) -> None:
         commands = [(item.name, item.summary) for item in self._inbox.menu()]
         digest = hashlib.sha256(json.dumps([me.id, commands]).encode()).hexdigest()
-        if self._inbox.recall("telegram.menu") != digest:
+        if self._inbox.get_setting("telegram.menu") != digest:
             await self._bot.set_my_commands(commands)
-            self._inbox.remember("telegram.menu", digest)
+            self._inbox.set_setting("telegram.menu", digest)
 
     def _start(self, errand: Coroutine[None, None, None]) -> None:
         """Make a call that nothing depends on, without holding up the next poll."""

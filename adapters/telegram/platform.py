@@ -13,12 +13,12 @@ from telegram.constants import ChatAction, FileSizeLimit
 from telegram.error import BadRequest, InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
 
+from adapters.telegram.config import TelegramConfig
 from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
 from adapters.telegram.parts import Part, split
 from adapters.telegram.text import Piece, pieces
-from bot.chat import Activity, Address, Inbox, Post
-from bot.config import TelegramConfig
+from bot.chat import Address, Inbox, Post, TurnProgress
 from bot.http import tls
 from bot.markup import escape
 from scheduler import Clock
@@ -139,7 +139,7 @@ class Telegram:
         async with self._calling():
             await self._bot.pin_chat_message(address.id, int(message), disable_notification=True)
 
-    async def show(self, address: Address, activity: Activity) -> bool:
+    async def show(self, address: Address, activity: TurnProgress) -> bool:
         """Only a private chat has drafts. One gives way to the next message, or fades by itself."""
         private = not address.id.startswith("-")
         if activity.over:
@@ -152,7 +152,7 @@ class Telegram:
                 await self._bot.send_chat_action(address.id, ChatAction.TYPING, _topic(address))
             return private and await self._draft(address, activity)
 
-    async def _draft(self, address: Address, activity: Activity) -> bool:
+    async def _draft(self, address: Address, activity: TurnProgress) -> bool:
         tool = f"⚙ {escape(activity.tool)}" if activity.tool else ""
         shown = pieces(f"{activity.text}\n\n{tool}")
         if not shown:

@@ -11,8 +11,8 @@ from telegram.constants import MessageLimit
 from telegramify_markdown import MessageEntity, RenderConfig
 from telegramify_markdown.converter import EventWalker
 
-MOST_UNITS = int(MessageLimit.MAX_TEXT_LENGTH)
-MOST_ENTITIES = int(MessageLimit.MESSAGE_ENTITIES)
+MAX_UNITS = int(MessageLimit.MAX_TEXT_LENGTH)
+MAX_ENTITIES = int(MessageLimit.MESSAGE_ENTITIES)
 BELL = "🔔 approver"  # stands for a person who is mentioned: only their id is known
 
 # Without maths, so that "$HOME/$USER" keeps its dollars.
@@ -119,15 +119,15 @@ def _cut(units: str, in_order: Sequence[MessageEntity]) -> Iterator[Piece]:
             start += 1
             continue
         unfinished = (e for e in chain(entities, later) if e.offset + e.length > start)
-        entities = list(islice(unfinished, MOST_ENTITIES + 1))
-        end = start + MOST_UNITS
-        if len(entities) > MOST_ENTITIES and entities[MOST_ENTITIES].offset > start:
-            end = min(end, entities[MOST_ENTITIES].offset)
+        entities = list(islice(unfinished, MAX_ENTITIES + 1))
+        end = start + MAX_UNITS
+        if len(entities) > MAX_ENTITIES and entities[MAX_ENTITIES].offset > start:
+            end = min(end, entities[MAX_ENTITIES].offset)
         if end < len(units):
             end = _best_cut(units, start, end, entities)
         if shown := units[start:end].rstrip():
             text = shown.encode("utf-16", "surrogatepass").decode("utf-16")
-            yield Piece(text, _within(entities[:MOST_ENTITIES], start, start + len(shown)))
+            yield Piece(text, _within(entities[:MAX_ENTITIES], start, start + len(shown)))
         start = end
 
 
@@ -136,7 +136,7 @@ def _best_cut(units: str, start: int, end: int, entities: Sequence[MessageEntity
     least = start + (end - start) // 4
     for entity in entities:
         crosses = least < entity.offset < end < entity.offset + entity.length
-        if crosses and entity.type == "pre" and entity.length <= MOST_UNITS:
+        if crosses and entity.type == "pre" and entity.length <= MAX_UNITS:
             return entity.offset
     for gap in ("\n\n", "\n", " "):
         if (found := units.rfind(gap, least, end)) > start:

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from bot.chat import Activity, Button, Output, Overview, Post
+from bot.chat import Button, Output, Overview, Post, TurnProgress
 
 LARGEST = 8 * 2**20  # bytes in a frame
 
-Role = Literal[
+HostMode = Literal[
     "foreground",  # `keepat run`
     "service",
     "background",  # started by keepat itself; leaves when nobody needs it
@@ -25,7 +25,7 @@ class Frame(Struct, frozen=True, tag=str.lower):
 
 
 class Hello(Frame, frozen=True):
-    role: Role
+    role: HostMode
     pid: int
 
 
@@ -99,7 +99,7 @@ class Delete(Frame, frozen=True):
 
 
 class Working(Frame, frozen=True):
-    activity: Activity
+    activity: TurnProgress
 
 
 class Board(Frame, frozen=True):

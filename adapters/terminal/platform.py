@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from adapters.terminal import frames
 from bot import markup
 from bot.chat import (
-    Activity,
     Address,
     Console,
     File,
@@ -18,11 +17,12 @@ from bot.chat import (
     Post,
     Rejected,
     TryLater,
+    TurnProgress,
     Unreachable,
 )
 
 SEEN_SECONDS = 30  # a terminal that is suspended with Ctrl-Z takes nothing
-MOST_UNREAD = 2**20  # bytes queued for a screen before it gets no more passing news
+MAX_UNREAD = 2**20  # bytes queued for a screen before it gets no more passing news
 
 
 class Screen:
@@ -49,7 +49,7 @@ class Screen:
 
     @property
     def behind(self) -> bool:
-        return self._writer.transport.get_write_buffer_size() > MOST_UNREAD
+        return self._writer.transport.get_write_buffer_size() > MAX_UNREAD
 
 
 class Terminal:
@@ -99,7 +99,7 @@ class Terminal:
     async def pin(self, address: Address, message: str) -> None:
         """The bottom bar is the terminal's pinned board."""
 
-    async def show(self, address: Address, activity: Activity) -> bool:
+    async def show(self, address: Address, activity: TurnProgress) -> bool:
         for screen in self._on(address):
             if activity.over or not screen.behind:
                 screen.send(frames.Working(activity))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.terminal import frames, line
+from adapters.terminal import client, frames
 from adapters.terminal.platform import Screen, Terminal
 from adapters.terminal.text import harmless
 from bot.chat import Address, Button, Console, Incoming, Output, Person
@@ -21,11 +21,11 @@ BOARD_SECONDS = 0.1  # between two looks at a store that keeps changing
 UNANSWERED = 1  # an exit status
 
 
-class Door:
+class Server:
     """Who is connected, for a bot that stays only while somebody needs it."""
 
     def __init__(self) -> None:
-        self.guests: set[asyncio.Task[None]] = set()
+        self.clients: set[asyncio.Task[None]] = set()
         self.visited = asyncio.Event()
         self.empty = asyncio.Event()
         self.asked_to_leave = asyncio.Event()
@@ -34,53 +34,53 @@ class Door:
 
 @contextlib.asynccontextmanager
 async def serve(
-    data: Path, terminal: Terminal, console: Console, role: frames.Role = "foreground"
-) -> AsyncIterator[Door]:
+    data: Path, terminal: Terminal, console: Console, role: frames.HostMode = "foreground"
+) -> AsyncIterator[Server]:
     """Only the holder of the home's lock may call this: it replaces any socket that it finds."""
-    door, path = Door(), data / line.NAME
+    server, path = Server(), data / client.NAME
 
     def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if not door.open:
+        if not server.open:
             writer.close()
             return
         writer.write(frames.encode(frames.Hello(role, os.getpid())))
-        guest = asyncio.create_task(_Guest(writer, terminal, console, door).attend(reader))
+        guest = asyncio.create_task(_Guest(writer, terminal, console, server).attend(reader))
         guest.add_done_callback(see_out)
-        door.guests.add(guest)
-        door.visited.set()
-        door.empty.clear()
+        server.clients.add(guest)
+        server.visited.set()
+        server.empty.clear()
 
     def see_out(guest: asyncio.Task[None]) -> None:
-        door.guests.remove(guest)
-        if not door.guests:
-            door.empty.set()
+        server.clients.remove(guest)
+        if not server.clients:
+            server.empty.set()
 
     path.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
-    line.at_socket(str(data), listener.bind)
+    client.at_socket(str(data), listener.bind)
     path.chmod(0o600)
-    server = await asyncio.start_unix_server(admit, sock=listener, limit=frames.LARGEST)
+    unix_server = await asyncio.start_unix_server(admit, sock=listener, limit=frames.LARGEST)
     try:
-        yield door
+        yield server
     finally:
-        door.open = False
-        server.close()
+        server.open = False
+        unix_server.close()
         path.unlink(missing_ok=True)
-        for guest in door.guests:
+        for guest in server.clients:
             guest.cancel()
-        await asyncio.gather(*door.guests, return_exceptions=True)
+        await asyncio.gather(*server.clients, return_exceptions=True)
 
 
 class _Guest:
     """One connection."""
 
     def __init__(
-        self, writer: asyncio.StreamWriter, terminal: Terminal, console: Console, door: Door
+        self, writer: asyncio.StreamWriter, terminal: Terminal, console: Console, server: Server
     ) -> None:
         self._writer = writer
         self._terminal = terminal
         self._console = console
-        self._door = door
+        self._door = server
         self._screen: Screen | None = None
         self._errand: asyncio.Task[None] | None = None
         self._choices: asyncio.Queue[Button | None] = asyncio.Queue()
@@ -109,7 +109,7 @@ class _Guest:
             case frames.Done(), _:
                 self._send(frames.Left(self._console.has_work()))
             case frames.Open(address, folder), _:
-                self._open(Screen(Address.parse(address), folder, self._writer, self._console))
+                self._open(Screen(Address.of(address), folder, self._writer, self._console))
             case frames.Say() as said, Screen() as screen:
                 await self._say(screen, said)
             case frames.Seen(message), Screen() as screen:

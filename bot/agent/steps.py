@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from bot.config import ModelConfig
 from bot.models.messages import Request, ToolCall
-from bot.tools.site import Site
+from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 
 OWN = "@"  # begins the key of each step that is keepat's own, and so of no call of the model's
 
 
-class Say(Struct, frozen=True):
+class UserMessage(Struct, frozen=True):
     """Tell the model something, as the user."""
 
     text: str
@@ -21,21 +21,21 @@ class Say(Struct, frozen=True):
     images: tuple[str, ...] = ()
 
 
-class Think(Struct, frozen=True):
+class AgentStep(Struct, frozen=True):
     """Call the model on the thread."""
 
 
-class Call(Struct, frozen=True):
+class CallTool(Struct, frozen=True):
     """Make a call that the model asked for."""
 
     call: ToolCall
 
 
-class Work(Struct, frozen=True):
+class Action(Struct, frozen=True):
     """Act in the world, through the gate. The outcome goes into the journal under `key`."""
 
     key: str
-    do: Callable[[Site], Awaitable[Outcome]]
+    do: Callable[[ToolContext], Awaitable[Outcome]]
     tool: str = ""  # set when the model asked for it, and so is shown the outcome
     spends: bool = False  # it is paid for, and so is held at the caps
 
@@ -50,7 +50,7 @@ class Ask(Struct, frozen=True):
     tool: str = ""
 
 
-class Consult(Struct, frozen=True):
+class ModelRequest(Struct, frozen=True):
     """Make a request of its own to a model. The reply goes into the journal under `key`."""
 
     key: str  # empty for the thread's own request, whose reply joins its history
@@ -68,10 +68,10 @@ class Finish(Struct, frozen=True):
 
 class Fail(Struct, frozen=True):
     why: str
-    hopeless: bool = False  # taking the run up again cannot help
+    permanent: bool = False  # taking the run up again cannot help
 
 
-Step = Say | Think | Call | Work | Ask | Consult | Finish | Fail
+Step = UserMessage | AgentStep | CallTool | Action | Ask | ModelRequest | Finish | Fail
 
 
 class NeedsAnswer(Exception):

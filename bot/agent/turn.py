@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.agent.prompts import prompt
-from bot.agent.steps import Call, Fail, Say, Step, Think
+from bot.agent.steps import AgentStep, CallTool, Fail, Step, UserMessage
 from bot.models.messages import ToolCall
 from bot.store.runs import Entry
 
@@ -64,14 +64,14 @@ def next_step(journal: Journal) -> Step | None:
     """The turn's next step, or None once it has its answer. The journal has its opening."""
     replies, last = journal.replies, journal.spoken[-1]
     if last.role == "user":
-        return Think()
+        return AgentStep()
     if unanswered := journal.unanswered:
-        return Call(unanswered[0])
+        return CallTool(unanswered[0])
     if results := [journal.get(call.id) for call in replies[-1].detail.calls]:
         is_over = any(result and result.detail.data.get(FINAL) for result in results)
-        return None if is_over else Think()
+        return None if is_over else AgentStep()
     if last.text.strip():
         return None
     if sum(not (reply.text.strip() or reply.detail.calls) for reply in replies) >= EMPTY_REPLIES:
-        return Fail("The model kept giving empty replies.", hopeless=True)
-    return Say(prompt("empty"))
+        return Fail("The model kept giving empty replies.", permanent=True)
+    return UserMessage(prompt("empty"))

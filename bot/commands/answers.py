@@ -4,15 +4,15 @@ import dataclasses
 
 import msgspec
 
+from bot.access import require_rank, require_thread
 from bot.authority import Rank
-from bot.commands.finding import job_of
 from bot.commands.forms import Args, Caller, Result
+from bot.commands.lookup import job_of
+from bot.delivery.enqueue import post, show_card
 from bot.engine import questions
-from bot.engine.people import require_rank, require_thread
-from bot.engine.posts import post, show_card
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store.questions import Choice, Order, Question
+from bot.store.questions import Choice, Invocation, Question
 
 WAITING_SHOWN = 10
 
@@ -45,22 +45,22 @@ def turn_page(caller: Caller, args: Args) -> Result:
 
 def type_answer(caller: Caller, question: Question, text: str) -> Result:
     """It fills the order's empty option, or else goes on the end of its line."""
-    order = question.typed
-    if text.strip().lower() == questions.CANCEL.lower() and order:
+    invocation = question.typed
+    if text.strip().lower() == questions.CANCEL.lower() and invocation:
         return answer(caller, question, questions.CANCEL)
-    if order:
-        options = {name: given or [text] for name, given in order.options.items()}
-        line = f"{order.line} {text}" if options == order.options else order.line
-        order = msgspec.structs.replace(order, line=line, options=options)
+    if invocation:
+        options = {name: given or [text] for name, given in invocation.options.items()}
+        line = f"{invocation.line} {text}" if options == invocation.options else invocation.line
+        invocation = msgspec.structs.replace(invocation, line=line, options=options)
     try:
-        return answer(caller, question, text, order)
+        return answer(caller, question, text, invocation)
     except Refusal as refusal:
-        still = "\nAnswer again, or /cancel." if order else ""
+        still = "\nAnswer again, or /cancel." if invocation else ""
         raise Refusal(refusal.cause + still, refusal.example) from None
 
 
 def answer(
-    caller: Caller, question: Question, text: str, then: Order | None = None, comment: str = ""
+    caller: Caller, question: Question, text: str, then: Invocation | None = None, comment: str = ""
 ) -> Result:
     desk = caller.desk
     if question.state == "answered":
@@ -77,11 +77,11 @@ def answer(
     return Result("Answered.", {"question": question.id, "answer": text}, is_on_card=True)
 
 
-def _carry_out(caller: Caller, question: Question, order: Order) -> Result:
+def _carry_out(caller: Caller, question: Question, invocation: Invocation) -> Result:
     store = caller.desk.store
     chat = store.chats.get(question.chat)
     thread = store.threads.find(question.thread) or store.threads.of_chat(chat.id)
-    return caller.obey(dataclasses.replace(caller, chat=chat, thread=thread), order)
+    return caller.execute(dataclasses.replace(caller, chat=chat, thread=thread), invocation)
 
 
 def _meant(caller: Caller, args: Args, kind: str) -> Question:
@@ -131,11 +131,11 @@ def waiting(caller: Caller, args: Args) -> Result:
         for q in found
     ]
     held = desk.store.runs.waiting_for("cap", caller.chat.id, 1)
-    if held and not args.order.shell:
+    if held and not args.invocation.shell:
         show_card(desk, caller.chat.id, f"held:{caller.chat.id}")
     if not found:
         return Result("" if held or "quiet" in args else "Nothing is waiting for you.", data)
-    if args.order.shell:
+    if args.invocation.shell:
         shown = (f"{q.text}{questions.ways_in_a_shell(q)}" for q in found)
         return Result("\n\n".join(["**Waiting for you**", *shown]), data)
     more = " (the oldest; ask again for the rest)" if len(found) > WAITING_SHOWN else ""

@@ -2,18 +2,18 @@
 
 import msgspec
 
+from bot.access import require_rank
 from bot.authority import Authority, Rank
 from bot.chat import Button
-from bot.commands import history, settings, values
-from bot.commands.finding import page_of
+from bot.chat_settings import DEFAULT_AGENT, authority_of, model_of, workspace_of
+from bot.commands import history, job_options, values
 from bot.commands.forms import Args, Caller, Result
-from bot.engine.people import require_rank
-from bot.engine.places import DEFAULT_AGENT, authority_of, model_of, workspace_of
+from bot.commands.lookup import page_of
 from bot.engine.questions import describe_grant
 from bot.errors import Refusal
-from bot.jobs.inner import declare_loops
+from bot.jobs.inner.loops import declare_loops
 from bot.markup import bold, code, escape, shorten
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from scheduler import format_time
 
 _MEANS = {
@@ -39,7 +39,7 @@ def authority(caller: Caller, args: Args) -> Result:
 
 def model(caller: Caller, args: Args) -> Result:
     desk, typed = caller.desk, args.words.get("NAME", "")
-    settings.require_model(caller)
+    job_options.require_model(caller)
     if typed:
         _change(caller, "model", "" if typed.lower() == "default" else typed)
     name = desk.models.choose(model_of(desk, caller.chat)).name
@@ -55,9 +55,9 @@ def model(caller: Caller, args: Args) -> Result:
 def agent(caller: Caller, args: Args) -> Result:
     if "NAME" in args.words:
         try:
-            name = settings.agent_named(caller, args.words["NAME"])
-        except Refusal as fault:
-            raise Refusal(fault.cause, "/agent assistant") from None
+            name = job_options.agent_named(caller, args.words["NAME"])
+        except Refusal as error:
+            raise Refusal(error.cause, "/agent assistant") from None
         _change(caller, "agent", name)
         declare_loops(caller.desk)
     agents, bound = caller.desk.config.agents, caller.chat.agent or DEFAULT_AGENT
@@ -112,7 +112,7 @@ def revoke(caller: Caller, args: Args) -> Result:
         store.grants.remove(row)
         caller.audit(f"revoked a grant: {row.what.kind} {row.what.subject}")
     what = describe_grant(found[0].what, whole=True) if len(found) == 1 else f"{len(found)} grants"
-    left = grants(caller, Args(Order("/grants"), "grants"))
+    left = grants(caller, Args(Invocation("/grants"), "grants"))
     return msgspec.structs.replace(left, text=f"Revoked {what}.\n\n{left.text}", replaces=True)
 
 
@@ -120,21 +120,25 @@ def audit(caller: Caller, args: Args) -> Result:
     desk = caller.desk
     found, pages = page_of(args, lambda *page: desk.store.audit.newest(caller.scope, *page), 12)
     lines = [bold("Audit log")] if found else ["Nothing has been done yet."]
-    for deed in found:
-        when = format_time(deed.at // 60 * 60, desk.config.timezone, desk.now)
+    for action in found:
+        when = format_time(action.at // 60 * 60, desk.config.timezone, desk.now)
         where = (
-            "" if deed.chat == caller.chat.id else f" · {desk.store.chats.get(deed.chat).address}"
+            ""
+            if action.chat == caller.chat.id
+            else f" · {desk.store.chats.get(action.chat).address}"
         )
-        archive = f" (its history: /audit show {deed.id})" if deed.archive else ""
-        lines.append(escape(f"{when}{where} · {deed.name} {shorten(deed.did, 110)}{archive}"))
+        archive = f" (its history: /audit show {action.id})" if action.archive else ""
+        lines.append(escape(f"{when}{where} · {action.name} {shorten(action.did, 110)}{archive}"))
     return Result("\n".join(lines), found, pages=pages)
 
 
 def archived(caller: Caller, args: Args) -> Result:
     store = caller.desk.store
-    deed = store.audit.find(int(args.words["N"]))
+    action = store.audit.find(int(args.words["N"]))
     thread = (
-        store.threads.find(deed.archive) if deed and caller.scope in (None, deed.chat) else None
+        store.threads.find(action.archive)
+        if action and caller.scope in (None, action.chat)
+        else None
     )
     if not thread:
         raise Refusal("That entry of the audit log holds no history.", "/audit")

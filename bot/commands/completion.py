@@ -1,14 +1,14 @@
 """Completes a command line as it is being typed."""
 
 from bot.authority import Authority
-from bot.commands.finding import KINDS
+from bot.chat_settings import DEFAULT_AGENT
 from bot.commands.forms import Command, Form
-from bot.commands.helping import SCHEDULES
+from bot.commands.help_text import SCHEDULES
+from bot.commands.lookup import KINDS
 from bot.commands.table import COMMANDS
 from bot.engine.desk import Desk
 from bot.engine.events import EVENTS
-from bot.engine.places import DEFAULT_AGENT
-from bot.jobs.inner import TEMPLATES
+from bot.jobs.inner.loops import TEMPLATES
 from bot.store.chats import Chat
 
 SUGGESTIONS = 25

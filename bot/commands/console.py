@@ -4,27 +4,28 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
+from bot.access import origin_of
 from bot.authority import Rank
 from bot.chat import Address, Button, Output, Overview, Person
+from bot.chat_settings import chat_at, default_chat, is_remote
 from bot.commands import loops, table
-from bot.commands.finding import selected
-from bot.commands.following import Follower
+from bot.commands.follow_output import Follower
 from bot.commands.forms import Caller, Result
 from bot.commands.grammar import from_argv
-from bot.commands.helping import for_shell
-from bot.commands.reception import Reception
-from bot.commands.visit import attempt
+from bot.commands.help_text import for_shell
+from bot.commands.inbox import MessageInbox
+from bot.commands.lookup import selected
+from bot.commands.message import attempt
+from bot.config import parse_address
 from bot.engine.engine import Engine
-from bot.engine.people import origin_of
-from bot.engine.places import chat_at, default_chat, is_remote
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 
 REFUSED = 2  # the exit status
 
 
-class Console(Reception):
+class Console(MessageInbox):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine.desk)
         self._engine = engine
@@ -35,17 +36,19 @@ class Console(Reception):
     async def shell(self, argv: Sequence[str], folder: str, tty: bool) -> AsyncIterator[Output]:
         desk = self.desk
         try:
-            order = from_argv([desk.clean(word) for word in argv], folder)
+            invocation = from_argv([desk.clean(word) for word in argv], folder)
         except Refusal as refusal:
             yield _refused(refusal, as_json="--json" in argv)
             return
-        as_json, follower = "json" in order.options, Follower(self._engine, tty=tty)
-        result = self._obey(order, can_ask=tty and not as_json)
+        as_json, follower = "json" in invocation.options, Follower(self._engine, tty=tty)
+        result = self._execute(invocation, can_ask=tty and not as_json)
         if isinstance(result, Refusal):
             yield _refused(result, as_json=as_json)
             return
         said: list[str] = []
-        async for output in follower.follow(result, _text(result), waits="wait" in order.options):
+        async for output in follower.follow(
+            result, _text(result), waits="wait" in invocation.options
+        ):
             if not as_json:
                 yield output
             elif output.status is None:
@@ -56,7 +59,7 @@ class Console(Reception):
 
     async def choose(self, button: Button) -> Output:
         follower = Follower(self._engine, tty=True)
-        result = self._obey(Order(button.command, shell=True), can_ask=True)
+        result = self._execute(Invocation(button.command, shell=True), can_ask=True)
         if isinstance(result, Refusal):
             return _refused(result, as_json=False)
         outputs = [output async for output in follower.follow(result, _text(result), stops=True)]
@@ -64,27 +67,31 @@ class Console(Reception):
         buttons = next((output.buttons for output in reversed(outputs) if output.buttons), ())
         return Output(text, buttons=buttons, status=outputs[-1].status)
 
-    def _obey(self, order: Order, *, can_ask: bool) -> Result | Refusal:
+    def _execute(self, invocation: Invocation, *, can_ask: bool) -> Result | Refusal:
         desk = self.desk
 
         def act() -> Result:
-            named = order.options.get("chat")
-            chat = chat_at(desk, Address.parse(named[-1])) if named else default_chat(desk)
+            named = invocation.options.get("chat")
+            chat = (
+                chat_at(desk, parse_address(named[-1], desk.config.platforms))
+                if named
+                else default_chat(desk)
+            )
             platform = desk.config.platforms.get(Address.of(chat.address).platform)
             if platform and not platform.token:
                 raise Refusal(
                     f"{chat.address} cannot be reached: its platform has no token in config.yaml."
                 )
-            if order.folder not in ("", chat.folder) and not is_remote(desk, chat):
-                chat.folder = order.folder
+            if invocation.folder not in ("", chat.folder) and not is_remote(desk, chat):
+                chat.folder = invocation.folder
                 desk.store.chats.save(chat)
             thread = selected(desk, chat, self._origin.who)
-            return table.obey(
-                Caller(desk, chat, thread, self._origin, table.obey, can_ask=can_ask), order
+            return table.execute(
+                Caller(desk, chat, thread, self._origin, table.execute, can_ask=can_ask), invocation
             )
 
         with desk.store.transaction():
-            result = attempt(desk, len(order.line) + len(str(order.options)), act)
+            result = attempt(desk, len(invocation.line) + len(str(invocation.options)), act)
         if isinstance(result, Result):
             return msgspec.structs.replace(result, text=desk.clean(result.text))
         return result
@@ -118,7 +125,7 @@ class Console(Reception):
     def _work(self) -> tuple[int, ...]:
         desk, store = self.desk, self.desk.store
         with store.transaction():
-            mailed = (store.chats.get(chat) for chat in store.outbox.chats_with_mail())
+            mailed = (store.chats.get(chat) for chat in store.outbox.chats_with_unsent())
             asked = (store.chats.get(question.chat) for question in store.questions.waiting(None))
             return (
                 sum(is_remote(desk, chat) and not chat.unreachable for chat in mailed),
@@ -128,7 +135,7 @@ class Console(Reception):
             )
 
     def is_idle(self) -> bool:
-        return self._engine.is_at_rest
+        return self._engine.is_idle
 
 
 def _text(result: Result) -> str:

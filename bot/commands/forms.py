@@ -11,7 +11,7 @@ from bot.authority import Origin, Rank
 from bot.chat import Button
 from bot.engine.desk import Desk
 from bot.store.chats import Chat, Thread
-from bot.store.questions import Choice, Order
+from bot.store.questions import Choice, Invocation
 
 ASKING = "asking"  # an option that only a card can give: the part that is being asked for
 
@@ -22,7 +22,7 @@ class Caller:
     chat: Chat
     thread: Thread  # the one that they are talking to
     origin: Origin
-    obey: Callable[["Caller", Order], "Result"]  # runs another command as them
+    execute: Callable[["Caller", Invocation], "Result"]  # runs another command as them
     replied: int | None = None  # the question whose card they replied to
     can_ask: bool = True  # false in a script
 
@@ -37,7 +37,7 @@ class Caller:
 
 @dataclass
 class Args:
-    order: Order
+    invocation: Invocation
     command: str
     words: dict[str, str] = field(default_factory=dict)  # by the form's names for them
     options: dict[str, list[str]] = field(default_factory=dict)
@@ -50,10 +50,10 @@ class Args:
     def value(self, option: str) -> str:
         return self.options[option][-1] if self.options.get(option) else ""
 
-    def again(self, **options: str | None) -> Order:
+    def again(self, **options: str | None) -> Invocation:
         """The same order with more options. None leaves a slot for a typed answer."""
         more = {name: [] if value is None else [value] for name, value in options.items()}
-        return msgspec.structs.replace(self.order, options=self.order.options | more)
+        return msgspec.structs.replace(self.invocation, options=self.invocation.options | more)
 
 
 class Result(Struct, frozen=True):

@@ -6,29 +6,29 @@ from pathlib import Path
 
 import msgspec
 
+from bot.access import require_job, require_thread
 from bot.authority import Authority, Rank
-from bot.commands import managing, settings
-from bot.commands.asking import choose, confirm
-from bot.commands.finding import job_named, page_of
+from bot.chat_settings import authority_of, workspace_of
+from bot.commands import job_options, jobs
+from bot.commands.confirm import choose, confirm
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.grammar import as_typed
-from bot.commands.talk import make_way
-from bot.engine import lifecycle
-from bot.engine.endings import stop
-from bot.engine.people import require_job, require_thread
-from bot.engine.places import authority_of, workspace_of
-from bot.engine.posts import show_card
-from bot.engine.wakes import require_room, wake
+from bot.commands.lookup import job_named, page_of
+from bot.commands.plain_text import stop_waiting_runs
+from bot.delivery.enqueue import show_card
+from bot.engine import job_state
+from bot.engine.queue import require_room, wake
+from bot.engine.run_state import stop
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create
-from bot.jobs.goal import next_turn
-from bot.jobs.proof import check_files
+from bot.jobs.goal.proof import check_files
+from bot.jobs.goal.run import next_turn
 from bot.markup import bold, code, escape, shorten
 from bot.store.jobs import Job, Rules
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from bot.store.runs import Priority, Wake
-from bot.tools.paths import inside
+from bot.workspace.paths import inside
 
 SUBGOALS = 20
 CAP_SHARE = 0.8  # so that a night's work leaves room for the morning's
@@ -42,12 +42,12 @@ def start(caller: Caller, args: Args) -> Result:
     desk, thread = caller.desk, caller.thread
     if not args.text:
         return status(caller, args)
-    settings.require_model(caller)
+    job_options.require_model(caller)
     require_thread(desk, caller.origin, thread)
     old = desk.store.jobs.goal_of(thread.id)
     if old and "yes" not in args:
         with caller.desk.store.rehearsal():
-            caller.obey(caller, args.again(yes=""))
+            caller.execute(caller, args.again(yes=""))
         if not caller.can_ask:
             raise Refusal(f"This thread already has the goal {old.name}. Add --yes to replace it.")
         text = f"This thread already has {bold(old.title)}. Replace it with this?\n"
@@ -58,10 +58,10 @@ def start(caller: Caller, args: Args) -> Result:
             about=old,
         )
     if old:
-        managing.cancel_job(caller, old)
+        jobs.cancel_job(caller, old)
     job = _create(caller, args)
-    settings.apply_grants(caller, args, job)
-    make_way(desk, thread)
+    job_options.apply_grants(caller, args, job)
+    stop_waiting_runs(desk, thread)
     show_card(desk, caller.chat.id, f"job:{job.id}", thread=thread.id)
     next_turn(desk, job)
     check = f"Check: {code(job.rules.check)}\n" if job.rules.check else ""
@@ -77,12 +77,12 @@ def _create(caller: Caller, args: Args) -> Job:
     if loop := desk.store.jobs.find(caller.thread.job):
         for name in ("agent", "model", "tools", "workspace"):
             setattr(rules, name, getattr(loop.rules, name))
-    settings.apply_rules(caller, args, rules)
+    job_options.apply_rules(caller, args, rules)
     rules.cap_share = CAP_SHARE
     rules.own_budget = bool(rules.max_cost) and caller.origin.rank is Rank.OWNER
     workspace = workspace_of(desk, chat, rules)
     rules.check = rules.check or _implied_check(args.text, workspace)
-    authority = settings.authority(caller, args, authority_of(desk, chat))
+    authority = job_options.authority(caller, args, authority_of(desk, chat))
     name, thread = args.value("name"), caller.thread
     job = create(
         desk, chat, caller.origin, "goal", args.text, authority, rules, name=name, thread=thread
@@ -106,15 +106,20 @@ def _implied_check(objective: str, workspace: Path) -> str:
 def draft(caller: Caller, args: Args) -> Result:
     desk = caller.desk
     options = {name: given for name, given in args.options.items() if name not in ("json", "wait")}
-    order = Order(
-        "/goal", options | {"prompt": [args.text]}, args.order.shell, folder=args.order.folder
+    invocation = Invocation(
+        "/goal",
+        options | {"prompt": [args.text]},
+        args.invocation.shell,
+        folder=args.invocation.folder,
     )
     with caller.desk.store.rehearsal():
-        caller.obey(caller, msgspec.structs.replace(order, options=order.options | {"yes": [""]}))
+        caller.execute(
+            caller, msgspec.structs.replace(invocation, options=invocation.options | {"yes": [""]})
+        )
         workspace = _goal(caller, args).rules.workspace
     require_room(desk, caller.thread)
     origin = msgspec.structs.replace(caller.origin, ceiling=Authority.READ_ONLY, typed=True)
-    why = Wake("person", text=msgspec.json.encode(order).decode())
+    why = Wake("person", text=msgspec.json.encode(invocation).decode())
     run = wake(
         desk, caller.thread, "draft", why, origin, priority=Priority.PERSON, workspace=workspace
     )
@@ -134,29 +139,29 @@ def _goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
 def status(caller: Caller, args: Args) -> Result:
     if "job" not in args and not caller.desk.store.jobs.newest(caller.chat.id, "goal", 1):
         return Result(f"There is no goal here. Start one:\n{code(EXAMPLE)}")
-    return managing.show_job(caller, args, _goal(caller, args, or_latest=True))
+    return jobs.show_job(caller, args, _goal(caller, args, or_latest=True))
 
 
 def pause(caller: Caller, args: Args) -> Result:
-    return managing.pause_job(caller, _goal(caller, args))
+    return jobs.pause_job(caller, _goal(caller, args))
 
 
 def resume(caller: Caller, args: Args) -> Result:
     desk, job = caller.desk, _goal(caller, args)
     require_job(desk, caller.origin, job)
     if "authority" in args:
-        job.authority = settings.authority(caller, args, job.authority)
+        job.authority = job_options.authority(caller, args, job.authority)
         caller.audit(f"set the authority of {job.name} to {job.authority}", job.chat)
     if args.text:
         job.progress.notes.append(f"A note from {caller.origin.name}: {args.text}")
-    lifecycle.changed(desk, job)
+    job_state.changed(desk, job)
     if job.state == "active" and (args.text or "authority" in args):
-        return managing.said(caller, job, f"goes on, with {job.authority} authority.")
-    return msgspec.structs.replace(managing.resume_job(caller, job), job=job.id)
+        return jobs.said(caller, job, f"goes on, with {job.authority} authority.")
+    return msgspec.structs.replace(jobs.resume_job(caller, job), job=job.id)
 
 
 def clear(caller: Caller, args: Args) -> Result:
-    return managing.cancel_job(caller, _goal(caller, args))
+    return jobs.cancel_job(caller, _goal(caller, args))
 
 
 def listing(caller: Caller, args: Args) -> Result:
@@ -190,10 +195,10 @@ def undo(caller: Caller, args: Args) -> Result:
     when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
     text = f"Put {code(job.rules.workspace)} back as it was before {when}?\n"
     text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
-    if asked := confirm(caller, args, text, Order(f"/goal undo --job {job.ref} --yes")):
+    if asked := confirm(caller, args, text, Invocation(f"/goal undo --job {job.ref} --yes")):
         return asked
     if job.state == "active":
-        lifecycle.pause(desk, job, f"undone by {caller.origin.name}")
+        job_state.pause(desk, job, f"undone by {caller.origin.name}")
     for run in desk.store.runs.open_of(job.id):
         stop(desk, run, "its changes were undone")
     caller.audit(f"undid the changes of {job.name}", job.chat)
@@ -212,7 +217,7 @@ def subgoals(caller: Caller, args: Args) -> Result:
 def _set_subgoals(caller: Caller, args: Args, job: Job, wanted: list[str]) -> Result:
     require_job(caller.desk, caller.origin, job)
     job.progress.subgoals = wanted
-    lifecycle.changed(caller.desk, job)
+    job_state.changed(caller.desk, job)
     caller.audit(f"set the subgoals of {job.name}: {'; '.join(wanted) or 'none'}", job.chat)
     return subgoals(caller, args)
 

@@ -7,7 +7,7 @@ from bot.commands.forms import Args, Command, Form
 from bot.commands.options import OPTIONS, SCHEDULE
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from scheduler import ScheduleError, take_schedule
 
 _COMMAND = re.compile(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")
@@ -37,45 +37,45 @@ def as_typed(code: str) -> str:
 
 
 def parse(
-    order: Order, commands: Mapping[str, Command], now: float, zone: str
+    invocation: Invocation, commands: Mapping[str, Command], now: float, zone: str
 ) -> tuple[Command, Form | None, Args]:
     """The form is None if the line asks for help."""
-    if not (opening := _COMMAND.match(order.line)):
-        raise Refusal(f"“{shorten(order.line, 40)}” is not a command.", "/help")
-    name, rest = opening[1].lower(), order.line[opening.end() :]
+    if not (opening := _COMMAND.match(invocation.line)):
+        raise Refusal(f"“{shorten(invocation.line, 40)}” is not a command.", "/help")
+    name, rest = opening[1].lower(), invocation.line[opening.end() :]
     if not (command := commands.get(name)):
         listed = [known for known, each in commands.items() if each.listed]
         hint = did_you_mean(shorten(name, 40), listed, "/")
         raise Refusal(f"There is no command “/{shorten(name, 40)}”.{hint}", "" if hint else "/help")
-    if "help" in order.options or re.fullmatch(
+    if "help" in invocation.options or re.fullmatch(
         r"((\w+\s+)?(--|[—–]))?help\s*", rest, re.IGNORECASE
     ):
-        return command, None, Args(order, name)
+        return command, None, Args(invocation, name)
     word = _WORD.match(rest)
-    forms = [form for form in command.forms if order.shell or not form.shell_only]
+    forms = [form for form in command.forms if invocation.shell or not form.shell_only]
     named = [form for form in forms if word and word[1].lower() in form.names.split("|")]
     tries = [(form, rest[word.end() :]) for form in named if word]
-    if not (named and word and word.end() == len(rest) and "prompt" not in order.options):
+    if not (named and word and word.end() == len(rest) and "prompt" not in invocation.options):
         tries += [(form, rest) for form in forms if not form.names]
     for form, text in tries:
         try:
-            return command, form, _Reader(order, name, form, text, now, zone).read()
+            return command, form, _Reader(invocation, name, form, text, now, zone).read()
         except _Misfit:
             continue
         except Refusal:
             if form.names or form is tries[-1][0]:  # or else a later form may take that option
                 raise
-        except ScheduleError as fault:
-            raise refusal_for(fault, command, form) from None
+        except ScheduleError as error:
+            raise refusal_for(error, command, form) from None
     raise _misuse(command, named or forms, word[1] if word and not named else "")
 
 
-def refusal_for(fault: ScheduleError, command: Command, form: Form) -> Refusal:
+def refusal_for(error: ScheduleError, command: Command, form: Form) -> Refusal:
     """Put the correct schedule that an error offers into a whole command."""
     verb = form.names.split("|")[0]
     rest = form.params.split()[-1].strip("[]…")
-    words = ("NAME" if "JOB" in form.params else "", fault.example, rest)
-    return Refusal(fault.cause, " ".join(filter(None, (f"/{command.name}", verb, *words))))
+    words = ("NAME" if "JOB" in form.params else "", error.example, rest)
+    return Refusal(error.cause, " ".join(filter(None, (f"/{command.name}", verb, *words))))
 
 
 def _misuse(command: Command, forms: Sequence[Form], stray: str) -> Refusal:
@@ -90,10 +90,10 @@ def _misuse(command: Command, forms: Sequence[Form], stray: str) -> Refusal:
 
 class _Reader:
     def __init__(
-        self, order: Order, name: str, form: Form, text: str, now: float, zone: str
+        self, invocation: Invocation, name: str, form: Form, text: str, now: float, zone: str
     ) -> None:
         self._form, self._rest, self._now, self._zone = form, text, now, zone
-        self._args = Args(order, name)
+        self._args = Args(invocation, name)
         self._strays: list[str] = []
         self._options_ended = False
 
@@ -116,19 +116,19 @@ class _Reader:
         return self._checked()
 
     def _has(self, option: str) -> bool:
-        return option in self._args.options or option in self._args.order.options
+        return option in self._args.options or option in self._args.invocation.options
 
     def _checked(self) -> Args:
         args, form = self._args, self._form
-        known = (*form.options, *_ANYWHERE, *(_IN_A_SHELL if args.order.shell else ()))
-        given = (*self._strays, *args.options, *args.order.options.keys() & OPTIONS.keys())
+        known = (*form.options, *_ANYWHERE, *(_IN_A_SHELL if args.invocation.shell else ()))
+        given = (*self._strays, *args.options, *args.invocation.options.keys() & OPTIONS.keys())
         if stray := next((name for name in given if name not in known), None):
             takes = f" It takes --{', --'.join(form.options)}." if form.options else " It has none."
             hint = did_you_mean(shorten(stray, 40), known, "--") or takes
             raise Refusal(
                 f"--{shorten(stray, 40)} is not an option here.{hint}", f"/help {args.command}"
             )
-        args.options |= args.order.options
+        args.options |= args.invocation.options
         if "prompt" in args:
             if args.text:
                 raise Refusal("Give the prompt once: with --prompt, or after the options.")
@@ -156,11 +156,11 @@ class _Reader:
             return
         try:
             found = take_schedule(self._rest, self._now, self._zone)
-        except ScheduleError as fault:
+        except ScheduleError as error:
             try:  # in another zone it may not be past
                 found = take_schedule(self._rest, self._now - 2 * 86400, self._zone)
             except ScheduleError:
-                raise fault from None
+                raise error from None
         if found:
             self._args.schedule = self._rest[: len(self._rest) - len(found[1])].strip()
             self._rest = found[1]
@@ -192,7 +192,7 @@ class _Reader:
         return as_typed(value) if option.is_code else value
 
 
-def from_argv(argv: Sequence[str], folder: str) -> Order:
+def from_argv(argv: Sequence[str], folder: str) -> Invocation:
     """A shell has split and unquoted the words, so its options are taken out here.
 
     They may also follow the prompt, as people expect of a shell command; `--` ends them.
@@ -219,4 +219,6 @@ def from_argv(argv: Sequence[str], folder: str) -> Order:
                 raise Refusal(f"{name} needs a value.", f"{name} {option.value}")
             value = rest.pop()
         options.setdefault(name[2:].lower(), []).append(value)
-    return Order("/" + (" ".join(words).lstrip("/") or "help"), options, shell=True, folder=folder)
+    return Invocation(
+        "/" + (" ".join(words).lstrip("/") or "help"), options, shell=True, folder=folder
+    )

@@ -2,21 +2,21 @@
 
 from msgspec.structs import replace
 
+from bot.access import require_job
 from bot.authority import Authority
 from bot.chat import Button
-from bot.commands import managing, settings
+from bot.chat_settings import workspace_of
+from bot.commands import job_options, jobs
 from bot.commands.forms import Args, Caller, Result
-from bot.engine.lifecycle import pause
-from bot.engine.people import require_job
-from bot.engine.places import workspace_of
+from bot.engine.job_state import pause
 from bot.errors import Refusal
 from bot.jobs import cards
-from bot.jobs.checklist import CHECKLIST_SIZE, read_checklist
 from bot.jobs.creation import create, reschedule
+from bot.jobs.prompted.checklist import CHECKLIST_SIZE, read_checklist
 from bot.markup import block, bold, code, escape
 from bot.store.jobs import Job, Rules
-from bot.tools.paths import write_inside
 from bot.tools.tool import ToolError
+from bot.workspace.paths import write_inside
 from scheduler import Every, ScheduleError, parse_every
 
 HEARTBEAT = Every(30 * 60)
@@ -46,19 +46,19 @@ def card(caller: Caller, args: Args) -> Result:
     if not caller.desk.store.jobs.live(caller.chat.id, "heartbeat"):
         text = f"{bold('Heartbeat')} is off. It goes through a checklist every 30m, once enabled."
         return Result(text, buttons=(Button("Enable", "/heartbeat enable"),))
-    return managing.show_job(caller, args, _heartbeat(caller))
+    return jobs.show_job(caller, args, _heartbeat(caller))
 
 
 def enable(caller: Caller, args: Args) -> Result:
-    settings.require_model(caller)
+    job_options.require_model(caller)
     job = _heartbeat(caller)
-    managing.resume_job(caller, job)
+    jobs.resume_job(caller, job)
     return replace(_state(caller, job), replaces=True)
 
 
 def disable(caller: Caller, args: Args) -> Result:
     job = _heartbeat(caller)
-    managing.pause_job(caller, job)
+    jobs.pause_job(caller, job)
     return _state(caller, job)
 
 
@@ -67,10 +67,14 @@ def interval(caller: Caller, args: Args) -> Result:
     require_job(desk, caller.origin, job)
     try:
         every = parse_every(
-            args.text, desk.config.timezone, desk.now, shell=args.order.shell, bare_minutes=True
+            args.text,
+            desk.config.timezone,
+            desk.now,
+            shell=args.invocation.shell,
+            bare_minutes=True,
         )
-    except ScheduleError as fault:
-        raise Refusal(fault.cause, "/heartbeat interval 15m") from None
+    except ScheduleError as error:
+        raise Refusal(error.cause, "/heartbeat interval 15m") from None
     reschedule(desk, job, every)
     caller.audit(f"set the heartbeat to {cards.in_words(desk, job)}")
     return _state(caller, job)
@@ -92,12 +96,12 @@ def _checklist(caller: Caller, job: Job) -> str:
         return read_checklist(
             workspace_of(caller.desk, caller.chat, job.rules), job.rules.checklist
         )
-    except ValueError as fault:
-        return f"({fault})"
+    except ValueError as error:
+        return f"({error})"
 
 
 def run(caller: Caller, args: Args) -> Result:
-    return managing.run_job(caller, _heartbeat(caller))
+    return jobs.run_job(caller, _heartbeat(caller))
 
 
 def checklist(caller: Caller, args: Args) -> Result:
@@ -109,8 +113,8 @@ def checklist(caller: Caller, args: Args) -> Result:
         require_job(caller.desk, caller.origin, job)
         try:
             write_inside(workspace, job.rules.checklist, f"{args.text}\n".encode())
-        except ToolError as fault:
-            raise Refusal(str(fault)) from None
+        except ToolError as error:
+            raise Refusal(str(error)) from None
         caller.audit(f"set the heartbeat's checklist: {args.text}")
     text, path = _checklist(caller, job), workspace / job.rules.checklist
     off = "" if job.state == "active" else "\nThe heartbeat is off until /heartbeat enable."

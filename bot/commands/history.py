@@ -4,24 +4,24 @@ import re
 
 import msgspec
 
+from bot.access import require_rank, require_thread
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
 from bot.authority import Rank
-from bot.commands import settings, values
-from bot.commands.asking import confirm
-from bot.commands.finding import job_named, thread_named
+from bot.chat_settings import model_of, rules_of, workspace_of
+from bot.commands import job_options, values
+from bot.commands.confirm import confirm
 from bot.commands.forms import Args, Caller, Result
-from bot.engine import requests
-from bot.engine.people import require_rank, require_thread
-from bot.engine.places import model_of, rules_of, workspace_of
-from bot.engine.scene import Scene
-from bot.engine.speech import for_chat
-from bot.engine.wakes import wake
+from bot.commands.lookup import job_named, thread_named
+from bot.engine import model_request
+from bot.engine.context import RunContext
+from bot.engine.queue import wake
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
+from bot.sanitize import for_chat
 from bot.store.chats import MAIN, Thread
 from bot.store.jobs import Job
-from bot.store.questions import Choice, Order
+from bot.store.questions import Choice, Invocation
 from bot.store.runs import Entry, Priority, Run, Wake
 from scheduler import format_time
 
@@ -100,7 +100,7 @@ def _idle_thread(caller: Caller) -> Thread:
 def clear(caller: Caller, args: Args) -> Result:
     store, thread = caller.desk.store, _idle_thread(caller)
     if asked := confirm(
-        caller, args, f"Clear the history of {bold(thread.name)}?", Order("/clear --yes")
+        caller, args, f"Clear the history of {bold(thread.name)}?", Invocation("/clear --yes")
     ):
         return asked
     thread.since = thread.cleared = store.entries.clear(thread.id)
@@ -112,7 +112,7 @@ def clear(caller: Caller, args: Args) -> Result:
 
 def compact(caller: Caller, args: Args) -> Result:
     desk, thread = caller.desk, _idle_thread(caller)
-    settings.require_model(caller)
+    job_options.require_model(caller)
     if not desk.store.entries.tokens_after(thread.id, thread.since):
         return Result("There is nothing new to summarize.")
     origin = msgspec.structs.replace(caller.origin, typed=True)
@@ -123,13 +123,13 @@ def compact(caller: Caller, args: Args) -> Result:
 
 def compaction(caller: Caller, args: Args) -> Result:
     desk, thread, typed = caller.desk, caller.thread, args.words.get("TOKENS", "").lower()
-    settings.require_model(caller)
+    job_options.require_model(caller)
     if typed:
         require_rank(caller.origin, Rank.OWNER, "change settings")
         try:
             thread.threshold = None if typed == "default" else values.whole_number(typed)
-        except Refusal as fault:
-            raise Refusal(fault.cause, "/compaction 40k") from None
+        except Refusal as error:
+            raise Refusal(error.cause, "/compaction 40k") from None
         if thread.threshold is not None and thread.threshold < LOWEST_THRESHOLD:
             raise Refusal(f"The least is {LOWEST_THRESHOLD:,} tokens.", "/compaction 40k")
         desk.store.threads.save(thread)
@@ -145,7 +145,7 @@ def compaction(caller: Caller, args: Args) -> Result:
 def context(caller: Caller, args: Args) -> Result:
     """Measured on the request that their next message would make."""
     desk, thread = caller.desk, caller.thread
-    settings.require_model(caller)
+    job_options.require_model(caller)
     unsent = Run(
         kind="chat",
         chat=caller.chat.id,
@@ -157,14 +157,16 @@ def context(caller: Caller, args: Args) -> Result:
         workspace=str(workspace_of(desk, caller.chat, rules_of(desk, thread))),
         created=desk.now,
     )
-    scene = Scene(desk, unsent)
-    sizes = {name: tokens_in(text) for name, text in requests.system_parts(scene).items() if text}
-    sizes["tools"] = tokens_in(msgspec.json.encode(requests.frame(scene).tools).decode())
+    ctx = RunContext(desk, unsent)
+    sizes = {
+        name: tokens_in(text) for name, text in model_request.system_parts(ctx).items() if text
+    }
+    sizes["tools"] = tokens_in(msgspec.json.encode(model_request.frame(ctx).tools).decode())
     by_role = desk.store.entries.tokens_after(thread.id, thread.since)
     sizes |= {
         "tool results" if role == "tool" else f"{role} messages": size for role, size in by_role
     }
-    total, limit = sum(sizes.values()), requests.threshold(scene)
+    total, limit = sum(sizes.values()), model_request.threshold(ctx)
     lines = [f"{bar(size / total)} {size:,} {escape(name)}" for name, size in sizes.items()]
     heading = (
         f"{bold(f'Context of {thread.name}')}: about {total:,} tokens; summarized past {limit:,}."

@@ -1,17 +1,17 @@
 """/loop new: makes an inner loop, from a goal or from a template."""
 
 from bot.authority import Authority
-from bot.commands import settings, values
-from bot.commands.asking import choose, require_someone_to_ask
+from bot.chat_settings import may_use, mcp_servers_of, zone_of
+from bot.commands import job_options, values
+from bot.commands.confirm import choose, require_someone_to_ask
 from bot.commands.forms import ASKING, Args, Caller, Result
 from bot.commands.tasks import started
-from bot.engine.places import may_use, mcp_servers_of, zone_of
 from bot.errors import Refusal, did_you_mean
 from bot.jobs import cards
-from bot.jobs.inner import TEMPLATES, add_timer, create_inner
+from bot.jobs.inner.loops import TEMPLATES, add_timer, create_inner
 from bot.markup import bold, escape, shorten
 from bot.store.jobs import Job, Rules
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from scheduler import whole_schedule
 
 
@@ -21,7 +21,7 @@ def new(caller: Caller, args: Args) -> Result:
         require_someone_to_ask(caller, "/loop new triage Sort new inbox mail")
         lines = [f"• {bold(key)} {template.summary}" for key, template in TEMPLATES.items()]
         choices = {
-            key: Order(f"/loop new {key}", args.order.options, args.order.shell)
+            key: Invocation(f"/loop new {key}", args.invocation.options, args.invocation.shell)
             for key in TEMPLATES
         }
         return choose(caller, "\n".join(["Which loop?", *lines]), choices)
@@ -39,11 +39,11 @@ def new(caller: Caller, args: Args) -> Result:
         )
     if template and "yes" not in args:
         return _offer_template(caller, args, name.lower(), args.text or template.goal)
-    settings.require_model(caller)
+    job_options.require_model(caller)
     rules = Rules()
-    settings.apply_rules(caller, args, rules)
+    job_options.apply_rules(caller, args, rules)
     goal = args.text or (template.goal if template else "")
-    authority = settings.authority(caller, args, Authority.SAFE)
+    authority = job_options.authority(caller, args, Authority.SAFE)
     job = create_inner(
         desk, caller.chat, caller.origin, args.value("name") or name, goal, authority, rules
     )
@@ -63,7 +63,7 @@ def new(caller: Caller, args: Args) -> Result:
 def _offer_template(caller: Caller, args: Args, name: str, goal: str) -> Result:
     require_someone_to_ask(caller, f"/loop new {name} --yes")
     with caller.desk.store.rehearsal():
-        preview = caller.obey(caller, args.again(yes="")).preview
+        preview = caller.execute(caller, args.again(yes="")).preview
     text = f"{bold(f'New loop {name}')}\n{escape(shorten(goal, 600))}\n{preview}"
     return choose(caller, text, {"Edit": args.again(asking="goal"), "Create": args.again(yes="")})
 

@@ -2,20 +2,20 @@
 
 import msgspec
 
+from bot.access import require_job
 from bot.authority import Authority
 from bot.chat import ThreadView
-from bot.commands import managing, settings, values
-from bot.commands.asking import choose
-from bot.commands.finding import live_job, live_job_of, page_of, select
+from bot.chat_settings import model_of, zone_of
+from bot.commands import job_options, jobs, values
+from bot.commands.confirm import choose
 from bot.commands.forms import ASKING, Args, Caller, Result
+from bot.commands.lookup import live_job, live_job_of, page_of, select
 from bot.commands.tasks import ask_when, started
 from bot.engine.desk import Desk
-from bot.engine.people import require_job
-from bot.engine.places import model_of, zone_of
 from bot.errors import Refusal
-from bot.jobs import cards, ticks
+from bot.jobs import cards, on_schedule
 from bot.jobs.creation import create
-from bot.jobs.inner import add_timer
+from bot.jobs.inner.loops import add_timer
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
 from bot.store.chats import MAIN, Chat
@@ -40,7 +40,7 @@ def start(caller: Caller, args: Args) -> Result:
     ):
         return _talk_to(caller, args.text) if args.text else listing(caller, args)
     rules = Rules(quiet=True, can_end=True, rests=True, catch_up=True, auto=args.schedule == "auto")
-    settings.apply_rules(caller, args, rules)
+    job_options.apply_rules(caller, args, rules)
     zone = zone_of(caller.desk, rules)
     schedule = cards.AUTO_START if rules.auto else values.schedule(args, desk.now, zone)
     if not schedule or not args.text:
@@ -50,10 +50,10 @@ def start(caller: Caller, args: Args) -> Result:
         raise Refusal(
             "A loop repeats. For one run, use a task.", "/task in 2h revisit the migration"
         )
-    settings.require_model(caller)
+    job_options.require_model(caller)
     if "authority" not in args:
         return _ask_authority(caller, args, schedule, rules)
-    authority, name = settings.authority(caller, args, Authority.READ_ONLY), args.value("name")
+    authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")
     job = create(
         desk,
         caller.chat,
@@ -67,7 +67,7 @@ def start(caller: Caller, args: Args) -> Result:
     )
     result = started(caller, args, job, _timetable(caller, schedule, rules))
     if isinstance(schedule, Every):
-        ticks.start(desk, job, schedule)
+        on_schedule.start(desk, job, schedule)
     return result
 
 
@@ -81,7 +81,7 @@ def _timetable(caller: Caller, schedule: Schedule, rules: Rules) -> str:
 def _ask_authority(caller: Caller, args: Args, schedule: Schedule, rules: Rules) -> Result:
     desk = caller.desk
     with caller.desk.store.rehearsal():
-        caller.obey(caller, args.again(authority=Authority.READ_ONLY))
+        caller.execute(caller, args.again(authority=Authority.READ_ONLY))
     hint = "" if caller.can_ask else "\nTo start it at once, add --authority safe."
     runs = runs_per_day(schedule, desk.now)
     price = desk.models.price(desk.models.choose(model_of(desk, caller.chat, rules)), TYPICAL_RUN)
@@ -106,7 +106,7 @@ def _ask_authority(caller: Caller, args: Args, schedule: Schedule, rules: Rules)
     return msgspec.structs.replace(choose(caller, text, choices), preview=forecast)
 
 
-def threads(desk: Desk, chat: Chat, most: int = THREADS_SHOWN) -> list[ThreadView]:
+def threads(desk: Desk, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
     """A terminal asks after each change, so the loops at rest are not read whole."""
     store = desk.store
 
@@ -115,7 +115,7 @@ def threads(desk: Desk, chat: Chat, most: int = THREADS_SHOWN) -> list[ThreadVie
         return ThreadView(name, "off" if state == "ended" else state, at)
 
     views = [view(MAIN, store.threads.of_chat(chat.id).id, None, None)]
-    for number, name, at, is_idle in store.jobs.loops_at_a_glance(chat.id, most):
+    for number, name, at, is_idle in store.jobs.loop_summaries(chat.id, limit):
         if is_idle:
             views.append(ThreadView(name, "idle", at))
         elif job := store.jobs.readable(number):
@@ -151,13 +151,13 @@ def _talk_to(caller: Caller, name: str) -> Result:
 
 
 def send(caller: Caller, args: Args) -> Result:
-    return managing.run_job(caller, live_job_of(caller, args), args.text)
+    return jobs.run_job(caller, live_job_of(caller, args), args.text)
 
 
 def schedule(caller: Caller, args: Args) -> Result:
     desk, loop, rules = caller.desk, live_job_of(caller, args), Rules(catch_up=True)
     require_job(desk, caller.origin, loop)
-    settings.apply_rules(caller, args, rules)
+    job_options.apply_rules(caller, args, rules)
     zone, example = zone_of(caller.desk, rules), f"/loop schedule {loop.name} daily 09:00 MESSAGE"
     if not (when := values.schedule(args, desk.now, zone)):
         if args.text:

@@ -3,41 +3,41 @@
 import msgspec
 
 from bot.commands.forms import Caller
-from bot.commands.table import obey, read
+from bot.commands.table import execute, read
 from bot.engine import questions
-from bot.engine.scene import Scene
-from bot.engine.speech import for_chat
+from bot.engine.context import RunContext
 from bot.markup import block, clip, escape, plain
-from bot.store.questions import Choice, Order, Question
+from bot.sanitize import for_chat
+from bot.store.questions import Choice, Invocation, Question
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 COMMAND_SIZE = 3000
 PROPOSALS = 5  # in one run
 
 
-def propose(scene: Scene, command: str, reason: str = "") -> Outcome:
+def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
     """Show the person a keepat command, with a button that runs it. Nothing starts until they
     press it."""
-    desk, line = scene.desk, "/" + command.strip().removeprefix("keepat ").lstrip("/")
+    desk, line = ctx.desk, "/" + command.strip().removeprefix("keepat ").lstrip("/")
     if len(line) > COMMAND_SIZE:
         raise ToolError(f"A command holds {COMMAND_SIZE} characters.")
-    if len(scene.journal.succeeded("propose")) >= PROPOSALS:
+    if len(ctx.journal.succeeded("propose")) >= PROPOSALS:
         raise ToolError(f"You have made {PROPOSALS} proposals in this turn. Give your answer.")
-    origin = msgspec.structs.replace(scene.run.origin, typed=False)
-    caller, order = Caller(desk, scene.chat, scene.thread, origin, obey), Order(line)
-    form = read(desk, order)[1]
+    origin = msgspec.structs.replace(ctx.run.origin, typed=False)
+    caller, invocation = Caller(desk, ctx.chat, ctx.thread, origin, execute), Invocation(line)
+    form = read(desk, invocation)[1]
     if not (form and form.proposable):
         raise ToolError("Only a command that starts, pauses or resumes a job can be proposed.")
     with caller.desk.store.rehearsal():
-        preview = obey(caller, order).preview
+        preview = execute(caller, invocation).preview
     text = "\n".join(
         filter(None, (f"💡 {escape(clip(plain(for_chat(reason)), 3000))}", block(line), preview))
     )
-    choices = (Choice("Start", order), Choice(questions.CANCEL))
+    choices = (Choice("Start", invocation), Choice(questions.CANCEL))
     card = Question(
-        kind="confirm", chat=scene.chat.id, thread=scene.thread.id, text=text, choices=choices
+        kind="confirm", chat=ctx.chat.id, thread=ctx.thread.id, text=text, choices=choices
     )
-    questions.put(desk, card, run=scene.run.id, urgent=True)
+    questions.put(desk, card, run=ctx.run.id, urgent=True)
     return Outcome(
         remark="It is shown, with Start and Cancel. It has not started. Say no more than a line."
     )

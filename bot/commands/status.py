@@ -3,10 +3,10 @@
 from typing import Any
 
 from bot.chat import Button, Post
+from bot.chat_settings import is_remote
 from bot.commands.forms import Args, Caller, Result
+from bot.delivery.enqueue import show_card
 from bot.engine.desk import Card, Desk
-from bot.engine.places import is_remote
-from bot.engine.posts import show_card
 from bot.jobs import cards
 from bot.markup import bold, code, dollars, escape, plain, shorten
 from bot.store.chats import Chat
@@ -21,7 +21,7 @@ def _jobs(desk: Desk, scope: int | None) -> list[Job]:
     """Goals, then what runs, then what comes next, then the other loops."""
     store = desk.store
     numbers = [job.id for job in store.jobs.live(scope, "goal", SHOWN)]
-    numbers += [run.job for run in store.runs.at_work(scope, SHOWN) if run.job]
+    numbers += [run.job for run in store.runs.running_in(scope, SHOWN) if run.job]
     upcoming = (store.jobs.get(trigger.job) for trigger in store.triggers.upcoming(scope, SHOWN))
     numbers += [job.rules.loop or job.id for job in upcoming]  # a timer shows as its loop
     numbers += [job.id for job in store.jobs.live(scope, "loop", SHOWN)]
@@ -39,15 +39,16 @@ def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dic
     if is_board:
         jobs.sort(key=lambda job: job.id)
     waiting = [_gist(q) for q in store.questions.waiting(scope, SHOWN)]
-    troubles = [] if desk.background else ["keepat is not running, so nothing happens by itself."]
-    troubles += ["Background work is paused until /resume."] if desk.paused else []
+    problems = [] if desk.background else ["keepat is not running, so nothing happens by itself."]
+    problems += ["Background work is paused until /resume."] if desk.paused else []
     if store.runs.waiting_for("cap", scope, 1):
         waiting.append("Work is held at a spending cap: /spend")
     if scope is None:
         lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(desk, chat))
-        troubles += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
-        troubles += filter(
-            None, (store.recall(f"trouble:{name}") for name in (*desk.config.platforms, "webhooks"))
+        problems += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
+        problems += filter(
+            None,
+            (store.get_setting(f"trouble:{name}") for name in (*desk.config.platforms, "webhooks")),
         )
     today = store.spend.total(day_of(desk.now, desk.config.timezone), scope)
     homes = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}
@@ -57,7 +58,7 @@ def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dic
     if store.jobs.has_more_live(scope, len(jobs)):
         listed.append("The rest are under /tasks and /loops.")
     sections = (
-        [f"⚠️ {escape(trouble)}" for trouble in troubles],
+        [f"⚠️ {escape(problem)}" for problem in problems],
         [bold("Waiting for you"), *map(escape, waiting or ["Nothing."])],
         [bold("Jobs"), *(listed or ["None. /help shows how to start one."])],
         [escape(f"Today: {dollars(today.usd)} · {today.tokens:,} tokens")],
@@ -67,7 +68,7 @@ def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dic
     data = {
         "running": desk.background,
         "paused": desk.paused,
-        "troubles": troubles,
+        "troubles": problems,
         "waiting": waiting,
         "jobs": infos,
         "today": today,

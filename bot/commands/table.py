@@ -4,24 +4,25 @@ import re
 
 import msgspec
 
+from bot.access import require_rank
 from bot.authority import Rank
 from bot.chat import MenuItem
 from bot.commands import (
     answers,
-    asking,
     chats,
-    editing,
+    confirm,
+    edit,
     goals,
     heartbeat,
-    helping,
+    help_text,
     history,
-    holding,
     inner_loops,
+    jobs,
     loops,
-    managing,
-    spending,
+    pause,
+    plain_text,
+    spend,
     status,
-    talk,
     tasks,
     triggers,
 )
@@ -29,27 +30,26 @@ from bot.commands.forms import Args, Caller, Command, Form, Result
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.options import GOAL, LIMITS, RIGHTS, RUNNING, SCHEDULE, STANDING, TASK
 from bot.engine.desk import Desk
-from bot.engine.people import require_rank
 from bot.errors import Refusal, did_you_mean
 from bot.markup import plain, shorten
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from scheduler import ScheduleError
 
 
 def _help(caller: Caller, args: Args) -> Result:
     name = args.words.get("COMMAND", "").lower().removeprefix("/")
     if not name:
-        return Result(helping.overview(TABLE), menu())
+        return Result(help_text.overview(TABLE), menu())
     if name not in COMMANDS:
         raise Refusal(
             f"There is no command /{shorten(name, 40)}.{did_you_mean(name[:40], COMMANDS, '/')}",
             "/help loop",
         )
-    return Result(helping.explain(COMMANDS[name]))
+    return Result(help_text.explain(COMMANDS[name]))
 
 
 def _welcome(caller: Caller, args: Args) -> Result:
-    return Result(helping.WELCOME)
+    return Result(help_text.WELCOME)
 
 
 # fmt: off
@@ -59,13 +59,13 @@ _TIMER = (*SCHEDULE, "tz", "max-runs", "until", "jitter", "catch-up", "active")
 _TRIGGER = ("loop", "match", "debounce", "batch")
 
 _MANAGE = (
-    Form("show|status", "JOB", managing.show, "its card, with runs, calls saved and cost", "show NAME"),
-    Form("run|trigger", "JOB", managing.run, "run it now", "run NAME", proposable=True),
-    Form("pause|off|disable|stop", "JOB", managing.pause, "hold it", "pause NAME", proposable=True),
-    Form("resume|on|enable", "JOB", managing.resume, "let it go on", "resume NAME", proposable=True),
-    Form("toggle", "JOB", managing.toggle, "pause or resume it", "toggle NAME"),
-    Form("cancel", "JOB", managing.cancel, "end it for good", "cancel NAME", proposable=True),
-    Form("rm|remove|delete", "JOB", managing.remove, "delete it; /audit keeps its history", "rm NAME", ("yes",)),
+    Form("show|status", "JOB", jobs.show, "its card, with runs, calls saved and cost", "show NAME"),
+    Form("run|trigger", "JOB", jobs.run, "run it now", "run NAME", proposable=True),
+    Form("pause|off|disable|stop", "JOB", jobs.pause, "hold it", "pause NAME", proposable=True),
+    Form("resume|on|enable", "JOB", jobs.resume, "let it go on", "resume NAME", proposable=True),
+    Form("toggle", "JOB", jobs.toggle, "pause or resume it", "toggle NAME"),
+    Form("cancel", "JOB", jobs.cancel, "end it for good", "cancel NAME", proposable=True),
+    Form("rm|remove|delete", "JOB", jobs.remove, "delete it; /audit keeps its history", "rm NAME", ("yes",)),
     Form("history", "JOB", history.history, "its history and latest runs", "history NAME", _FILTERS),
     Form("approve", "JOB", answers.approve, "approve what it waits for", "approve NAME", ("always",), APPROVER),
     Form("reject|deny", "JOB [WHY…]", answers.deny, "deny what it waits for", "reject NAME not now", (), APPROVER),
@@ -73,7 +73,7 @@ _MANAGE = (
 )
 _TASKS = (
     Form("list", "[all]", tasks.listing, "this chat's; all adds ended ones and, for an owner, other chats'", "", _PAGE),
-    Form("edit", "JOB [SCHEDULE] [PROMPT…]", editing.edit, "change it", "edit NAME every 2h", (*TASK, "yes"), proposable=True),
+    Form("edit", "JOB [SCHEDULE] [PROMPT…]", edit.edit, "change it", "edit NAME every 2h", (*TASK, "yes"), proposable=True),
     *_MANAGE,
 )
 
@@ -102,7 +102,7 @@ TABLE = (
         Form("start|add", "[SCHEDULE|auto] PROMPT…", loops.start, "the same", "start cron 0 8 * * mon-fri give me a brief", STANDING, proposable=True),
         Form("list", "", loops.listing, "main and this chat's loops", "", _PAGE),
         Form("new", "[NAME] [GOAL…]", inner_loops.new, "make an inner loop, or pick a template", "new triage Sort new inbox mail", ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *RUNNING, "yes"), proposable=True),
-        Form("edit", "JOB [SCHEDULE|auto] [GOAL…]", editing.edit, "change it, after showing the difference", "edit NAME every 2h", (*STANDING, "yes"), proposable=True),
+        Form("edit", "JOB [SCHEDULE|auto] [GOAL…]", edit.edit, "change it, after showing the difference", "edit NAME every 2h", (*STANDING, "yes"), proposable=True),
         Form("send", "JOB MESSAGE…", loops.send, "wake it once", "send NAME look at the staging server too"),
         Form("chat", "JOB", loops.chat_with, "talk to it until /main", "chat NAME"),
         Form("schedule", "JOB [SCHEDULE] [MESSAGE…]", loops.schedule, "add a timer", "schedule NAME daily 09:00 what is new?", _TIMER, proposable=True),
@@ -151,12 +151,12 @@ TABLE = (
     Command(("waiting",), "Post every open question again", (Form("", "", answers.waiting, "with --quiet, only if there is one", "", ("quiet",)),)),
     Command(("approve",), "Approve what is waiting", (Form("", "[JOB]", answers.approve, "as the button does", "", ("always",), APPROVER),)),
     Command(("deny",), "Deny what is waiting", (Form("", "[WHY…]", answers.deny, "the agent is told why", "not on a Friday", (), APPROVER),)),
-    Command(("stop", "interrupt"), "End the current run now", (Form("", "[JOB]", holding.stop, "with its processes; it pauses the thread's goal", "", ("loop",)),)),
-    Command(("pause",), "Hold all background work", (Form("", "", holding.pause, "in every chat", rank=OWNER),)),
-    Command(("resume",), "Release all background work", (Form("", "", holding.resume, "in every chat", rank=OWNER),)),
+    Command(("stop", "interrupt"), "End the current run now", (Form("", "[JOB]", pause.stop, "with its processes; it pauses the thread's goal", "", ("loop",)),)),
+    Command(("pause",), "Hold all background work", (Form("", "", pause.pause, "in every chat", rank=OWNER),)),
+    Command(("resume",), "Release all background work", (Form("", "", pause.resume, "in every chat", rank=OWNER),)),
     Command(("spend",), "Show spending, or set a cap", (
-        Form("", "", spending.spend, "today, the month and each job"),
-        Form("", "daily|monthly|tokens AMOUNT", spending.set_cap, "an owner sets a cap, or off", "daily 10"),
+        Form("", "", spend.spend, "today, the month and each job"),
+        Form("", "daily|monthly|tokens AMOUNT", spend.set_cap, "an owner sets a cap, or off", "daily 10"),
     )),
     Command(("history",), "Page through a thread", (Form("", "[JOB]", history.history, "the selected one, or a job's", "--find invoice", _FILTERS),)),
     Command(("clear",), "Clear the thread's history", (Form("", "", history.clear, "it asks first", "", ("yes",)),)),
@@ -178,14 +178,14 @@ TABLE = (
     )),
     Command(("help",), "Explain the commands", (Form("", "[COMMAND]", _help, "all, or one", "loop"),)),
     Command(("start",), "Begin, or pair with the code that keepat printed", (Form("", "[CODE]", _welcome, "say hello"),)),
-    Command(("cancel",), "Drop a command that is asking for its parts", (Form("", "", asking.cancel, "as its Cancel button does"),), listed=False),
+    Command(("cancel",), "Drop a command that is asking for its parts", (Form("", "", confirm.cancel, "as its Cancel button does"),), listed=False),
     Command(("job",), "Manage a job of any kind", _MANAGE, listed=False),
     Command(("daemon",), "See or hold the background work", (
         Form("status", "", status.status, "the same as /status"),
-        Form("pause", "", holding.pause, "the same as /pause", rank=OWNER),
-        Form("resume", "", holding.resume, "the same as /resume", rank=OWNER),
+        Form("pause", "", pause.pause, "the same as /pause", rank=OWNER),
+        Form("resume", "", pause.resume, "the same as /resume", rank=OWNER),
     ), listed=False),
-    Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", talk.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),
+    Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", plain_text.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),
     Command(("choose",), "What a card's button sends", (Form("", "N CHOICE…", answers.press, "the question's number, and the choice's", "12 1"),), listed=False),
     Command(("page",), "What a paging button sends", (Form("", "N CHOICE…", answers.turn_page, "the list's number, and the button's", "12 1"),), listed=False),
 )
@@ -193,21 +193,21 @@ TABLE = (
 COMMANDS = {name: command for command in TABLE for name in command.names}
 
 
-def read(desk: Desk, order: Order) -> tuple[Command, Form | None, Args]:
-    return parse(order, COMMANDS, desk.now, desk.config.timezone)
+def read(desk: Desk, invocation: Invocation) -> tuple[Command, Form | None, Args]:
+    return parse(invocation, COMMANDS, desk.now, desk.config.timezone)
 
 
-def obey(caller: Caller, order: Order) -> Result:
-    command, form, args = read(caller.desk, order)
+def execute(caller: Caller, invocation: Invocation) -> Result:
+    command, form, args = read(caller.desk, invocation)
     if not form:
-        return Result(helping.explain(command))
+        return Result(help_text.explain(command))
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
-    if command.name not in ("cancel", "choose", "help", "waiting") and not order.shell:
-        asking.drop_wizards(caller)  # they have moved on
+    if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.shell:
+        confirm.drop_wizards(caller)  # they have moved on
     try:
         result = form.run(caller, args)
-    except ScheduleError as fault:
-        raise refusal_for(fault, command, form) from None
+    except ScheduleError as error:
+        raise refusal_for(error, command, form) from None
     late = [name for name in form.options if re.search(rf"\s(--|—){name}\b", args.text)]
     if late and form.proposable:
         note = f"Options go before the text, so --{late[0]} was taken as part of it."
@@ -217,7 +217,7 @@ def obey(caller: Caller, order: Order) -> Result:
 
 def menu() -> list[MenuItem]:
     return [
-        MenuItem(name, command.summary, helping.hint(command))
+        MenuItem(name, command.summary, help_text.hint(command))
         for command in TABLE
         if command.listed
         for name in command.names
@@ -227,11 +227,11 @@ def menu() -> list[MenuItem]:
 def words() -> dict[str, list[str]]:
     """Each command's subcommands and options, for a shell's completion."""
     return {
-        name: helping.words(command)
+        name: help_text.words(command)
         for name, command in COMMANDS.items()
         if name not in ("choose", "page")
     }
 
 
 def overview_help() -> str:
-    return helping.for_shell(plain(helping.overview(TABLE)), COMMANDS)
+    return help_text.for_shell(plain(help_text.overview(TABLE)), COMMANDS)

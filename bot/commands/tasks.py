@@ -2,18 +2,18 @@
 
 from msgspec.structs import replace
 
+from bot.access import require_job
 from bot.authority import Authority
-from bot.commands import settings, values
-from bot.commands.asking import choose, require_someone_to_ask
-from bot.commands.finding import live_job, page_of
+from bot.chat_settings import zone_of
+from bot.commands import job_options, values
+from bot.commands.confirm import choose, require_someone_to_ask
 from bot.commands.forms import ASKING, Args, Caller, Result
-from bot.commands.helping import SCHEDULES
-from bot.engine.people import require_job
-from bot.engine.places import zone_of
+from bot.commands.help_text import SCHEDULES
+from bot.commands.lookup import live_job, page_of
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create
-from bot.jobs.inner import aim_timer
+from bot.jobs.inner.loops import aim_timer
 from bot.markup import bold, code, escape, shorten
 from bot.store.jobs import Job, Rules
 from scheduler import Every
@@ -33,7 +33,7 @@ def add(caller: Caller, args: Args) -> Result:
         rules.label, rules.quiet, rules.can_end = "watch", True, True
     elif args.command == "remind":
         rules.label, rules.action, rules.catch_up = "reminder", "remind", True
-    settings.apply_rules(caller, args, rules)
+    job_options.apply_rules(caller, args, rules)
     zone = zone_of(caller.desk, rules)
     schedule = values.schedule(args, desk.now, zone, bare_minutes=True)
     has_work = args.text or {"script", "probe", "loop"} & args.options.keys()
@@ -48,7 +48,7 @@ def add(caller: Caller, args: Args) -> Result:
             raise Refusal("After the schedule, say what to do.", example)
         return choose(caller, f"{_heading(args)}: what should it do?", {}, args.again(prompt=None))
     _choose_action(caller, args, rules)
-    authority = settings.authority(caller, args, Authority.READ_ONLY)
+    authority = job_options.authority(caller, args, Authority.READ_ONLY)
     about = args.text or rules.script or args.value("probe") or f"{args.value('loop')} timer"
     job = create(
         desk,
@@ -88,7 +88,7 @@ def _choose_action(caller: Caller, args: Args, rules: Rules) -> None:
     elif "probe" in args and not args.text:
         rules.action = "difference"
     elif rules.action == "prompt":
-        settings.require_model(caller)
+        job_options.require_model(caller)
 
 
 def _refuse_others(args: Args, option: str, others: tuple[str, ...]) -> None:
@@ -103,17 +103,17 @@ def _heading(args: Args) -> str:
 
 def ask_when(caller: Caller, args: Args, example: str) -> Result:
     require_someone_to_ask(caller, example)
-    order = args.again(asking="")
+    invocation = args.again(asking="")
     usual = ("every 1h", "daily 09:00", "every 5m" if args.command == "watch" else "in 20m")
-    choices = {when: replace(order, line=f"{order.line} {when}") for when in usual}
+    choices = {when: replace(invocation, line=f"{invocation.line} {when}") for when in usual}
     question = f"{_heading(args)}: when?\nFor instance: {', '.join(map(code, SCHEDULES))}"
-    return choose(caller, question, choices, order)
+    return choose(caller, question, choices, invocation)
 
 
 def started(caller: Caller, args: Args, job: Job, timetable: str) -> Result:
     """Give a new job its grants and probes, and say what will happen."""
     desk = caller.desk
-    settings.apply_grants(caller, args, job)
+    job_options.apply_grants(caller, args, job)
     acts = not (job.rules.loop or job.rules.action == "remind")
     is_nagging = job.rules.action == "remind" and isinstance(cards.schedule_of(desk, job), Every)
     stops = " or ".join(cards.limits(desk, job))
@@ -132,8 +132,10 @@ def started(caller: Caller, args: Args, job: Job, timetable: str) -> Result:
     text += (
         f"\nPrompt: {escape(shorten(job.prompt, 100))}" if job.prompt and "probe" in args else ""
     )
-    first_look = settings.apply_probes(caller, args, job, text)
-    return Result("" if first_look else text, cards.info(desk, job), preview=facts, run=first_look)
+    first_probe = job_options.apply_probes(caller, args, job, text)
+    return Result(
+        "" if first_probe else text, cards.info(desk, job), preview=facts, run=first_probe
+    )
 
 
 def listing(caller: Caller, args: Args) -> Result:

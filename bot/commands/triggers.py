@@ -2,13 +2,13 @@
 
 import msgspec
 
+from bot.access import require_job, require_rank
 from bot.authority import Rank
 from bot.commands import values
-from bot.commands.finding import live_job
 from bot.commands.forms import Args, Caller, Result
+from bot.commands.lookup import live_job
 from bot.engine.events import EVENTS, Event, fire
-from bot.engine.people import require_job, require_rank
-from bot.engine.wakes import require_room
+from bot.engine.queue import require_room
 from bot.errors import Refusal
 from bot.markup import bold, code, escape
 from bot.store.jobs import Job, Trigger
@@ -21,8 +21,8 @@ TRIGGER_LIMIT = 64  # in one chat
 def _type(typed: str) -> str:
     try:
         return values.one_of(*EVENTS)(typed.lower().replace("-", "_").replace("webhook", "inbox"))
-    except Refusal as fault:
-        raise Refusal(fault.cause, EXAMPLE) from None
+    except Refusal as error:
+        raise Refusal(error.cause, EXAMPLE) from None
 
 
 def _in_chat(caller: Caller) -> list[Trigger]:

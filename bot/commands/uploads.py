@@ -9,8 +9,8 @@ from bot.chat import Attachment
 from bot.errors import Refusal
 from bot.jobs.conversation import UPLOAD_SIZE
 from bot.store.runs import Upload
-from bot.tools.paths import read_bytes_inside, write_inside
 from bot.tools.tool import ToolError
+from bot.workspace.paths import read_bytes_inside, write_inside
 
 
 async def save(workspace: Path, attachment: Attachment) -> Upload:
@@ -24,8 +24,8 @@ async def save(workspace: Path, attachment: Attachment) -> Upload:
     wanted = PurePosixPath("" if attachment.kind == "file" else "uploads", name or attachment.kind)
     try:
         return Upload(await asyncio.to_thread(_write, workspace, wanted, content), attachment.kind)
-    except ToolError as fault:
-        raise Refusal(str(fault)) from None
+    except ToolError as error:
+        raise Refusal(str(error)) from None
 
 
 def _write(workspace: Path, wanted: PurePosixPath, content: bytes) -> str:

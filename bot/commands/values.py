@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from bot.access import require_rank
 from bot.authority import Authority, Rank
 from bot.commands.forms import Args, Caller
 from bot.commands.options import OPTIONS, SCHEDULE
-from bot.engine.people import require_rank
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
 from scheduler import Schedule, ScheduleError, parse_at, parse_cron, parse_every, take_schedule
@@ -29,8 +29,8 @@ def option(args: Args, name: str, read: Callable[[str], T]) -> T:
     """An option's value, or a refusal that shows a correct one."""
     try:
         return read(args.value(name))
-    except (Refusal, ScheduleError) as fault:
-        raise Refusal(f"--{name}: {fault.cause}", f"--{name} {OPTIONS[name].value}") from None
+    except (Refusal, ScheduleError) as error:
+        raise Refusal(f"--{name}: {error.cause}", f"--{name} {OPTIONS[name].value}") from None
 
 
 def whole_number(typed: str) -> int:
@@ -85,7 +85,7 @@ def folder(caller: Caller, args: Args, typed: str) -> Path:
     require_rank(caller.origin, Rank.OWNER, "choose a workspace")
     example, desk = "/workspace ~/code/site", caller.desk
     try:
-        path = Path(args.order.folder) / Path(typed.strip().strip("\"'“”‘’`")).expanduser()
+        path = Path(args.invocation.folder) / Path(typed.strip().strip("\"'“”‘’`")).expanduser()
         is_folder = path.is_dir()
     except (OSError, RuntimeError, ValueError):
         is_folder = False
@@ -103,7 +103,7 @@ def folder(caller: Caller, args: Args, typed: str) -> Path:
 
 def schedule(args: Args, now: float, zone: str, *, bare_minutes: bool = False) -> Schedule | None:
     """The one that the line gives, in words or as an option."""
-    shell = args.order.shell
+    shell = args.invocation.shell
     readers: dict[str, Callable[[str], Schedule]] = {
         "every": lambda text: parse_every(text, zone, now, shell=shell, bare_minutes=bare_minutes),
         "cron": lambda text: parse_cron(text, zone, now, shell=shell),

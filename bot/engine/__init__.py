@@ -1,1 +1,1 @@
-"""What all runs share: dispatch, steps, questions, budget, delivery and recovery."""
+"""What all runs share: dispatch, steps, questions, budget and recovery."""

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from bot.authority import Rank
 from bot.chat import Button, Post
+from bot.delivery.enqueue import invalidate, show_card
+from bot.engine.context import RunContext
 from bot.engine.desk import Card, Desk
-from bot.engine.endings import end, wait
-from bot.engine.lifecycle import is_over_budget, stop_for_person
-from bot.engine.posts import show_card, touch
-from bot.engine.scene import Scene
+from bot.engine.job_state import is_over_budget, pause_for_person
+from bot.engine.run_state import end, wait
 from bot.markup import bold, dollars, escape
 from bot.models.messages import Usage
 from bot.store.chats import Chat
@@ -30,7 +30,7 @@ class Reached(Struct, frozen=True):
 
 def limit_of(desk: Desk, cap: CapName) -> float | None:
     """What `/spend` set, or else the config."""
-    if chosen := desk.store.recall(f"cap:{cap}"):
+    if chosen := desk.store.get_setting(f"cap:{cap}"):
         return None if chosen == "off" else float(chosen)
     limits = desk.config.limits
     caps = {"daily": limits.daily_usd, "monthly": limits.monthly_usd, "tokens": limits.daily_tokens}
@@ -38,7 +38,7 @@ def limit_of(desk: Desk, cap: CapName) -> float | None:
 
 
 def set_limit(desk: Desk, cap: CapName, limit: float | None) -> None:
-    desk.store.remember(f"cap:{cap}", "off" if limit is None else str(limit))
+    desk.store.set_setting(f"cap:{cap}", "off" if limit is None else str(limit))
     release(desk)
 
 
@@ -75,49 +75,49 @@ def reached(desk: Desk, job: Job | None) -> Reached | None:
     return None
 
 
-def hold(scene: Scene) -> bool:
+def hold(ctx: RunContext) -> bool:
     """Set the run aside if it may not call a model now."""
-    desk, job, origin = scene.desk, scene.owner, scene.run.origin
+    desk, job, origin = ctx.desk, ctx.owner, ctx.run.origin
     if origin.typed and origin.rank is Rank.OWNER:
         return False
     if job and is_over_budget(job):
-        _out_of_budget(scene, job)
+        _out_of_budget(ctx, job)
         return True
     if not (cap := reached(desk, job)):
         return False
-    if wait(scene, "cap", cap.clears):
-        card = f"held:{scene.chat.id}"
+    if wait(ctx, "cap", cap.clears):
+        card = f"held:{ctx.chat.id}"
         if desk.store.outbox.copies(card):
-            touch(desk, card)
+            invalidate(desk, card)
         else:
-            show_card(desk, scene.chat.id, card, needs_person=True)
-        touch(desk, f"job:{scene.run.job}")
+            show_card(desk, ctx.chat.id, card, needs_person=True)
+        invalidate(desk, f"job:{ctx.run.job}")
     return True
 
 
-def _out_of_budget(scene: Scene, job: Job) -> None:
+def _out_of_budget(ctx: RunContext, job: Job) -> None:
     rules = job.rules
     shown = dollars if rules.max_cost else _tokens
     step, spent = rules.max_cost or rules.max_tokens, job.usd if rules.max_cost else job.tokens
     why = f"it has spent {shown(spent)} of its budget of {shown(step * rules.budgets)}."
-    if job.state != "active" and scene.run.wake.by in ("person", "hand"):
-        scene.warn(f"{job.title} cannot run: {why}")
-        end(scene, "stopped", why)
-    elif wait(scene, "budget"):
-        stop_for_person(scene.desk, job, f"{why} Resume adds {shown(step)}.")
+    if job.state != "active" and ctx.run.wake.by in ("person", "hand"):
+        ctx.warn(f"{job.title} cannot run: {why}")
+        end(ctx, "stopped", why)
+    elif wait(ctx, "budget"):
+        pause_for_person(ctx.desk, job, f"{why} Resume adds {shown(step)}.")
 
 
-def still_held(scene: Scene) -> bool:
+def still_held(ctx: RunContext) -> bool:
     """For a held run whose time has come. If a cap still holds it, it waits on."""
-    touch(scene.desk, f"held:{scene.run.chat}")
-    if cap := reached(scene.desk, scene.owner):
-        scene.run.due = cap.clears
-        scene.desk.store.runs.save(scene.run)
+    invalidate(ctx.desk, f"held:{ctx.run.chat}")
+    if cap := reached(ctx.desk, ctx.owner):
+        ctx.run.due = cap.clears
+        ctx.desk.store.runs.save(ctx.run)
     return bool(cap)
 
 
-def charge(scene: Scene, usage: Usage) -> None:
-    desk, run, job = scene.desk, scene.run, scene.owner
+def charge(ctx: RunContext, usage: Usage) -> None:
+    desk, run, job = ctx.desk, ctx.run, ctx.owner
     run.tokens += usage.tokens
     run.usd += usage.usd
     desk.store.runs.save(run)
@@ -127,7 +127,7 @@ def charge(scene: Scene, usage: Usage) -> None:
         job.usd += usage.usd
         desk.store.jobs.save(job)
     today, name = day_of(desk.now, desk.config.timezone), job.name if job else "conversation"
-    desk.store.spend.add(today, run.chat, run.job, name, usage, capped=not scene.rules.own_budget)
+    desk.store.spend.add(today, run.chat, run.job, name, usage, capped=not ctx.rules.own_budget)
 
 
 def held_view(desk: Desk, chat: Chat, _: str) -> Card:

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from bot.authority import Origin
-from bot.chat import Activity, Post
+from bot.chat import Post, TurnProgress
 from bot.config import Config, Home
 from bot.markup import shorten
 from bot.models.messages import Models
 from bot.secrets import Secrets
 from bot.store.chats import Chat
-from bot.store.ledger import Deed
+from bot.store.ledger import AuditEntry
 from bot.store.store import Store
-from bot.tools.mcp import McpHub
-from bot.tools.site import Machine
+from bot.tools.context import ToolServices
+from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from scheduler import Clock
 
 if TYPE_CHECKING:
-    from bot.engine.scene import Kind
+    from bot.engine.context import RunKind
 
 PAUSED = "paused"  # the setting that holds all background work
 
@@ -32,7 +32,7 @@ class Card(Struct, frozen=True):
 
 
 # Renders a card from the part of its name after the colon. None takes the message away.
-View = Callable[["Desk", Chat, str], Card | None]
+CardRenderer = Callable[["Desk", Chat, str], Card | None]
 
 
 @dataclass
@@ -43,18 +43,18 @@ class Desk:
     clock: Clock
     secrets: Secrets
     models: Models
-    machine: Machine
+    services: ToolServices
     mcp: McpHub
     # Handed down by the floors above.
     tools: Sequence[Tool]
-    kinds: Mapping[str, "Kind"]
-    views: Mapping[str, View]
+    kinds: Mapping[str, "RunKind"]
+    views: Mapping[str, CardRenderer]
     background: bool = True  # false while it only serves one shell command
     # Hints to this process's tasks. Each is checked against the store, so a rollback is harmless.
     mailed: list[tuple[int, int]] = field(default_factory=list)  # chats and letters
     halted: set[int] = field(default_factory=set)  # runs
     followed: set[int] = field(default_factory=set)  # runs whose posts a shell prints
-    activity: dict[int, Activity] = field(default_factory=dict)  # by run
+    activity: dict[int, TurnProgress] = field(default_factory=dict)  # by run
     files_to_watch_changed: bool = True
 
     @property
@@ -63,7 +63,7 @@ class Desk:
 
     @property
     def paused(self) -> bool:
-        return bool(self.store.recall(PAUSED))
+        return bool(self.store.get_setting(PAUSED))
 
     def clean(self, text: str) -> str:
         """Text that is fit to store and send: whole characters, and none of keepat's secrets."""
@@ -72,5 +72,7 @@ class Desk:
     def audit(self, chat: int, origin: Origin, did: str, archive: int | None = None) -> None:
         did = shorten(self.clean(did), 400)
         self.store.audit.add(
-            Deed(chat=chat, at=self.now, who=origin.who, name=origin.name, did=did, archive=archive)
+            AuditEntry(
+                chat=chat, at=self.now, who=origin.who, name=origin.name, did=did, archive=archive
+            )
         )

@@ -5,14 +5,14 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from bot.delivery.enqueue import invalidate, warn
+from bot.delivery.progress import ProgressDisplay
 from bot.engine.budget import still_held
+from bot.engine.context import RunContext
 from bot.engine.desk import Desk
-from bot.engine.lifecycle import arm
-from bot.engine.posts import touch, warn
-from bot.engine.presence import Presence
-from bot.engine.runner import Runner, Slow
-from bot.engine.scene import Scene
-from bot.engine.wakes import make_ready
+from bot.engine.job_state import arm
+from bot.engine.queue import make_ready
+from bot.engine.runner import PendingStep, Runner
 from bot.store.jobs import Trigger
 from bot.store.runs import Priority
 from scheduler import Timer
@@ -27,13 +27,13 @@ class Dispatcher:
     def __init__(
         self,
         desk: Desk,
-        presence: Presence,
+        progress: ProgressDisplay,
         tick: Callable[[Desk, Trigger], None],
     ) -> None:
         self._desk = desk
-        self._presence = presence
+        self._progress = progress
         self._tick = tick
-        self.runner = Runner(desk, presence)
+        self.runner = Runner(desk, progress)
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self._slots: set[int] = set()  # the background runs among them
         self._alarm: tuple[float, Timer] | None = None
@@ -60,7 +60,7 @@ class Dispatcher:
             self.tasks[slow.run] = asyncio.create_task(self._drive(slow))
         self._set_alarm(min((at for at in times if at is not None), default=None))
 
-    async def _drive(self, slow: Slow) -> None:
+    async def _drive(self, slow: PendingStep) -> None:
         try:
             await self.runner.drive(slow)
         finally:
@@ -70,13 +70,13 @@ class Dispatcher:
         if self.tasks.get(run) is task:
             del self.tasks[run]
             self._slots.discard(run)
-            self._presence.end(run)
+            self._progress.end(run)
             self._desk.store.on_commit()
 
-    def _start(self, priority: Priority, most: int) -> list[Slow]:
+    def _start(self, priority: Priority, limit: int) -> list[PendingStep]:
         """Two runs of one thread may be listed together, so each is checked at its turn."""
         runs = self._desk.store.runs
-        started = (self.runner.proceed(run, _claim) for run in runs.startable(priority, most))
+        started = (self.runner.proceed(run, _claim) for run in runs.startable(priority, limit))
         return [slow for slow in started if slow]
 
     def _cancel_stopped(self) -> None:
@@ -97,10 +97,10 @@ class Dispatcher:
         try:
             with desk.store.transaction():
                 act(desk, desk.store.triggers.get(number))
-        except Exception as fault:
+        except Exception as error:
             log.exception("Trigger %d broke", number)
             chat, name = desk.store.triggers.disarm(number)
-            warn(desk, chat, f"The schedule of {name} broke ({fault!r}), and is switched off.")
+            warn(desk, chat, f"The schedule of {name} broke ({error!r}), and is switched off.")
 
     def _follow_clock(self) -> None:
         """After the clock was set back, nothing may be left waiting for a far-off time."""
@@ -135,13 +135,13 @@ class Dispatcher:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _claim(scene: Scene) -> None:
-    if scene.desk.store.runs.is_startable(scene.run.id):
-        scene.run.state = "running"
-        if scene.is_awaited:
-            touch(scene.desk, f"queued:{scene.run.id}")
+def _claim(ctx: RunContext) -> None:
+    if ctx.desk.store.runs.is_startable(ctx.run.id):
+        ctx.run.state = "running"
+        if ctx.is_awaited:
+            invalidate(ctx.desk, f"queued:{ctx.run.id}")
 
 
-def _release(scene: Scene) -> None:
-    if not (scene.run.waits_for == "cap" and still_held(scene)):
-        make_ready(scene.desk, scene.run)
+def _release(ctx: RunContext) -> None:
+    if not (ctx.run.waits_for == "cap" and still_held(ctx)):
+        make_ready(ctx.desk, ctx.run)

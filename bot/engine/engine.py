@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from bot.chat import Platform
-from bot.engine.courier import Courier
+from bot.delivery.progress import ProgressDisplay
+from bot.delivery.sender import Sender
 from bot.engine.desk import Desk
 from bot.engine.dispatch import Dispatcher
-from bot.engine.presence import Presence
 from bot.engine.recovery import recover
 from bot.store.database import StoreFailure
 from bot.store.jobs import Trigger
@@ -25,9 +25,9 @@ class Engine:
     ) -> None:
         self.desk = desk
         by_name = {platform.name: platform for platform in platforms}
-        self._presence = Presence(desk, by_name)
-        self.dispatcher = Dispatcher(desk, self._presence, tick)
-        self.courier = Courier(desk, by_name)
+        self._progress = ProgressDisplay(desk, by_name)
+        self.dispatcher = Dispatcher(desk, self._progress, tick)
+        self.sender = Sender(desk, by_name)
         self._loop = asyncio.get_running_loop()
         self.failure: asyncio.Future[str] = self._loop.create_future()
         self._changed = asyncio.Event()
@@ -39,17 +39,17 @@ class Engine:
         store.on_commit, store.on_failure = self._signal, self._fail
         with store.transaction():
             recover(self.desk, self.dispatcher.runner)
-            for chat in store.outbox.chats_with_mail():
-                self.courier.kick(chat)
+            for chat in store.outbox.chats_with_unsent():
+                self.sender.kick(chat)
         self._signal()
 
     async def changed(self) -> None:
         await self._changed.wait()
 
     @property
-    def is_at_rest(self) -> bool:
+    def is_idle(self) -> bool:
         """Nothing more will happen until the clock or a person moves."""
-        return not (self._pass or self.dispatcher.tasks or self.courier.busy)
+        return not (self._pass or self.dispatcher.tasks or self.sender.busy)
 
     def _signal(self) -> None:
         if not (self._pass or self._closed):
@@ -58,20 +58,20 @@ class Engine:
     def _pump(self) -> None:
         self._pass = None
         with contextlib.suppress(StoreFailure):
-            self.courier.pump()
+            self.sender.pump()
             self.dispatcher.pump()
         self._changed.set()
         self._changed = asyncio.Event()
 
-    def _fail(self, trouble: str) -> None:
+    def _fail(self, problem: str) -> None:
         self._closed = True
         if not self.failure.done():
-            self.failure.set_result(trouble)
+            self.failure.set_result(problem)
 
     async def aclose(self) -> None:
         self._closed = True
         if self._pass:
             self._pass.cancel()
         await self.dispatcher.aclose()
-        await self._presence.aclose()
-        await self.courier.aclose(PATIENCE)
+        await self._progress.aclose()
+        await self.sender.aclose(PATIENCE)

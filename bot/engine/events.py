@@ -10,7 +10,7 @@ from msgspec import Struct
 from bot.authority import Authority, Origin
 from bot.chat import Hook, TryLater
 from bot.engine.desk import Desk
-from bot.engine.wakes import may_descend, require_room, wake_job, with_cause
+from bot.engine.queue import extend_chain, require_room, wake_job, with_cause
 from bot.errors import Refusal
 from bot.markup import tagged
 from bot.store.jobs import Job, Trigger
@@ -62,7 +62,7 @@ def emit(desk: Desk, chat: int | None, event: Event) -> None:
 def take_hook(desk: Desk, hook: Hook) -> bool:
     """False if no loop listens. Raises `TryLater` if one has no room; then none is woken."""
     key = f"hook:{hook.name}:{hook.delivery or secrets.token_hex(8)}"
-    if desk.store.has_seen(key):
+    if desk.store.has_key(key):
         return True
     about = f"webhook: {hook.name}" + (hook.event and f"\nevent: {hook.event}")
     origin = Origin(name=f"webhook {hook.name}", ceiling=Authority.SAFE)
@@ -73,7 +73,7 @@ def take_hook(desk: Desk, hook: Hook) -> bool:
             require_room(desk, desk.store.threads.get(job.thread))
         except Refusal as full:
             raise TryLater(str(full)) from None
-        desk.store.first_sight(key, desk.now)
+        desk.store.claim_key(key, desk.now)
         fire(desk, trigger, job, event)
     return bool(found)
 
@@ -85,7 +85,7 @@ def fire(desk: Desk, trigger: Trigger, job: Job, event: Event) -> None:
     waiting = desk.store.runs.last_queued(job.thread, trigger.id) if gathers else None
     if waiting and len(waiting.wake.text) < BATCH_SIZE:
         _gather(desk, trigger, waiting, text, origin)
-    elif may_descend(desk, desk.store.threads.get(job.thread), origin):
+    elif extend_chain(desk, desk.store.threads.get(job.thread), origin):
         why = Wake("event", f"trigger ({event.type})", text, trigger=trigger.id)
         wake_job(desk, job, why, origin, due=desk.now + delay if delay else None)
 

@@ -6,14 +6,14 @@ import msgspec
 
 from bot.authority import Grant, Origin
 from bot.chat import Address, Button, File, Post
+from bot.chat_settings import is_remote
+from bot.delivery.enqueue import Handling, invalidate, invalidate_boards, post, show_card
+from bot.engine.context import RunContext
 from bot.engine.desk import Card, Desk
-from bot.engine.places import is_remote
-from bot.engine.posts import Handling, post, show_card, touch, touch_boards
-from bot.engine.scene import Scene
-from bot.engine.wakes import make_ready
+from bot.engine.queue import make_ready
 from bot.markup import block, bold, clip, code, escape, shorten
 from bot.store.chats import Chat
-from bot.store.jobs import Granted
+from bot.store.jobs import StoredGrant
 from bot.store.questions import Choice, Question
 from bot.tools.gate import Need
 from bot.tools.grants import is_about
@@ -32,17 +32,17 @@ def put(desk: Desk, question: Question, **handling: Unpack[Handling]) -> Questio
     return question
 
 
-def approval(scene: Scene, step: str, need: Need) -> Question:
+def approval(ctx: RunContext, step: str, need: Need) -> Question:
     """The question, not yet put, of whether a run may do something."""
-    who = scene.owner.title if scene.owner else "The agent"
-    detail = scene.desk.clean(need.detail)
+    who = ctx.owner.title if ctx.owner else "The agent"
+    detail = ctx.desk.clean(need.detail)
     if len(detail) > DETAIL_SIZE:
         whole = Post(
             "The whole of what the next card asks:", file=File("request.txt", detail.encode())
         )
-        post(scene.desk, scene.chat.id, whole, urgent=scene.is_awaited)
+        post(ctx.desk, ctx.chat.id, whole, urgent=ctx.is_awaited)
         detail = clip(detail, 1500, "; the whole is in the file above")
-    started = "" if scene.chat.owned else f"\nStarted by {escape(scene.starter.name)}"
+    started = "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
     labels = [APPROVE]
     if need.always:
         labels.append(ALWAYS)
@@ -50,10 +50,10 @@ def approval(scene: Scene, step: str, need: Need) -> Question:
         labels.append(_wider_label(need))
     return Question(
         kind="approval",
-        chat=scene.chat.id,
+        chat=ctx.chat.id,
         step=step,
         text=f"🔐 {bold(who)} wants to {escape(need.action)}:\n"
-        f"{block(detail, need.language)}{_changed_files(scene, need)}{started}",
+        f"{block(detail, need.language)}{_changed_files(ctx, need)}{started}",
         choices=tuple(map(Choice, [*labels, DENY])),
         need=msgspec.json.encode(need).decode(),
     )
@@ -63,10 +63,10 @@ def _wider_label(need: Need) -> str:
     return f"Any {shorten(need.wider.subject, 40)} …" if need.wider else ""
 
 
-def _changed_files(scene: Scene, need: Need) -> str:
+def _changed_files(ctx: RunContext, need: Need) -> str:
     """Why a command that was granted is asked about again."""
     now = need.always.files if need.always and need.always.kind == "command" else {}
-    given = (grant.files for grant in scene.grants if is_about(grant, need.detail))
+    given = (grant.files for grant in ctx.grants if is_about(grant, need.detail))
     names = {name for files in given for name in files if files[name] != now.get(name)}
     listed = ", ".join(map(code, sorted(names)))
     return listed and f"\n⚠️ Changed since this was allowed: {listed}"
@@ -116,7 +116,7 @@ def grant(desk: Desk, chat: int, job: int | None, given: Grant, by: Origin) -> N
     for held in desk.store.grants.held_by(chat, job):
         if (held.what.kind, held.what.subject) == (given.kind, given.subject):
             desk.store.grants.remove(held)
-    desk.store.grants.add(Granted(chat=chat, job=job, what=given, given_by=by.name))
+    desk.store.grants.add(StoredGrant(chat=chat, job=job, what=given, given_by=by.name))
     holder = desk.store.jobs.get(job).name if job else "the chat"
     desk.audit(chat, by, f"granted {holder}: {given.kind} {given.subject}")
 
@@ -174,11 +174,11 @@ def _verdict(question: Question) -> str:
 
 def _close(desk: Desk, question: Question) -> None:
     desk.store.questions.save(question)
-    touch(desk, f"question:{question.id}")
+    invalidate(desk, f"question:{question.id}")
     _touch_subjects(desk, question)
 
 
 def _touch_subjects(desk: Desk, question: Question) -> None:
     if question.kind != "offer":
-        touch(desk, f"job:{question.job}")
-        touch_boards(desk, question.chat)
+        invalidate(desk, f"job:{question.job}")
+        invalidate_boards(desk, question.chat)

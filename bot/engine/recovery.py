@@ -1,12 +1,12 @@
 """Takes up what the last process left."""
 
+from bot.delivery.enqueue import invalidate
 from bot.engine import budget
+from bot.engine.context import RunContext
 from bot.engine.desk import Desk
-from bot.engine.endings import fail
-from bot.engine.posts import touch
+from bot.engine.queue import make_ready
+from bot.engine.run_state import fail
 from bot.engine.runner import Runner
-from bot.engine.scene import Scene
-from bot.engine.wakes import make_ready
 
 RECOVERIES = 10  # with no progress, after which a run is taken to be what crashes the bot
 
@@ -18,16 +18,16 @@ def recover(desk: Desk, runner: Runner) -> None:
         make_ready(desk, waiting)  # the config may name another
     budget.release(desk)  # the config may have new caps
     for card in desk.store.outbox.cards_like("passing:*"):
-        touch(desk, card)
+        invalidate(desk, card)
 
 
-def _take_up(scene: Scene) -> None:
-    run = scene.run
+def _take_up(ctx: RunContext) -> None:
+    run = ctx.run
     run.recoveries += 1
     if run.recoveries >= RECOVERIES:
         why = (
             f"keepat stopped {RECOVERIES} times at the same point of this run, so it was given up."
         )
-        fail(scene, why, hopeless=True)
+        fail(ctx, why, permanent=True)
     else:
         run.state = "ready"

@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.chat import Button, Post
+from bot.chat_settings import zone_of
 from bot.engine.desk import Card, Desk
-from bot.engine.places import zone_of
-from bot.engine.speech import for_chat
-from bot.jobs.goal import DONE
+from bot.jobs.goal.run import DONE
 from bot.markup import bold, code, count, dollars, escape, shorten
+from bot.sanitize import for_chat
 from bot.store.chats import Chat
 from bot.store.jobs import Job, Rules
 from bot.store.runs import Run

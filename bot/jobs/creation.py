@@ -4,10 +4,10 @@ import re
 import secrets
 
 from bot.authority import Authority, Origin
+from bot.chat_settings import workspace_of
 from bot.engine.desk import Desk
 from bot.engine.events import Event, emit
-from bot.engine.lifecycle import arm, changed
-from bot.engine.places import workspace_of
+from bot.engine.job_state import arm, changed
 from bot.errors import Refusal
 from bot.markup import shorten
 from bot.store.chats import MAIN, Chat, Thread

@@ -1,16 +1,16 @@
 """How threads talk to each other, and how a report joins the chat's history."""
 
+from bot.access import require_thread
 from bot.agent.context import tokens_in
-from bot.engine import wakes
+from bot.engine import queue
+from bot.engine.context import RunContext
 from bot.engine.desk import Desk
-from bot.engine.people import require_thread
-from bot.engine.scene import Scene
 from bot.errors import did_you_mean
 from bot.markup import clip, shorten
 from bot.store.chats import MAIN, Thread
 from bot.store.runs import Entry, Role, Wake
-from bot.tools.output import OUTPUT_SIZE
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
+from bot.workspace.long_output import OUTPUT_SIZE
 
 LOOPS_LISTED = 32
 JOINED_KEPT = 40  # or the reports of a busy task would be paid for at the next "hi"
@@ -25,69 +25,67 @@ def join(desk: Desk, thread: Thread, role: Role, text: str) -> None:
     desk.store.entries.hide_older_joined(thread.id, JOINED_KEPT)
 
 
-def loop_send(scene: Scene, loop: str, message: str, wake: bool = True) -> Outcome:
+def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Outcome:
     """Send a message to one of this chat's loops, or to `main`. It sees only this message, so make
     it complete. A woken loop's answer wakes you later: end your turn rather than wait. With
     wake=false it only reads the message on its next run."""
-    desk, name = scene.desk, loop.strip().lower()
+    desk, name = ctx.desk, loop.strip().lower()
     if name == MAIN:
-        target = desk.store.threads.of_chat(scene.chat.id)
+        target = desk.store.threads.of_chat(ctx.chat.id)
     else:
-        named = desk.store.jobs.named(name, scene.chat.id)
+        named = desk.store.jobs.named(name, ctx.chat.id)
         job = next((job for job in named if job.kind == "loop" and not job.ended), None)
         if not job:
-            known = [job.name for job in desk.store.jobs.live(scene.chat.id, "loop", LOOPS_LISTED)]
+            known = [job.name for job in desk.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)]
             raise ToolError(f"There is no loop named {loop}.{did_you_mean(name, known)}")
         if job.state != "active":
             raise ToolError(f"{name} is off. Only a person can switch it on.")
         target = desk.store.threads.get(job.thread)
-    if target.id == scene.thread.id:
+    if target.id == ctx.thread.id:
         raise ToolError("That is this thread.")
-    require_thread(desk, scene.onward, target)
+    require_thread(desk, ctx.onward, target)
     if not wake:
-        join(desk, target, "user", f"Message from {scene.thread.name}:\n{message}")
+        join(desk, target, "user", f"Message from {ctx.thread.name}:\n{message}")
         return Outcome(remark=f"Left for {name}.")
     # A task has no history to which an answer could come back.
-    sender = desk.store.threads.of_chat(scene.chat.id) if scene.rules.tail else scene.thread
-    if not _deliver(scene, target, f"a message from {scene.thread.name}", message, sender.id):
+    sender = desk.store.threads.of_chat(ctx.chat.id) if ctx.rules.tail else ctx.thread
+    if not _deliver(ctx, target, f"a message from {ctx.thread.name}", message, sender.id):
         raise ToolError("Not sent: this chain of messages has reached its limit. End your turn.")
     wait = "" if name == MAIN else " Its answer will wake you; do not wait or poll for it."
     return Outcome(remark=f"Sent to {name}.{wait}")
 
 
-def answer_sender(scene: Scene, answer: str) -> None:
+def answer_sender(ctx: RunContext, answer: str) -> None:
     """Wake the thread that woke this run, unless it has been switched off meanwhile."""
-    desk = scene.desk
-    sender = desk.store.threads.get(scene.run.wake.sender)
+    desk = ctx.desk
+    sender = desk.store.threads.get(ctx.run.wake.sender)
     job = desk.store.jobs.find(sender.job)
     is_on = sender.job is None or (job and job.state == "active")
-    if not (is_on and _deliver(scene, sender, f"the answer of {scene.thread.name}", answer, 0)):
-        join(desk, sender, "user", f"Answer from {scene.thread.name}:\n{answer}")
+    if not (is_on and _deliver(ctx, sender, f"the answer of {ctx.thread.name}", answer, 0)):
+        join(desk, sender, "user", f"Answer from {ctx.thread.name}:\n{answer}")
 
 
-def _deliver(scene: Scene, target: Thread, mark: str, text: str, sender: int) -> bool:
-    desk, origin = scene.desk, scene.onward
-    if not wakes.may_descend(desk, target, origin):
+def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int) -> bool:
+    desk, origin = ctx.desk, ctx.onward
+    if not queue.extend_chain(desk, target, origin):
         return False
     why = Wake("thread", mark, text, sender=sender)
     if job := desk.store.jobs.find(target.job):
-        wakes.wake_job(desk, job, why, origin)
+        queue.wake_job(desk, job, why, origin)
     else:
-        wakes.wake(desk, target, "chat", why, origin)
+        queue.wake(desk, target, "chat", why, origin)
     return True
 
 
 LOOP_SEND = FunctionTool(loop_send)
 
 
-def team_tools(scene: Scene) -> list[Tool]:
-    return [LOOP_SEND] if scene.desk.store.jobs.live(scene.chat.id, "loop", 1) else []
+def team_tools(ctx: RunContext) -> list[Tool]:
+    return [LOOP_SEND] if ctx.desk.store.jobs.live(ctx.chat.id, "loop", 1) else []
 
 
-def team_brief(scene: Scene) -> str:
-    loops = scene.desk.store.jobs.live(scene.chat.id, "loop", LOOPS_LISTED)
-    lines = [
-        f"- {job.name}: {shorten(job.prompt, 100)}" for job in loops if job.id != scene.run.job
-    ]
-    lines += ["- main: the conversation with the people here"] if loops and scene.thread.job else []
+def team_brief(ctx: RunContext) -> str:
+    loops = ctx.desk.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)
+    lines = [f"- {job.name}: {shorten(job.prompt, 100)}" for job in loops if job.id != ctx.run.job]
+    lines += ["- main: the conversation with the people here"] if loops and ctx.thread.job else []
     return "\n".join(["Threads that `loop_send` reaches:", *lines]) if lines else ""

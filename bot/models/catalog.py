@@ -46,9 +46,11 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
 
 class Catalog:
-    def __init__(self, recall: Callable[[str], str], remember: Callable[[str, str], None]) -> None:
-        self._recall = recall
-        self._remember = remember
+    def __init__(
+        self, get_setting: Callable[[str], str], set_setting: Callable[[str, str], None]
+    ) -> None:
+        self._recall = get_setting
+        self._remember = set_setting
         self._facts: dict[str, Facts] = {}
         self._lookups: dict[str, asyncio.Task[None]] = {}
 
@@ -97,8 +99,8 @@ class Catalog:
     async def _look_up(self, model: ModelConfig) -> None:
         try:
             found = await asyncio.to_thread(_ask_price_list, model)
-        except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as fault:
-            log.warning("No price for %s; limits.daily_tokens still holds: %s", model.name, fault)
+        except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as error:
+            log.warning("No price for %s; limits.daily_tokens still holds: %s", model.name, error)
         else:
             self.learn(model, edition=_edition(), tiers=found.tiers, window=found.window)
 

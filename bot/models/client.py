@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.config import Config, ModelConfig
+from bot.config import CoreConfig, ModelConfig
 from bot.models.anthropic import AnthropicMessages
 from bot.models.catalog import Catalog
 from bot.models.chat_completions import ChatCompletions
@@ -61,15 +61,15 @@ class ModelClient:
 
     def __init__(
         self,
-        config: Config,
-        recall: Callable[[str], str],
-        remember: Callable[[str, str], None],
+        config: CoreConfig,
+        get_setting: Callable[[str], str],
+        set_setting: Callable[[str, str], None],
         *,
         timeout: float = SILENCE_SECONDS,
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self._config = config
-        self._catalog = Catalog(recall, remember)
+        self._catalog = Catalog(get_setting, set_setting)
         self._timeout = timeout
         self._now = now
         self._down_until: dict[ModelConfig, float] = {}
@@ -102,7 +102,7 @@ class ModelClient:
         self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
     ) -> Reply:
         model, *fallbacks = (resolve(each, {}) for each in (model, *self._config.fallback))
-        faults: dict[ModelConfig, ModelError] = {}
+        errors: dict[ModelConfig, ModelError] = {}
         now = self._now()
         candidates = dict.fromkeys((model, *fallbacks))
         for each in sorted(candidates, key=lambda m: self._down_until.get(m, now) > now):
@@ -110,18 +110,18 @@ class ModelClient:
                 reply = await self._ask(each, request, on_text)
             except ModelOutage as outage:
                 self._down_until[each] = self._now() + max(DOWN_SECONDS, outage.after or 0)
-                faults[each] = outage
-            except ModelError as fault:
+                errors[each] = outage
+            except ModelError as error:
                 if each == model:
                     raise
-                faults[each] = fault  # a broken fallback does not turn an outage into a failure
+                errors[each] = error  # a broken fallback does not turn an outage into a failure
             else:
                 self._down_until.pop(each, None)
-                for failed, why in faults.items():
+                for failed, why in errors.items():
                     log.warning("%s answered in place of %s: %s", each.name, failed.name, why)
                 return reply
-        waits = [fault.after or 0 for fault in faults.values() if isinstance(fault, ModelOutage)]
-        lines = [str(faults.pop(model)), *(f"Fallback {m.name}: {f}" for m, f in faults.items())]
+        waits = [error.after or 0 for error in errors.values() if isinstance(error, ModelOutage)]
+        lines = [str(errors.pop(model)), *(f"Fallback {m.name}: {f}" for m, f in errors.items())]
         raise ModelOutage("\n".join(lines), min(waits) or None)
 
     async def transcribe(self, name: str, audio: bytes) -> str:

@@ -73,8 +73,8 @@ def classify(
         return ModelError(f"The account is out of credit. Add some at the provider. {said}")
     if status == 401 or _BAD_KEY.search(body):
         return ModelError(f"The API key was refused. {key_advice(model)} {said}")
-    if status != 429 and (fault := _about_request(model, status, body, words, said)):
-        return fault
+    if status != 429 and (mendable := _about_request(model, status, body, words, said)):
+        return mendable
     if status in (408, 409, 429) or status >= 500:
         return ModelOutage(said, _wait_asked(headers, body))
     if status in (404, 405) or status < 400 or _NO_MODEL.search(body):

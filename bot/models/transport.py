@@ -19,7 +19,7 @@ from bot.models.wire import ErrorEvent, Wire
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-MOST_IDLE = 32  # connections kept open to one server
+MAX_IDLE = 32  # connections kept open to one server
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
 MAX_ERROR_BYTES = 16 * 2**10
 _JSON = {"content-type": "application/json"}
@@ -43,8 +43,8 @@ class Transport:
                     wire.read(event)
                 except ErrorEvent as error:
                     raise classify(model, None, error.body[:MAX_ERROR_BYTES], {}) from None
-                except (msgspec.DecodeError, LookupError, TypeError) as fault:
-                    raise _unreadable(model, fault) from fault
+                except (msgspec.DecodeError, LookupError, TypeError) as error:
+                    raise _unreadable(model, error) from error
                 if len(draft.text) > shown:
                     shown = len(draft.text)
                     on_text(draft.text)
@@ -59,8 +59,8 @@ class Transport:
             body = b"".join([chunk async for chunk in _bounded(model, response)])
         try:
             return msgspec.json.decode(body, type=form)
-        except msgspec.DecodeError as fault:
-            raise _unreadable(model, fault) from fault
+        except msgspec.DecodeError as error:
+            raise _unreadable(model, error) from error
 
     async def aclose(self) -> None:
         while self._idle:
@@ -91,16 +91,16 @@ class Transport:
                 yield response
             finally:
                 await response.aclose()
-        except httpx.InvalidURL as fault:
-            raise ModelError(f"The model's base_url is not a valid address: {fault}") from fault
-        except (httpx.ConnectError, httpx.ConnectTimeout) as fault:
-            raise ModelOutage(f"Cannot connect to {host}: {str(fault) or 'timed out'}") from fault
-        except httpx.TimeoutException as fault:
-            raise ModelOutage(f"{host} sent nothing for {self._timeout.read:g} seconds.") from fault
-        except httpx.RequestError as fault:
-            raise ModelOutage(f"The connection to {host} broke. {fault}".strip()) from fault
+        except httpx.InvalidURL as error:
+            raise ModelError(f"The model's base_url is not a valid address: {error}") from error
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise ModelOutage(f"Cannot connect to {host}: {str(error) or 'timed out'}") from error
+        except httpx.TimeoutException as error:
+            raise ModelOutage(f"{host} sent nothing for {self._timeout.read:g} seconds.") from error
+        except httpx.RequestError as error:
+            raise ModelOutage(f"The connection to {host} broke. {error}".strip()) from error
         finally:
-            if len(idle) < MOST_IDLE:
+            if len(idle) < MAX_IDLE:
                 idle.append(client)
             else:
                 await client.aclose()
@@ -141,8 +141,8 @@ async def _head(response: httpx.Response) -> str:
     return body[:MAX_ERROR_BYTES].decode(errors="replace")
 
 
-def _unreadable(model: ModelConfig, fault: Exception) -> ModelError:
+def _unreadable(model: ModelConfig, error: Exception) -> ModelError:
     return ModelError(
-        f"{host_of(model)} did not answer like a model's API ({fault}). Check provider and "
+        f"{host_of(model)} did not answer like a model's API ({error}). Check provider and "
         "base_url in config.yaml; the address usually ends in /v1."
     )

@@ -46,8 +46,8 @@ class Chats(Table[Chat]):
     def bound_to(self, agent: str) -> list[Chat]:
         return self._all("agent = ?", agent)
 
-    def unreachable(self, most: int) -> list[Chat]:
-        return self._all("unreachable <> '' LIMIT ?", most)
+    def unreachable(self, limit: int) -> list[Chat]:
+        return self._all("unreachable <> '' LIMIT ?", limit)
 
 
 class Threads(Table[Thread]):

@@ -74,11 +74,11 @@ class Database:
             connection.execute("RELEASE part")
         except _ROW_FAULTS:
             raise
-        except sqlite3.Error as fault:
+        except sqlite3.Error as error:
             connection.rollback()
-            trouble = _damaged(self.path, str(fault))
-            self.on_failure(trouble)
-            raise StoreFailure(trouble) from fault
+            problem = _damaged(self.path, str(error))
+            self.on_failure(problem)
+            raise StoreFailure(problem) from error
         finally:
             self._depth -= 1
             if outermost:
@@ -104,8 +104,8 @@ class Database:
         try:
             with self.transaction():
                 outcomes = [self._attempt(work) for work, _ in gathered]
-        except (Exception, StoreFailure) as fault:
-            outcomes = [fault] * len(gathered)
+        except (Exception, StoreFailure) as error:
+            outcomes = [error] * len(gathered)
         for (_, done), outcome in zip(gathered, outcomes, strict=True):
             if not done.cancelled():
                 failed = isinstance(outcome, BaseException)
@@ -115,8 +115,8 @@ class Database:
         try:
             with self.transaction():
                 return work()
-        except Exception as fault:
-            return fault
+        except Exception as error:
+            return error
 
     def _forget_rows(self) -> None:
         self.loaded.clear()
@@ -157,9 +157,9 @@ def _open(path: Path) -> sqlite3.Connection:
         for number, migration in enumerate(MIGRATIONS[found:], found + 1):
             script = migration.read_text()
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
-    except sqlite3.Error as fault:
+    except sqlite3.Error as error:
         connection.close()
-        raise Refusal(_damaged(path, str(fault))) from None
+        raise Refusal(_damaged(path, str(error))) from None
     except Refusal:
         connection.close()
         raise
@@ -173,9 +173,9 @@ def _too_new(path: Path, found: int) -> str:
     )
 
 
-def _damaged(path: Path, fault: str) -> str:
+def _damaged(path: Path, error: str) -> str:
     return (
-        f"The store {path} cannot be used: {fault}. It was left as it is. "
+        f"The store {path} cannot be used: {error}. It was left as it is. "
         "If the disk is full, free some space; otherwise put a backup in its place."
     )
 
@@ -193,8 +193,8 @@ def inspect(path: Path) -> str:
             if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 return _too_new(path, found)
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
-    except sqlite3.Error as fault:
-        verdict = str(fault)
+    except sqlite3.Error as error:
+        verdict = str(error)
     return "" if verdict == "ok" else _damaged(path, verdict)
 
 
@@ -204,11 +204,11 @@ def backup(source: Path, target: Path) -> None:
         raise Refusal(f"There is no store at {source} yet.")
     try:
         target.touch(mode=0o600, exist_ok=False)
-    except OSError as fault:
-        raise Refusal(f"Cannot create {target}: {fault.strerror}.") from None
+    except OSError as error:
+        raise Refusal(f"Cannot create {target}: {error.strerror}.") from None
     try:
         with _reader(source) as connection:
             connection.execute("VACUUM INTO ?", (str(target),))
-    except sqlite3.Error as fault:
+    except sqlite3.Error as error:
         target.unlink()
-        raise Refusal(f"The backup failed: {fault}.") from None
+        raise Refusal(f"The backup failed: {error}.") from None

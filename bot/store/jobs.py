@@ -57,7 +57,7 @@ class CheckFile(Struct, frozen=True):
     text: str
 
 
-class Progress(Struct, kw_only=True, omit_defaults=True):
+class GoalProgress(Struct, kw_only=True, omit_defaults=True):
     """Where a goal stands between turns."""
 
     subgoals: list[str] = []
@@ -97,7 +97,7 @@ class Job(Row, kw_only=True):
     last_error: str = ""
     thought_at: float = 0  # when the model last finished a run
     pin_asked_at: float = 0
-    progress: Progress = field(default_factory=Progress)
+    progress: GoalProgress = field(default_factory=GoalProgress)
 
     @property
     def label(self) -> str:
@@ -133,7 +133,7 @@ class Probe(Row, kw_only=True):
     output: str | None = None
 
 
-class Granted(Row, kw_only=True):
+class StoredGrant(Row, kw_only=True):
     chat: int
     job: int | None  # None if it is the chat's
     what: Grant
@@ -156,12 +156,12 @@ class Jobs(Table[Job]):
     def name_is_taken(self, chat: int, name: str) -> bool:
         return bool(self._count("chat = ? AND name = ? AND ended IS NULL", chat, name))
 
-    def live(self, chat: int | None, kind: JobKind, most: int = -1, skip: int = 0) -> list[Job]:
+    def live(self, chat: int | None, kind: JobKind, limit: int = -1, skip: int = 0) -> list[Job]:
         page = "kind = +? AND ended IS NULL ORDER BY id LIMIT ? OFFSET ?"
-        return self._in(chat, page, kind, most, skip)
+        return self._in(chat, page, kind, limit, skip)
 
-    def newest(self, chat: int | None, kind: JobKind, most: int, skip: int = 0) -> list[Job]:
-        return self._in(chat, "kind = +? ORDER BY id DESC LIMIT ? OFFSET ?", kind, most, skip)
+    def newest(self, chat: int | None, kind: JobKind, limit: int, skip: int = 0) -> list[Job]:
+        return self._in(chat, "kind = +? ORDER BY id DESC LIMIT ? OFFSET ?", kind, limit, skip)
 
     def live_count(self, chat: int) -> int:
         return self._count("chat = ? AND ended IS NULL", chat)
@@ -169,11 +169,11 @@ class Jobs(Table[Job]):
     def has_more_live(self, chat: int | None, than: int) -> bool:
         return bool(self._in(chat, "ended IS NULL AND state = 'active' LIMIT 1 OFFSET ?", than))
 
-    def live_names(self, chat: int, prefix: str, most: int) -> list[tuple[str, JobKind]]:
+    def live_names(self, chat: int, prefix: str, limit: int) -> list[tuple[str, JobKind]]:
         return self.db.execute(
             "SELECT name, kind FROM jobs WHERE chat = ?1 AND ended IS NULL"
             " AND name >= ?2 AND name < ?2 || char(1114111) ORDER BY name LIMIT ?3",
-            (chat, prefix, most),
+            (chat, prefix, limit),
         ).fetchall()
 
     def live_labelled(self, chat: int, kind: JobKind, label: str) -> list[Job]:
@@ -187,20 +187,20 @@ class Jobs(Table[Job]):
         timers = f"SELECT timer.id FROM jobs it, jobs timer WHERE timer.id IN ({_TIMERS})"
         return self._all(f"id IN ({timers} AND it.id = ?)", loop.id)
 
-    def loops_at_a_glance(self, chat: int, most: int) -> list[tuple[int, str, float | None, bool]]:
+    def loop_summaries(self, chat: int, limit: int) -> list[tuple[int, str, float | None, bool]]:
         """Each live one's id, name and next wake, and whether it is active with no open run."""
         return self.db.execute(
             f"SELECT id, name, ({_NEXT_WAKE}), state = 'active' AND NOT EXISTS"
             " (SELECT 1 FROM runs WHERE thread = it.thread AND ended IS NULL)"
             " FROM jobs it WHERE chat = ? AND ended IS NULL AND kind = 'loop' ORDER BY id LIMIT ?",
-            (chat, most),
+            (chat, limit),
         ).fetchall()
 
     def goal_of(self, thread: int) -> Job | None:
         return self._first("thread = ? AND kind = 'goal' AND ended IS NULL", thread)
 
-    def ended_before(self, before: float, most: int) -> list[Job]:
-        return self._all("ended < ? ORDER BY ended LIMIT ?", before, most)
+    def ended_before(self, before: float, limit: int) -> list[Job]:
+        return self._all("ended < ? ORDER BY ended LIMIT ?", before, limit)
 
 
 class Triggers(Table[Trigger]):
@@ -218,15 +218,15 @@ class Triggers(Table[Trigger]):
     def of(self, job: int) -> list[Trigger]:
         return self._all("job = ?", job)
 
-    def due(self, now: float, most: int) -> list[int]:
-        return self._ids("next_at <= ? ORDER BY next_at LIMIT ?", now, most)
+    def due(self, now: float, limit: int) -> list[int]:
+        return self._ids("next_at <= ? ORDER BY next_at LIMIT ?", now, limit)
 
     def earliest(self) -> float | None:
         at: float | None = self.db.value("SELECT min(next_at) FROM triggers WHERE next_at NOTNULL")
         return at
 
-    def upcoming(self, chat: int | None, most: int) -> list[Trigger]:
-        return self._in(chat, "next_at IS NOT NULL ORDER BY next_at LIMIT ?", most)
+    def upcoming(self, chat: int | None, limit: int) -> list[Trigger]:
+        return self._in(chat, "next_at IS NOT NULL ORDER BY next_at LIMIT ?", limit)
 
     def armed_after(self, now: float) -> list[int]:
         return self._ids("next_at IS NOT NULL AND armed_at > ?", now)
@@ -252,12 +252,12 @@ class Probes(Table[Probe]):
         return self._all("job = ? ORDER BY id", job)
 
 
-class Grants(Table[Granted]):
+class Grants(Table[StoredGrant]):
     name = "grants"
-    record = Granted
+    record = StoredGrant
 
-    def held_by(self, chat: int, job: int | None) -> list[Granted]:
+    def held_by(self, chat: int, job: int | None) -> list[StoredGrant]:
         return self._all("chat = ? AND job IS ?", chat, job)
 
-    def in_chat(self, chat: int, most: int, skip: int) -> list[Granted]:
-        return self._all("chat = ? ORDER BY job, id LIMIT ? OFFSET ?", chat, most, skip)
+    def in_chat(self, chat: int, limit: int, skip: int) -> list[StoredGrant]:
+        return self._all("chat = ? ORDER BY job, id LIMIT ? OFFSET ?", chat, limit, skip)

@@ -13,7 +13,7 @@ class Spent(Struct, frozen=True):
     usd: float = 0
 
 
-class Deed(Row, kw_only=True):
+class AuditEntry(Row, kw_only=True):
     chat: int
     at: float
     who: str
@@ -22,12 +22,12 @@ class Deed(Row, kw_only=True):
     archive: int | None = None  # the thread of a deleted loop
 
 
-class Audit(Table[Deed]):
+class Audit(Table[AuditEntry]):
     name = "audit"
-    record = Deed
+    record = AuditEntry
 
-    def newest(self, chat: int | None, most: int, skip: int) -> list[Deed]:
-        return self._in(chat, "TRUE ORDER BY id DESC LIMIT ? OFFSET ?", most, skip)
+    def newest(self, chat: int | None, limit: int, skip: int) -> list[AuditEntry]:
+        return self._in(chat, "TRUE ORDER BY id DESC LIMIT ? OFFSET ?", limit, skip)
 
 
 class Spend:
@@ -65,11 +65,11 @@ class Spend:
         sql = "SELECT calls, capped_tokens, capped_usd FROM days WHERE day = ?"
         return Spent(*self.db.execute(sql, (day,)).fetchone() or ())
 
-    def biggest(self, day: str, chat: int | None, most: int) -> list[tuple[str, Spent]]:
+    def biggest(self, day: str, chat: int | None, limit: int) -> list[tuple[str, Spent]]:
         where = "day = ?1" if chat is None else "chat = ?3 AND day = ?1"
         rows = self.db.execute(
             f"SELECT name, calls, tokens, usd FROM spend WHERE {where}"
             " ORDER BY usd DESC, tokens DESC LIMIT ?2",
-            (day, most) if chat is None else (day, most, chat),
+            (day, limit) if chat is None else (day, limit, chat),
         )
         return [(name, Spent(*spent)) for name, *spent in rows]

@@ -8,7 +8,7 @@ from bot.store.table import Row, Table
 _UNSENT = "state IN ('pending', 'stale')"
 
 
-class Letter(Row, kw_only=True):
+class OutboxItem(Row, kw_only=True):
     chat: int
     thread: int | None = None  # where a reply to it goes
     run: int | None = None
@@ -28,20 +28,20 @@ class Letter(Row, kw_only=True):
     post: Post
 
 
-class Outbox(Table[Letter]):
+class Outbox(Table[OutboxItem]):
     name = "outbox"
-    record = Letter
+    record = OutboxItem
 
     def next_for(self, chat: int) -> int | None:
         """Answers to people go first, and new posts before rewrites."""
         found = self._ids(f"chat = ? AND {_UNSENT} ORDER BY urgent DESC, state, id LIMIT 1", chat)
         return found[0] if found else None
 
-    def chats_with_mail(self) -> list[int]:
+    def chats_with_unsent(self) -> list[int]:
         rows = self.db.execute(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
         return [chat for (chat,) in rows]
 
-    def copies(self, card: str, chat: int | None = None) -> list[Letter]:
+    def copies(self, card: str, chat: int | None = None) -> list[OutboxItem]:
         where = "card <> '' AND card = ?1 AND NOT retired AND (?2 IS NULL OR chat = ?2)"
         return self._all(where, card, chat)
 
@@ -49,23 +49,23 @@ class Outbox(Table[Letter]):
         sql = "SELECT card FROM outbox WHERE card <> '' AND card GLOB ?"
         return [card for (card,) in self.db.execute(sql, (pattern,))]
 
-    def unheard(self, chat: int) -> list[Letter]:
+    def undelivered_alerts(self, chat: int) -> list[OutboxItem]:
         return self._all("chat = ? AND needs_person AND state = 'pending' ORDER BY id", chat)
 
     def latest(self) -> int:
         return int(self.db.value("SELECT coalesce(max(id), 0) FROM outbox"))
 
-    def after(self, number: int) -> list[Letter]:
+    def after(self, number: int) -> list[OutboxItem]:
         return self._all("id > ? ORDER BY id", number)
 
-    def note_message(self, letter: Letter, message: str) -> None:
+    def note_message(self, item: OutboxItem, message: str) -> None:
         sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?)"
-        self.db.execute(sql, (letter.chat, message, letter.id))
+        self.db.execute(sql, (item.chat, message, item.id))
 
-    def behind(self, chat: int, message: str) -> Letter | None:
+    def behind(self, chat: int, message: str) -> OutboxItem | None:
         sql = "SELECT letter FROM messages WHERE chat = ? AND id = ?"
         return self.find(self.db.value(sql, chat, message))
 
-    def bury(self, number: int) -> None:
+    def mark_dead(self, number: int) -> None:
         self.db.loaded.pop((self.name, number), None)
         self.db.execute("UPDATE outbox SET state = 'dead', card = '' WHERE id = ?", (number,))

@@ -16,7 +16,7 @@ from bot.store.table import Row, Table
 QuestionKind = Literal["approval", "ask", "review", "confirm", "attention", "offer", "pages"]
 
 
-class Order(Struct, frozen=True, omit_defaults=True):
+class Invocation(Struct, frozen=True, omit_defaults=True):
     """A command line, with options that count as if they stood in it."""
 
     line: str
@@ -27,7 +27,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
 
 class Choice(Struct, frozen=True, omit_defaults=True):
     label: str
-    then: Order | None = None  # run with the rights of whoever chooses it
+    then: Invocation | None = None  # run with the rights of whoever chooses it
 
 
 class Question(Row, kw_only=True):
@@ -39,7 +39,7 @@ class Question(Row, kw_only=True):
     step: str = ""
     text: str  # Markdown
     choices: tuple[Choice, ...]
-    typed: Order | None = None  # what a typed answer is appended to
+    typed: Invocation | None = None  # what a typed answer is appended to
     need: str = ""  # an approval's `Need`, as JSON
     asked_of: str = ""  # the person whose command it came from
     created: float = 0
@@ -53,9 +53,9 @@ class Questions(Table[Question]):
     name = "questions"
     record = Question
 
-    def waiting(self, chat: int | None, most: int = -1) -> list[Question]:
+    def waiting(self, chat: int | None, limit: int = -1) -> list[Question]:
         """The open ones that something waits for, oldest first."""
-        return self._in(chat, "state = 'open' AND kind <> 'offer' ORDER BY +id LIMIT ?", most)
+        return self._in(chat, "state = 'open' AND kind <> 'offer' ORDER BY +id LIMIT ?", limit)
 
     def open_of_job(self, job: int) -> list[Question]:
         return self._all("job = ? AND state = 'open' ORDER BY id", job)
@@ -66,12 +66,12 @@ class Questions(Table[Question]):
     def answered_for(self, run: int, step: str) -> list[Question]:
         return self._all("run = ? AND step = ? AND state = 'answered' ORDER BY id", run, step)
 
-    def idle_before(self, before: float, most: int) -> list[Question]:
+    def idle_before(self, before: float, limit: int) -> list[Question]:
         """Those that people have been shown, and have let be."""
         return self._all(
             "state = 'open' AND kind IN ('confirm', 'offer') AND created < ? AND NOT EXISTS ("
             " SELECT 1 FROM outbox WHERE card <> '' AND card = 'question:' || questions.id"
             " AND outbox.state = 'pending') LIMIT ?",
             before,
-            most,
+            limit,
         )

@@ -116,14 +116,14 @@ class Runs(Table[Run]):
     name = "runs"
     record = Run
 
-    def startable(self, priority: Priority, most: int) -> list[int]:
-        return self._ids(f"{_STARTABLE} AND priority = ? ORDER BY id LIMIT ?", priority, most)
+    def startable(self, priority: Priority, limit: int) -> list[int]:
+        return self._ids(f"{_STARTABLE} AND priority = ? ORDER BY id LIMIT ?", priority, limit)
 
     def is_startable(self, number: int) -> bool:
         return bool(self._ids(f"id = ? AND {_STARTABLE}", number))
 
-    def due(self, now: float, most: int) -> list[int]:
-        return self._ids("due <= ? ORDER BY due LIMIT ?", now, most)
+    def due(self, now: float, limit: int) -> list[int]:
+        return self._ids("due <= ? ORDER BY due LIMIT ?", now, limit)
 
     def earliest(self) -> float | None:
         at: float | None = self.db.value("SELECT min(due) FROM runs WHERE due IS NOT NULL")
@@ -149,15 +149,15 @@ class Runs(Table[Run]):
     def open_of(self, job: int) -> list[Run]:
         return self._all("job = ? AND ended IS NULL ORDER BY id", job)
 
-    def at_work(self, chat: int | None, most: int) -> list[Run]:
+    def running_in(self, chat: int | None, limit: int) -> list[Run]:
         if chat is None:
-            return self._all("state = 'running' LIMIT ?", most)
-        return self._all("chat = ? AND ended IS NULL AND state = 'running' LIMIT ?", chat, most)
+            return self._all("state = 'running' LIMIT ?", limit)
+        return self._all("chat = ? AND ended IS NULL AND state = 'running' LIMIT ?", chat, limit)
 
-    def waiting_for(self, what: Wait, chat: int | None = None, most: int = -1) -> list[Run]:
+    def waiting_for(self, what: Wait, chat: int | None = None, limit: int = -1) -> list[Run]:
         if chat is None:
-            return self._all("due IS NOT NULL AND waits_for = ? LIMIT ?", what, most)
-        return self._all("chat = ? AND ended IS NULL AND waits_for = ? LIMIT ?", chat, what, most)
+            return self._all("due IS NOT NULL AND waits_for = ? LIMIT ?", what, limit)
+        return self._all("chat = ? AND ended IS NULL AND waits_for = ? LIMIT ?", chat, what, limit)
 
     def moving_count(self) -> int:
         """Those that will go on without a person."""
@@ -175,8 +175,8 @@ class Runs(Table[Run]):
     def slot_is_used(self, slot: str) -> bool:
         return bool(self._count("slot = ?", slot))
 
-    def log(self, job: int, most: int) -> list[Run]:
-        return self._all("job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT ?", job, most)
+    def log(self, job: int, limit: int) -> list[Run]:
+        return self._all("job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT ?", job, limit)
 
     def forget_beyond(self, job: int, kept: int) -> None:
         """Shorten a job's run log. What its runs added to a history stays."""
@@ -216,13 +216,13 @@ class Entries(Table[Entry]):
             f"{sql} GROUP BY role ORDER BY role DESC", (thread, since)
         ).fetchall()
 
-    def talk_before(self, thread: int, before: int, most: int) -> list[Entry]:
+    def talk_before(self, thread: int, before: int, limit: int) -> list[Entry]:
         """What was last said, oldest first, without the tools' traffic."""
         where = f"{_SPAN} AND role <> 'tool' AND text <> ''"
-        return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, most)[::-1]
+        return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, limit)[::-1]
 
     def page(
-        self, thread: int, before: int, most: int, *, find: str, tool: str, role: str
+        self, thread: int, before: int, limit: int, *, find: str, tool: str, role: str
     ) -> tuple[list[Entry], int]:
         """Matching entries, newest first, and where the next page begins (0 if nowhere)."""
         floor = 0
@@ -234,9 +234,9 @@ class Entries(Table[Entry]):
             f"thread = ?1 AND shown = 1 AND id < ?2 AND id >= max(?3, {_CLEARED} + 1)"
             f" AND (?4 = '' OR {has})"
             " AND (?5 = '' OR name = ?5) AND (?6 = '' OR role = ?6) ORDER BY id DESC LIMIT ?7",
-            *(thread, before, floor, find.casefold(), tool, role, most + 1),
+            *(thread, before, floor, find.casefold(), tool, role, limit + 1),
         )
-        return found[:most], found[most - 1].id if len(found) > most else floor
+        return found[:limit], found[limit - 1].id if len(found) > limit else floor
 
     def hide_older_joined(self, thread: int, kept: int) -> None:
         """Of what joined a thread from elsewhere, only the newest stays in its history."""

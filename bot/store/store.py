@@ -27,19 +27,19 @@ class Store(Database):
         self.audit = Audit(self)
         self.spend = Spend(self)
 
-    def has_seen(self, key: str) -> bool:
+    def has_key(self, key: str) -> bool:
         return bool(self.value("SELECT 1 FROM inbox WHERE key = ?", key))
 
-    def first_sight(self, key: str, now: float) -> bool:
+    def claim_key(self, key: str, now: float) -> bool:
         """Put a key in the inbox. False if it was there already."""
         return bool(self.execute("INSERT OR IGNORE INTO inbox VALUES (?, ?)", (key, now)).rowcount)
 
-    def recall(self, key: str) -> str:
+    def get_setting(self, key: str) -> str:
         return str(self.value("SELECT value FROM settings WHERE key = ?", key) or "")
 
-    def remember(self, key: str, value: str) -> None:
+    def set_setting(self, key: str, value: str) -> None:
         with self.transaction():
             if not value:
                 self.execute("DELETE FROM settings WHERE key = ?", (key,))
-            elif value != self.recall(key):
+            elif value != self.get_setting(key):
                 self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (key, value))

@@ -101,10 +101,10 @@ class Table(Generic[R]):
         for row in self._rows(where, *parameters):
             try:
                 records.append(self._load(row))
-            except (msgspec.MsgspecError, TypeError) as fault:
+            except (msgspec.MsgspecError, TypeError) as error:
                 if row[0] not in self._unreadable:
                     self._unreadable.add(row[0])
-                    log.error("Row %d of %s cannot be read: %s", row[0], self.name, fault)
+                    log.error("Row %d of %s cannot be read: %s", row[0], self.name, error)
         return records
 
     def _rows(self, where: str, *parameters: Any) -> list[Any]:

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from bot.authority import Grant
 from bot.errors import Refusal
-from bot.tools import nofollow
-from bot.tools.paths import inside
+from bot.workspace import nofollow
+from bot.workspace.paths import inside
 
 HASHED_BYTES = 8_000_000  # a larger file is known by its size and the time of its last change
 PREFIX_WORDS = 3

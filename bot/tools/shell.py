@@ -8,15 +8,16 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from bot.authority import Authority, Grant
-from bot.tools import grants, process
+from bot.tools import grants
+from bot.tools.context import ToolContext
 from bot.tools.gate import Need
-from bot.tools.site import Site
 from bot.tools.tool import Outcome, ToolError
+from bot.workspace import process
 
 DEFAULT_SECONDS = 120
 CHECK_SECONDS = 900
-MOST_SECONDS = 1800
-MOST_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
+MAX_SECONDS = 1800
+MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
 
 NETWORK = Grant("network")
 OFFLINE = re.compile(
@@ -36,7 +37,7 @@ _UNSEEN = re.compile(
 
 
 async def shell(
-    site: Site,
+    ctx: ToolContext,
     command: str,
     network: Annotated[bool, Meta(description="Sandbox with network")] = False,
     outside: Annotated[bool, Meta(description="No sandbox: the user's files and logins")] = False,
@@ -46,93 +47,96 @@ async def shell(
     folder, and only workspace writes last. `network` and `outside` may ask the user, so set them
     only when needed. Background processes end with the command."""
     _check(command)
-    if not 0 < timeout <= MOST_SECONDS:
-        raise ToolError(f"timeout is in seconds: more than 0 and at most {MOST_SECONDS}.")
-    if outside or site.gate.authority is Authority.YOLO or await site.machine.sandbox.problem():
-        return _outcome(await _outside(site, command, timeout))
-    write = site.gate.authority.covers(Authority.SAFE)
-    done = await _sandboxed(site, command, timeout, write=write, network=network)
+    if not 0 < timeout <= MAX_SECONDS:
+        raise ToolError(f"timeout is in seconds: more than 0 and at most {MAX_SECONDS}.")
+    if outside or ctx.gate.authority is Authority.YOLO or await ctx.services.sandbox.problem():
+        return _outcome(await _outside(ctx, command, timeout))
+    write = ctx.gate.authority.covers(Authority.SAFE)
+    done = await _sandboxed(ctx, command, timeout, write=write, network=network)
     return _outcome(done, _advice(done, write, network))
 
 
-async def run_check(site: Site, command: str) -> Outcome:
+async def run_check(ctx: ToolContext, command: str) -> Outcome:
     """Run a command that the engine starts, with as much as the authority and grants give."""
-    return _outcome(await run_standing(site, command, CHECK_SECONDS))
+    return _outcome(await run_unattended(ctx, command, CHECK_SECONDS))
 
 
-async def run_script(site: Site, command: str) -> Outcome:
+async def run_script(ctx: ToolContext, command: str) -> Outcome:
     """As `run_check`, but `yolo` alone is not enough: the script may have been edited since."""
-    if site.gate.authority is not Authority.YOLO:
-        return await run_check(site, command)
+    if ctx.gate.authority is not Authority.YOLO:
+        return await run_check(ctx, command)
     _check(command)
-    return _outcome(await _outside(site, command, CHECK_SECONDS, level=None))
+    return _outcome(await _outside(ctx, command, CHECK_SECONDS, level=None))
 
 
-async def run_standing(
-    site: Site, command: str, seconds: float, only_looks: bool = False
+async def run_unattended(
+    ctx: ToolContext, command: str, seconds: float, is_probe: bool = False
 ) -> process.Exit:
     """A grant whose files have changed asks again: the sandbox would give a different answer."""
     _check(command)
-    gate = site.gate
+    gate = ctx.gate
     meant_outside = any(grants.is_about(grant, command) for grant in gate.grants)
-    if meant_outside or gate.authority is Authority.YOLO or await site.machine.sandbox.problem():
-        return await _outside(site, command, seconds, only_looks=only_looks)
-    write = gate.authority.covers(Authority.SAFE) and not only_looks
-    return await _sandboxed(site, command, seconds, write, NETWORK in list(gate.grants), only_looks)
+    if meant_outside or gate.authority is Authority.YOLO or await ctx.services.sandbox.problem():
+        return await _outside(ctx, command, seconds, is_probe=is_probe)
+    write = gate.authority.covers(Authority.SAFE) and not is_probe
+    return await _sandboxed(ctx, command, seconds, write, NETWORK in list(gate.grants), is_probe)
 
 
 def _check(command: str) -> None:
     if not command.strip() or "\0" in command:
         raise ToolError("The command is empty or holds a NUL character.")
-    if len(command.encode()) > MOST_COMMAND_BYTES:
-        raise ToolError(f"The command is over {MOST_COMMAND_BYTES:,} bytes. Put it in a file.")
+    if len(command.encode()) > MAX_COMMAND_BYTES:
+        raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file.")
 
 
 async def _outside(
-    site: Site,
+    ctx: ToolContext,
     command: str,
     seconds: float,
     level: Authority | None = Authority.YOLO,
-    only_looks: bool = False,
+    is_probe: bool = False,
 ) -> process.Exit:
-    gate, workspace = site.gate, site.workspace
-    need = Need(level, "run a command outside the sandbox", command, "sh", changes=not only_looks)
+    gate, workspace = ctx.gate, ctx.workspace
+    need = Need(level, "run a command outside the sandbox", command, "sh", changes=not is_probe)
     granted = gate.allows(need) or any(grants.covers(g, workspace, command) for g in gate.grants)
     if not granted:
-        problem = await site.machine.sandbox.problem() if level else ""
+        problem = await ctx.services.sandbox.problem() if level else ""
         need = replace(
             need,
             action=f"run a command unconfined. {problem.rstrip('.')}" if problem else need.action,
             always=grants.command_grant(workspace, command),
             wider=grants.suggested_prefix(workspace, command),
         )
-    _make_workspace(site)
+    _make_workspace(ctx)
     gate.require(need, granted)
-    environment = site.machine.secrets.scrub(os.environ)
+    environment = ctx.services.secrets.scrub(os.environ)
     return await process.run(process.launcher(command), workspace, environment, seconds)
 
 
 async def _sandboxed(
-    site: Site, command: str, seconds: float, write: bool, network: bool, only_looks: bool = False
+    ctx: ToolContext,
+    command: str,
+    seconds: float,
+    write: bool,
+    network: bool,
+    is_probe: bool = False,
 ) -> process.Exit:
     level = Authority.SAFE if write else Authority.READ_ONLY
-    need = Need(
-        level, "run a command", command, "sh", changes=(write or network) and not only_looks
-    )
+    need = Need(level, "run a command", command, "sh", changes=(write or network) and not is_probe)
     if network:
         action = "run a command with the network"
         need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
-    _make_workspace(site)
-    site.gate.require(need)
-    sandbox = site.machine.sandbox
-    return await sandbox.run(command, site.view(), write=write, network=network, seconds=seconds)
+    _make_workspace(ctx)
+    ctx.gate.require(need)
+    sandbox = ctx.services.sandbox
+    return await sandbox.run(command, ctx.view(), write=write, network=network, seconds=seconds)
 
 
-def _make_workspace(site: Site) -> None:
+def _make_workspace(ctx: ToolContext) -> None:
     try:
-        site.workspace.mkdir(parents=True, exist_ok=True)
-    except OSError as fault:
-        raise ToolError(f"Cannot use the workspace {site.workspace}: {fault.strerror}.") from None
+        ctx.workspace.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ToolError(f"Cannot use the workspace {ctx.workspace}: {error.strerror}.") from None
 
 
 def _advice(done: process.Exit, write: bool, network: bool) -> str:

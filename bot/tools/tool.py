@@ -72,8 +72,8 @@ class FunctionTool:
     def run(self, context: Any, arguments: str) -> Outcome | Awaitable[Outcome]:
         try:
             given = msgspec.convert(read_arguments(arguments), self._arguments, strict=False)
-        except msgspec.ValidationError as fault:
-            raise ToolError(f"The arguments do not fit {self.name}: {fault}.") from None
+        except msgspec.ValidationError as error:
+            raise ToolError(f"The arguments do not fit {self.name}: {error}.") from None
         return self.function(context, **msgspec.structs.asdict(given))
 
 
@@ -81,6 +81,6 @@ def read_arguments(arguments: str) -> dict[str, Any]:
     """A call's arguments. Models write null for those that they mean to leave out."""
     try:
         given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
-    except msgspec.DecodeError as fault:
-        raise ToolError(f"The arguments are not a valid JSON object: {fault}.") from None
+    except msgspec.DecodeError as error:
+        raise ToolError(f"The arguments are not a valid JSON object: {error}.") from None
     return {name: value for name, value in given.items() if value is not None}

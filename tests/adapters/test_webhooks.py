@@ -28,14 +28,14 @@ def signed(body):
 
 
 @pytest.fixture
-async def door(monkeypatch, unused_tcp_port):
-    monkeypatch.setattr(webhooks, "MOST_REQUESTS", 1)
-    door, health, writers = SimpleNamespace(stored=[], fault=None), [], []
+async def server(monkeypatch, unused_tcp_port):
+    monkeypatch.setattr(webhooks, "MAX_REQUESTS", 1)
+    server, health, writers = SimpleNamespace(stored=[], fault=None), [], []
 
     def accept(hook):
-        if door.fault:
-            raise door.fault
-        door.stored.append(hook)
+        if server.fault:
+            raise server.fault
+        server.stored.append(hook)
         return hook.name == "ci"
 
     async def post(body=b"{}", headers=BEARER, name="ci"):
@@ -48,26 +48,26 @@ async def door(monkeypatch, unused_tcp_port):
         writer.write(text.encode())
         return reader
 
-    door.post, door.connect = post, connect
+    server.post, server.connect = post, connect
     config = WebhooksConfig(listen=f"127.0.0.1:{unused_tcp_port}", secret=SECRET)
     serving = asyncio.create_task(webhooks.serve(config, accept, health.append))
     assert await until(lambda: health) == [""]
     async with http.client(10) as client:
-        yield door
+        yield server
     for writer in writers:
         writer.close()
     serving.cancel()
     await asyncio.gather(serving, return_exceptions=True)
 
 
-async def test_a_bearer_secret_lets_an_event_in(door):
+async def test_a_bearer_secret_lets_an_event_in(server):
     headers = {"Idempotency-Key": "7", "Content-Type": "application/x-www-form-urlencoded"}
-    assert (await door.post(b'{"a": "1+1"}', BEARER | headers)).status_code == 202
-    assert door.stored == [Hook("ci", "7", "", '{"a": "1+1"}')]
+    assert (await server.post(b'{"a": "1+1"}', BEARER | headers)).status_code == 202
+    assert server.stored == [Hook("ci", "7", "", '{"a": "1+1"}')]
 
 
 @pytest.mark.parametrize("form", [False, True])
-async def test_github_is_known_by_its_signature(door, form):
+async def test_github_is_known_by_its_signature(server, form):
     payload = '{"title": "é & co"}'
     body = (urlencode({"payload": payload}) if form else payload).encode()
     headers = {
@@ -75,53 +75,53 @@ async def test_github_is_known_by_its_signature(door, form):
         "X-GitHub-Delivery": "d1",
         "X-GitHub-Event": "workflow_run",
     }
-    assert (await door.post(body, headers | signed(body))).status_code == 202
-    assert door.stored == [Hook("ci", "d1", "workflow_run", payload)]
+    assert (await server.post(body, headers | signed(body))).status_code == 202
+    assert server.stored == [Hook("ci", "d1", "workflow_run", payload)]
 
 
 @pytest.mark.parametrize(
     "headers",
     [{}, {"Authorization": "Bearer"}, {"Authorization": b"Bearer \xff"}, signed(b"another body")],
 )
-async def test_a_wrong_secret_learns_nothing(door, headers):
-    assert (await door.post(headers=headers, name="unknown")).status_code == 401
-    assert not door.stored
+async def test_a_wrong_secret_learns_nothing(server, headers):
+    assert (await server.post(headers=headers, name="unknown")).status_code == 401
+    assert not server.stored
 
 
-async def test_a_body_over_the_limit_is_refused_however_it_comes(door):
+async def test_a_body_over_the_limit_is_refused_however_it_comes(server):
     async def chunks():
         for _ in range(17):
             yield bytes(2**16)
 
-    assert (await door.post(bytes(2**20 + 1))).status_code == 413
-    assert (await door.post(chunks())).status_code == 413
-    packed = await door.post(gzip.compress(bytes(2**21)), BEARER | {"Content-Encoding": "gzip"})
+    assert (await server.post(bytes(2**20 + 1))).status_code == 413
+    assert (await server.post(chunks())).status_code == 413
+    packed = await server.post(gzip.compress(bytes(2**21)), BEARER | {"Content-Encoding": "gzip"})
     assert packed.status_code == 415
-    assert not door.stored
-    assert (await door.post(bytes(2**20))).status_code == 202
+    assert not server.stored
+    assert (await server.post(bytes(2**20))).status_code == 202
 
 
-async def test_only_a_stored_event_is_accepted(door):
-    assert (await door.post(name="unknown")).status_code == 404
-    door.fault = TryLater("too many wakes are queued", 12)
-    busy = await door.post()
+async def test_only_a_stored_event_is_accepted(server):
+    assert (await server.post(name="unknown")).status_code == 404
+    server.fault = TryLater("too many wakes are queued", 12)
+    busy = await server.post()
     assert (busy.status_code, busy.headers["Retry-After"]) == (429, "12")
-    door.fault = OSError("the disk is full")
-    assert (await door.post()).status_code == 503
+    server.fault = OSError("the disk is full")
+    assert (await server.post()).status_code == 503
 
 
-async def test_slow_senders_are_bounded_and_cut_off(door, monkeypatch):
+async def test_slow_senders_are_bounded_and_cut_off(server, monkeypatch):
     monkeypatch.setattr(webhooks, "READ_SECONDS", 0.4)
-    readers = [await door.connect(text) for text in (STALLED, STALLED, "POST /hoo")]
+    readers = [await server.connect(text) for text in (STALLED, STALLED, "POST /hoo")]
     lines = [await reader.readline() for reader in readers]
     assert sorted(line[9:12] for line in lines) == [b"", b"408", b"429"]
-    assert (await door.post()).status_code == 202
+    assert (await server.post()).status_code == 202
 
 
-async def test_a_connection_past_the_limit_is_closed(door, monkeypatch):
-    monkeypatch.setattr(webhooks, "MOST_CONNECTIONS", 1)
-    await door.connect("")
-    assert await asyncio.wait_for((await door.connect("")).read(), 10) == b""
+async def test_a_connection_past_the_limit_is_closed(server, monkeypatch):
+    monkeypatch.setattr(webhooks, "MAX_CONNECTIONS", 1)
+    await server.connect("")
+    assert await asyncio.wait_for((await server.connect("")).read(), 10) == b""
 
 
 @pytest.mark.parametrize(

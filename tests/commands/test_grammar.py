@@ -8,12 +8,12 @@ from bot.commands.grammar import from_argv, is_command, parse
 from bot.commands.options import OPTIONS
 from bot.commands.table import COMMANDS, TABLE
 from bot.errors import Refusal
-from bot.store.questions import Order
+from bot.store.questions import Invocation
 from tests.world import MONDAY
 
 
 def read(line):
-    order = from_argv(line, "") if isinstance(line, list) else Order(line)
+    order = from_argv(line, "") if isinstance(line, list) else Invocation(line)
     _, form, args = parse(order, COMMANDS, MONDAY, "UTC")
     return form, args
 
@@ -96,7 +96,7 @@ def test_a_path_is_not_a_command():
 @pytest.mark.parametrize("command", TABLE, ids=lambda command: command.name)
 def test_each_forms_example_has_that_form(command):
     for form in command.forms:
-        order = Order(command.example(form), shell=form.shell_only)
+        order = Invocation(command.example(form), shell=form.shell_only)
         assert parse(order, COMMANDS, MONDAY, "UTC")[1] is form
 
 

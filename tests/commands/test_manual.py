@@ -14,8 +14,8 @@ from bot.authority import Origin
 from bot.commands.forms import Caller
 from bot.commands.grammar import from_argv, parse
 from bot.commands.options import OPTIONS
-from bot.commands.table import COMMANDS, TABLE, obey
-from bot.store.questions import Order
+from bot.commands.table import COMMANDS, TABLE, execute
+from bot.store.questions import Invocation
 from tests.world import MONDAY
 
 ROOT = Path(__file__).parents[2]
@@ -76,7 +76,7 @@ def test_the_page_is_current():
 def test_a_command_line_in_the_docs_is_read_as_a_command(line):
     argv = shlex.split(line, comments=True)[1:] if line.startswith("keepat") else []
     if not argv or argv[0] not in OWN:
-        order = from_argv(argv, "") if argv else Order(line)
+        order = from_argv(argv, "") if argv else Invocation(line)
         assert parse(order, COMMANDS, MONDAY, "UTC")[1]
 
 
@@ -91,8 +91,8 @@ async def test_each_recipe_is_accepted_as_it_stands(world, monkeypatch, tmp_path
     for block in blocks:
         with world.store.rehearsal():
             chat, main = world.store.chats.get(1), world.store.threads.of_chat(1)
-            caller = Caller(world.bot.engine.desk, chat, main, Origin(), obey)
-            assert all(obey(caller, Order(line)).data for line in block.splitlines())
+            caller = Caller(world.bot.engine.desk, chat, main, Origin(), execute)
+            assert all(execute(caller, Invocation(line)).data for line in block.splitlines())
             assert not world.store.questions.waiting(None)
 
 

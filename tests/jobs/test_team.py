@@ -57,12 +57,12 @@ async def test_a_loop_with_nothing_to_say_still_answers_its_sender(world):
 
 async def test_the_consolidator_wakes_at_three_and_main_sees_the_new_mind(world):
     world.write("mind.md", "Ann likes tea. Ann likes tea.")
-    tidy = turn(
+    clean_up = turn(
         call("write_file", path="mind.md", content="Ann likes green tea."),
         call("loop_send", loop="main", message="Merged two lines.", wake=False),
         SILENT,
     )
-    await world.start(lambda r: tidy(r) if who(r) == "consolidator" else "ok")
+    await world.start(lambda r: clean_up(r) if who(r) == "consolidator" else "ok")
     await world.say("/loop new consolidator")
     assert "daily at 03:00" in (await world.tap(world.card("Create"), "Create"))[0].text
     await world.wait(19 * HOUR - 1)

@@ -11,7 +11,7 @@ from tests.world import DAY, HOUR, MINUTE, SILENT, turn
 TICK = 5 * MINUTE
 
 
-class Site(LoopbackServer):
+class ToolContext(LoopbackServer):
     def __init__(self):
         super().__init__()
         self.body, self.status = '{"ci": "A", "at": 0}', 200
@@ -26,7 +26,7 @@ class Site(LoopbackServer):
 
 @pytest.fixture
 async def site(world):
-    async with Site() as made:
+    async with ToolContext() as made:
         world.settings["fetch"] = {"allow": ["127.0.0.1"]}
         yield made
 

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bot.config import Config, ModelConfig
+from bot.config import CoreConfig, ModelConfig
 from bot.models.client import ModelClient
 from bot.models.messages import Message, Request, ToolSpec
 from tests.rig import FakeAnthropic, FakeModel, FakeResponses
@@ -30,7 +30,7 @@ class Bench:
 
     def start(self, model=None, timeout=30, **config):
         self.client = ModelClient(
-            Config(model=model, **config),
+            CoreConfig(model=model, **config),
             lambda key: self.settings.get(key, ""),
             self.settings.__setitem__,
             timeout=timeout,

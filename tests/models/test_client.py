@@ -91,9 +91,11 @@ async def test_a_refused_key_is_not_hidden_by_the_fallback(bench):
 
 
 async def test_a_server_that_is_off_is_an_outage(bench):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        bench.start(ModelConfig(base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"))
+    with socket.socket() as undelivered_alerts:
+        undelivered_alerts.bind(("127.0.0.1", 0))
+        bench.start(
+            ModelConfig(base_url=f"http://127.0.0.1:{undelivered_alerts.getsockname()[1]}/v1")
+        )
         with pytest.raises(ModelOutage, match="Cannot connect"):
             await bench.ask()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from adapters.terminal.line import connect
+from adapters.terminal.client import connect
 from bot.markup import plain
 
 from .server import until

@@ -15,7 +15,7 @@ SPEAKERS = [
     (MEMBER, MEMBER),
     (STRANGER, GROUP),
 ]
-MOST_SET_BACK = 20 * HOUR  # past a day the clock counts as having been wrong, and slots come again
+MAX_SET_BACK = 20 * HOUR  # past a day the clock counts as having been wrong, and slots come again
 EVENTS = ("inbox", "inbox", "chat", "outbox", "timer", "tool_call", "llm_call", "logs", "startup")
 
 
@@ -144,7 +144,7 @@ async def wait(sim, dice):
 
 def _leap(sim, dice):
     seconds = dice.choice((1, 1, 90, 5 * MINUTE, 5 * MINUTE, 3 * HOUR, DAY, -30, -400, -5 * HOUR))
-    return max(seconds, sim.latest - MOST_SET_BACK - sim.clock.now())
+    return max(seconds, sim.latest - MAX_SET_BACK - sim.clock.now())
 
 
 async def jump(sim, dice):

@@ -299,9 +299,9 @@ class Referee:
         self._may_double.discard(nonce)
         # Answers to people go ahead of results, so each of the two has its own order.
         place = tuple(int(number, 16) for number in nonce.split("-")[1:])
-        [letter] = self.rows("SELECT urgent, card FROM outbox WHERE id = ?", place[0])
-        if not letter["card"]:
-            last = self._last_post.get(lane := (shown.chat, letter["urgent"]), place)
+        [item] = self.rows("SELECT urgent, card FROM outbox WHERE id = ?", place[0])
+        if not item["card"]:
+            last = self._last_post.get(lane := (shown.chat, item["urgent"]), place)
             self.require(last <= place, ORDER, f"letter {place} came after {last}")
             self._last_post[lane] = place
 

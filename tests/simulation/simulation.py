@@ -10,9 +10,10 @@ from unittest.mock import patch
 
 import msgspec
 
-from adapters.cli import wiring
+from adapters.app import wiring
+from adapters.app.config.load import ConfigFile, from_file
 from bot.chat import Address, Incoming, Person
-from bot.config import Config, Home
+from bot.config import Home
 from bot.errors import Refusal
 from bot.store.store import Store
 from tests.clock import ManualClock
@@ -20,7 +21,7 @@ from tests.simulation.outside import Chats, Dice, Killed, Model, Shell, Wire
 from tests.world import APPROVER, MEMBER, MONDAY, OWNER
 
 QUIET_PASSES = 6  # of the event loop, after which the bot is taken to be waiting for the outside
-MOST_CALLS = 5000  # without time passing, after which it is taken never to come to rest
+MAX_CALLS = 5000  # without time passing, after which it is taken never to come to rest
 
 
 class MortalStore(Store):
@@ -80,8 +81,8 @@ class Simulation:
             "goals": {"max_turns": 4},
             "notify": [],
         }
-        self.config = msgspec.convert(usual | settings, Config)
         self.home = Home(folder / "home", folder / "home")
+        self.config = from_file(msgspec.convert(usual | settings, ConfigFile), self.home)
         self.clock, self.wire = ManualClock(MONDAY), Wire(Dice(seed))
         self.referee = make_referee(self)
         self.chats = Chats(self.wire, self.referee)
@@ -140,9 +141,7 @@ class Simulation:
 
     async def _start(self):
         self.wire.dead = False
-        opening = wiring.open_bot(
-            self.config, self.home, [self.chats], clock=self.clock, models=self.model
-        )
+        opening = wiring.open_bot(self.config, [self.chats], clock=self.clock, models=self.model)
         try:
             self.bot = await self._life.enter_async_context(opening)
         except Refusal:
@@ -161,7 +160,7 @@ class Simulation:
 
     async def _spin(self):
         quiet = 0
-        for _ in range(100 * MOST_CALLS):
+        for _ in range(100 * MAX_CALLS):
             stirs = self.wire.stirs
             await asyncio.sleep(0)
             quiet = quiet + 1 if stirs == self.wire.stirs else 0
@@ -176,7 +175,7 @@ class Simulation:
             await self.restart()
             await self._spin()
 
-    async def let_through(self, most=MOST_CALLS):
+    async def let_through(self, most=MAX_CALLS):
         """Complete calls in flight, in a random order."""
         await self.settle()
         for _ in range(most):
@@ -187,7 +186,7 @@ class Simulation:
                 call.set()
             await self.settle()
             self.together = 1
-        self.referee.require(most < MOST_CALLS, "nothing spends without a bound", "it never rests")
+        self.referee.require(most < MAX_CALLS, "nothing spends without a bound", "it never rests")
 
     def move_clock(self, seconds):
         self.clock.advance(seconds)

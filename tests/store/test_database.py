@@ -19,12 +19,12 @@ def store(old_world):
 
 def test_an_error_undoes_only_its_own_part_of_a_transaction(store):
     with store.transaction():
-        store.remember("kept", "yes")
+        store.set_setting("kept", "yes")
         with contextlib.suppress(ZeroDivisionError), store.transaction():
-            store.remember("undone", "yes")
+            store.set_setting("undone", "yes")
             raise ZeroDivisionError
 
-    assert (store.recall("kept"), store.recall("undone")) == ("yes", "")
+    assert (store.get_setting("kept"), store.get_setting("undone")) == ("yes", "")
 
 
 IMPOSSIBLE = {
@@ -58,9 +58,9 @@ def test_a_backup_taken_during_writes_holds_whole_transactions(store, tmp_path):
 
     def write(number):
         with store.transaction():
-            store.remember("first", str(number))
-            store.remember("padding", str(number) * 20_000)
-            store.remember("last", str(number))
+            store.set_setting("first", str(number))
+            store.set_setting("padding", str(number) * 20_000)
+            store.set_setting("last", str(number))
 
     write(written := 0)
     copying.start()
@@ -70,18 +70,18 @@ def test_a_backup_taken_during_writes_holds_whole_transactions(store, tmp_path):
     for copy in copies:
         assert inspect(copy) == ""
         with contextlib.closing(Store(copy)) as restored:
-            assert restored.recall("first") == restored.recall("last") != ""
+            assert restored.get_setting("first") == restored.get_setting("last") != ""
             assert restored.jobs.live_count(1) == store.jobs.live_count(1) > 10
 
 
 def test_a_backup_leaves_out_a_transaction_that_is_under_way(store, tmp_path):
-    store.remember("done", "yes")
+    store.set_setting("done", "yes")
     with store.transaction():
-        store.remember("under way", "yes")
+        store.set_setting("under way", "yes")
         backup(store.path, copy := tmp_path / "copy.db")
 
     with contextlib.closing(Store(copy)) as restored:
-        assert (restored.recall("done"), restored.recall("under way")) == ("yes", "")
+        assert (restored.get_setting("done"), restored.get_setting("under way")) == ("yes", "")
 
 
 def test_a_backup_never_overwrites_a_file(store, tmp_path):

@@ -21,8 +21,8 @@ def schema_of(path):
 async def press(world, kind, label):
     """On the card that was posted before the upgrade."""
     [question] = [each for each in world.store.questions.waiting(None) if each.kind == kind]
-    [letter] = world.store.outbox.copies(f"question:{question.id}")
-    [card] = [message for message in world.shown() if str(message.id) == letter.message]
+    [item] = world.store.outbox.copies(f"question:{question.id}")
+    [card] = [message for message in world.shown() if str(message.id) == item.message]
     number = [choice.label for choice in question.choices].index(label) + 1
     world.telegram.press(card, f"/choose {question.id} {number}")
     await world.rest()

@@ -1,6 +1,6 @@
 """What is forgotten after a month, and what never is."""
 
-from bot.jobs.housekeeping import tidy
+from bot.jobs.cleanup import clean_up
 from bot.store.pruning import KEPT_DAYS
 from tests.rig import call
 from tests.world import DAY, turn
@@ -14,7 +14,7 @@ def sizes(world):
 
 async def let_pass(world, days):
     await world.jump(days * DAY)
-    await tidy(world.bot.engine.desk)
+    await clean_up(world.bot.engine.desk)
     await world.rest()
 
 
@@ -51,7 +51,7 @@ async def test_live_history_and_a_waiting_run_outlast_pruning(world):
 async def test_a_reminder_that_could_not_be_delivered_for_weeks_still_arrives(world):
     await world.start()
     await world.say("/remind in 1h renew the passport")
-    world.telegram.blocked.add(world.config.telegram.owners[0])
+    world.telegram.blocked.add(world.config.platforms["telegram"].owners[0])
 
     await let_pass(world, 1)
     await let_pass(world, 20)

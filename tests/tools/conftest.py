@@ -7,8 +7,8 @@ from aiohttp import web
 
 from bot.authority import Authority
 from bot.config import Config, Home
+from bot.tools.context import ToolContext, ToolServices
 from bot.tools.gate import Gate
-from bot.tools.site import Machine, Site
 from tests.rig.server import LoopbackServer
 
 
@@ -25,19 +25,21 @@ def folders(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-async def site_at(folders):
+async def context_at(folders):
     """Makes a site. Sites with the same settings share a machine, as the runs of one bot do."""
     machines = {}
 
     def make(authority="safe", *, grants=(), approved=(), workspace=None, own=None, **settings):
         home = Home(own or folders.own, own or folders.own)
-        machine = machines.setdefault(repr((home, settings)), Machine(Config(**settings), home))
+        services = machines.setdefault(
+            repr((home, settings)), ToolServices(Config(**settings, home=home))
+        )
         gate = Gate(Authority(authority), grants, approved)
-        return Site(machine, workspace or folders.workspace, gate)
+        return ToolContext(services, workspace or folders.workspace, gate)
 
     yield make
-    for machine in machines.values():
-        await machine.aclose()
+    for services in machines.values():
+        await services.aclose()
 
 
 class Website(LoopbackServer):

@@ -15,8 +15,8 @@ import pytest
 from bot.authority import Authority, Grant
 from bot.config import Config, Home, McpServer
 from bot.tools.gate import Gate, NeedsApproval
-from bot.tools.look import Blind
-from bot.tools.mcp import RETRY_SECONDS, McpHub, list_tools
+from bot.tools.mcp.hub import RETRY_SECONDS, McpHub, list_tools
+from bot.tools.probe import ProbeError
 from bot.tools.tool import ToolError
 from tests.rig import until
 
@@ -41,12 +41,12 @@ class Hub(McpHub):
     """A hub whose one chat has all its servers."""
 
     def __init__(self, home, servers, **options):
-        super().__init__(Config(mcp_servers=servers), Home(home, home), **options)
+        super().__init__(Config(mcp_servers=servers, home=Home(home, home)), **options)
         self.names = [*servers]
 
     async def call(self, tool, gate=SAFE, /, **arguments):
-        site = SimpleNamespace(gate=gate)
-        return await self.find(self.names, tool).run(site, json.dumps(arguments))
+        ctx = SimpleNamespace(gate=gate)
+        return await self.find(self.names, tool).run(ctx, json.dumps(arguments))
 
     async def about(self):
         return json.loads((await self.call("desk__about")).output)
@@ -131,12 +131,12 @@ async def test_only_a_trusted_read_is_a_probe_and_a_failure_is_blind(hub_of, tmp
         ("desk__about", "cannot be a probe"),
         (f"desk__send {json.dumps(MAIL)}", "cannot be a probe"),
     ]:
-        with pytest.raises(Blind, match=why):
-            await hub.look(["desk"], Gate(Authority.YOLO), spec)
+        with pytest.raises(ProbeError, match=why):
+            await hub.read_probe(["desk"], Gate(Authority.YOLO), spec)
     inbox.write_text("2 unread")
-    assert await hub.look(["desk"], Gate(Authority.READ_ONLY), "desk__unread") == "2 unread"
-    with pytest.raises(Blind, match="This chat has no"):
-        await hub.look([], SAFE, "desk__unread")
+    assert await hub.read_probe(["desk"], Gate(Authority.READ_ONLY), "desk__unread") == "2 unread"
+    with pytest.raises(ProbeError, match="This chat has no"):
+        await hub.read_probe([], SAFE, "desk__unread")
 
 
 async def test_many_tools_are_offered_as_two_small_ones(hub_of):
@@ -214,7 +214,7 @@ async def test_a_server_that_never_greets_is_given_up(hub_of):
 
 async def test_without_the_extra_it_says_how_to_install_it(hub_of, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    monkeypatch.delitem(sys.modules, "bot.tools.mcp_connection", raising=False)
+    monkeypatch.delitem(sys.modules, "bot.tools.mcp.connection", raising=False)
     assert "keepat[mcp]" in (await hub_of({"desk": desk()}, troubles=1)).troubles[0]
 
 
@@ -243,7 +243,7 @@ async def test_a_server_over_sse_lists_its_tools_with_their_hints():
 BOT = """
 import asyncio, sys
 from bot.config import McpServer
-from bot.tools.mcp_server import connect
+from bot.tools.mcp.server import connect
 
 async def main():
     server = McpServer(command=sys.executable, args=sys.argv[1:], env={"DESK_STUBBORN": "1"})

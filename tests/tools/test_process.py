@@ -8,8 +8,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from bot.tools import process
 from bot.tools.shell import shell
+from bot.workspace import process
 from tests.rig.server import until
 
 both = pytest.mark.parametrize(
@@ -22,10 +22,11 @@ from bot.authority import Authority
 from bot.config import Config, Home
 from bot.tools.gate import Gate
 from bot.tools.shell import shell
-from bot.tools.site import Machine, Site
+from bot.tools.context import ToolServices, ToolContext
 authority, own, workspace, command = sys.argv[1:]
-machine = Machine(Config(), Home(pathlib.Path(own), pathlib.Path(own)))
-asyncio.run(shell(Site(machine, pathlib.Path(workspace), Gate(Authority(authority))), command))
+services = ToolServices(Config(home=Home(pathlib.Path(own), pathlib.Path(own))))
+ctx = ToolContext(services, pathlib.Path(workspace), Gate(Authority(authority)))
+asyncio.run(shell(ctx, command))
 """
 
 
@@ -44,23 +45,23 @@ def running(nap):
 
 
 @both
-async def test_both_streams_and_the_status_come_back_and_there_is_no_stdin(site_at, authority):
-    outcome = await shell(site_at(authority), r"cat; echo a; printf 'b\xff' >&2; wait; exit 3")
+async def test_both_streams_and_the_status_come_back_and_there_is_no_stdin(context_at, authority):
+    outcome = await shell(context_at(authority), r"cat; echo a; printf 'b\xff' >&2; wait; exit 3")
     assert (outcome.output, outcome.ok, outcome.data) == ("a\nb�", False, {"status": 3})
     assert outcome.remark == "Exit status 3."
 
 
 @both
-async def test_a_timeout_keeps_the_output_and_kills_the_children(site_at, authority, nap):
-    outcome = await shell(site_at(authority), f"echo begun; {nap} & {nap}", timeout=0.5)
+async def test_a_timeout_keeps_the_output_and_kills_the_children(context_at, authority, nap):
+    outcome = await shell(context_at(authority), f"echo begun; {nap} & {nap}", timeout=0.5)
     assert (outcome.output, outcome.ok) == ("begun\n", False)
     assert "timed out" in outcome.remark
     await until(lambda: not running(nap))
 
 
 @both
-async def test_cancelling_kills_the_children(site_at, authority, nap):
-    call = asyncio.create_task(shell(site_at(authority), f"{nap} & {nap}"))
+async def test_cancelling_kills_the_children(context_at, authority, nap):
+    call = asyncio.create_task(shell(context_at(authority), f"{nap} & {nap}"))
     await until(lambda: running(nap) == 2)
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -69,8 +70,10 @@ async def test_cancelling_kills_the_children(site_at, authority, nap):
 
 
 @both
-async def test_a_background_child_neither_holds_the_call_nor_outlives_it(site_at, authority, nap):
-    outcome = await shell(site_at(authority), f"{nap} & echo done", timeout=10)
+async def test_a_background_child_neither_holds_the_call_nor_outlives_it(
+    context_at, authority, nap
+):
+    outcome = await shell(context_at(authority), f"{nap} & echo done", timeout=10)
     assert (outcome.output, outcome.ok) == ("done\n", True)
     await until(lambda: not running(nap))
 
@@ -85,10 +88,10 @@ async def test_commands_die_with_a_killed_bot(folders, authority, nap):
     await until(lambda: not running(nap))
 
 
-async def test_long_output_keeps_its_ends_and_a_digest_of_the_rest(site_at, monkeypatch):
+async def test_long_output_keeps_its_ends_and_a_digest_of_the_rest(context_at, monkeypatch):
     monkeypatch.setattr(process, "KEPT_BYTES", 1000)
     one, again, other = [
-        (await shell(site_at("yolo"), f"seq 30000; echo {middle}; seq 30000")).output
+        (await shell(context_at("yolo"), f"seq 30000; echo {middle}; seq 30000")).output
         for middle in "aab"
     ]
     assert one.startswith("1\n2\n")
@@ -97,8 +100,8 @@ async def test_long_output_keeps_its_ends_and_a_digest_of_the_rest(site_at, monk
     assert one == again != other
 
 
-async def test_endless_output_is_stopped(site_at, monkeypatch):
-    monkeypatch.setattr(process, "MOST_BYTES", 10**7)
-    outcome = await shell(site_at("yolo"), "yes")
+async def test_endless_output_is_stopped(context_at, monkeypatch):
+    monkeypatch.setattr(process, "MAX_BYTES", 10**7)
+    outcome = await shell(context_at("yolo"), "yes")
     assert outcome.remark == "Stopped: it printed more than 10 MB."
     assert len(outcome.output) < 2.1 * process.KEPT_BYTES

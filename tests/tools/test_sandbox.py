@@ -13,8 +13,8 @@ import pytest
 
 from bot.authority import Grant
 from bot.config import ModelConfig, SandboxConfig
-from bot.tools import bubblewrap
 from bot.tools.shell import shell
+from bot.workspace.sandbox import bubblewrap
 
 pytestmark = pytest.mark.sandbox
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
@@ -28,57 +28,57 @@ def python(code):
 
 
 @pytest.mark.parametrize("command", ["ls; touch m", "ls $(touch m)", "ls > m", "env touch m"])
-async def test_read_only_writes_nothing_however_it_is_spelled(site_at, folders, command):
-    outcome = await shell(site_at("read-only"), command)
+async def test_read_only_writes_nothing_however_it_is_spelled(context_at, folders, command):
+    outcome = await shell(context_at("read-only"), command)
     assert "touch" in outcome.output or "m:" in outcome.output
     assert not (folders.workspace / "m").exists()
 
 
-async def test_safe_writes_in_the_workspace_and_says_how_to_ask_for_more(site_at, folders):
-    outcome = await shell(site_at(), "echo in > a; echo x > $TMPDIR/t && echo out > ../b")
+async def test_safe_writes_in_the_workspace_and_says_how_to_ask_for_more(context_at, folders):
+    outcome = await shell(context_at(), "echo in > a; echo x > $TMPDIR/t && echo out > ../b")
     assert (folders.workspace / "a").read_text() == "in\n"
     assert not (folders.user / "b").exists()
     assert "outside=true" in outcome.remark
 
 
-async def test_homes_are_hidden_through_symlinks_dots_and_descriptors(site_at, folders):
+async def test_homes_are_hidden_through_symlinks_dots_and_descriptors(context_at, folders):
     (folders.workspace / "link").symlink_to(folders.user / ".ssh")
     (folders.workspace / "mine").write_text("visible\n")
     ways = f"mine ~/.ssh/key ../.ssh/key link/key {folders.own}/* /proc/*/fd/*/../.ssh/key"
-    outcome = await shell(site_at(), f"cat {ways} /proc/*/root{folders.user}/.ssh/key")
+    outcome = await shell(context_at(), f"cat {ways} /proc/*/root{folders.user}/.ssh/key")
     assert "visible" in outcome.output
     assert "secret" not in outcome.output
 
 
-async def test_keepats_home_stays_hidden_and_in_place_inside_the_workspace(site_at, folders):
-    site = site_at(workspace=folders.user)
-    await shell(site, "mv .local moved; mv .local/share .local/moved")
-    outcome = await shell(site, "grep -r secret .; touch .local/share/keepat/config.yaml")
+async def test_keepats_home_stays_hidden_and_in_place_inside_the_workspace(context_at, folders):
+    ctx = context_at(workspace=folders.user)
+    await shell(ctx, "mv .local moved; mv .local/share .local/moved")
+    outcome = await shell(ctx, "grep -r secret .; touch .local/share/keepat/config.yaml")
     assert "user's secret" in outcome.output
     assert "keepat's secret" not in outcome.output
     assert [path.name for path in folders.own.iterdir()] == ["keepat.db"]
 
 
-async def test_a_chats_workspace_sees_neither_its_neighbour_nor_the_owners(site_at, folders):
+async def test_a_chats_workspace_sees_neither_its_neighbour_nor_the_owners(context_at, folders):
     (folders.workspace / "mind.md").write_text("the owner's secret")
     shown = SandboxConfig(read=("~",))
-    one, two = (site_at(workspace=folders.own / "workspaces" / n, sandbox=shown) for n in "12")
+    one, two = (context_at(workspace=folders.own / "workspaces" / n, sandbox=shown) for n in "12")
     assert (await shell(one, "echo a secret > note")).ok
     outcome = await shell(two, "echo own > note; cat note ../1/note ../../*.db ~/keepat/mind.md")
     assert outcome.output.startswith("own\n")
     assert "secret" not in outcome.output
 
 
-async def test_spilled_output_can_be_read_but_not_written(site_at):
-    site = site_at()
-    site.spill.mkdir(parents=True)
-    (site.spill / "long").write_text("the rest\n")
-    outcome = await shell(site, f"cat {site.spill}/long; rm {site.spill}/long")
+async def test_spilled_output_can_be_read_but_not_written(context_at):
+    ctx = context_at()
+    ctx.spill.mkdir(parents=True)
+    (ctx.spill / "long").write_text("the rest\n")
+    outcome = await shell(ctx, f"cat {ctx.spill}/long; rm {ctx.spill}/long")
     assert outcome.output.startswith("the rest\n")
-    assert (site.spill / "long").exists()
+    assert (ctx.spill / "long").exists()
 
 
-async def test_a_toolchain_on_path_works_without_its_credentials(site_at, folders, monkeypatch):
+async def test_a_toolchain_on_path_works_without_its_credentials(context_at, folders, monkeypatch):
     cargo = folders.user / ".cargo"
     for name in ("bin", "lib"):
         (cargo / name).mkdir(parents=True)
@@ -89,27 +89,27 @@ async def test_a_toolchain_on_path_works_without_its_credentials(site_at, folder
     (folders.workspace / "bin").symlink_to(folders.user / ".ssh")
     entries = (cargo / "bin", folders.user, folders.workspace / "bin", "/usr/bin", "/bin")
     monkeypatch.setenv("PATH", ":".join(map(str, entries)))
-    outcome = await shell(site_at(), "tool")
+    outcome = await shell(context_at(), "tool")
     assert outcome.output.startswith("it works\n")
     assert "secret" not in outcome.output
 
 
-async def test_a_listed_path_and_a_workspace_work_by_their_symlinked_names(site_at, folders):
+async def test_a_listed_path_and_a_workspace_work_by_their_symlinked_names(context_at, folders):
     (folders.user / "alias").symlink_to(folders.workspace)
     (folders.user / "shown").symlink_to(folders.user / ".ssh/key")
-    site = site_at(workspace=folders.user / "alias", sandbox=SandboxConfig(read=("~/shown",)))
-    assert (await shell(site, "cp ~/shown ~/alias/copy")).ok
+    ctx = context_at(workspace=folders.user / "alias", sandbox=SandboxConfig(read=("~/shown",)))
+    assert (await shell(ctx, "cp ~/shown ~/alias/copy")).ok
     assert (folders.workspace / "copy").read_text() == "the user's secret\n"
 
 
 @pytest.mark.git
-async def test_git_commits_as_the_user_but_its_hooks_and_config_hold(site_at, folders):
+async def test_git_commits_as_the_user_but_its_hooks_and_config_hold(context_at, folders):
     (folders.user / ".gitconfig").write_text("[user]\nname = Zoë\nemail = z@example.com\n")
     subprocess.run(["git", "init", "-q", "--template=", folders.workspace], check=True)
     git = folders.workspace / ".git"
     config = (git / "config").read_text()
     outcome = await shell(
-        site_at(),
+        context_at(),
         """mkdir -p .git/hooks; touch .git/hooks/pre-commit; git config core.pager x
         mv .git/hooks .git/old; rm .git/config; mv .git swapped
         git commit -qm one --allow-empty && git log --format='%an <%ae>'
@@ -121,79 +121,81 @@ async def test_git_commits_as_the_user_but_its_hooks_and_config_hold(site_at, fo
     assert not (git / "commondir").exists()
 
 
-async def test_hooks_made_a_symlink_bring_nothing_into_view(site_at):
-    assert (await shell(site_at(), "mkdir .git && ln -s ~/.ssh .git/hooks")).ok
-    outcome = await shell(site_at(), "echo ran; cat .git/hooks/key ~/.ssh/key")
+async def test_hooks_made_a_symlink_bring_nothing_into_view(context_at):
+    assert (await shell(context_at(), "mkdir .git && ln -s ~/.ssh .git/hooks")).ok
+    outcome = await shell(context_at(), "echo ran; cat .git/hooks/key ~/.ssh/key")
     assert outcome.output.startswith("ran\n")
     assert "secret" not in outcome.output
 
 
-async def test_the_environment_holds_what_is_listed_and_never_a_key(site_at, monkeypatch):
+async def test_the_environment_holds_what_is_listed_and_never_a_key(context_at, monkeypatch):
     for name, value in {"LISTED": "given", "OTHER": "withheld", "KEY": "sk-withheld"}.items():
         monkeypatch.setenv(name, value)
     model, listed = ModelConfig(api_key="sk-withheld"), SandboxConfig(env=("LISTED", "KEY"))
-    outcome = await shell(site_at(model=model, sandbox=listed), "env; cat /proc/*/environ")
+    outcome = await shell(context_at(model=model, sandbox=listed), "env; cat /proc/*/environ")
     assert "LISTED=given" in outcome.output
     assert "withheld" not in outcome.output
 
 
-async def test_the_network_is_there_only_when_asked_for(site_at, website):
+async def test_the_network_is_there_only_when_asked_for(context_at, website):
     command = f"exec 3<>/dev/tcp/localhost/{website.url.rpartition(':')[2]}"
-    site = site_at(grants=NETWORK)
-    refused = await shell(site, command)
+    ctx = context_at(grants=NETWORK)
+    refused = await shell(ctx, command)
     assert not refused.ok
-    assert (await shell(site, command, network=True)).ok
+    assert (await shell(ctx, command, network=True)).ok
 
 
 @on_linux
-async def test_the_resolvers_settings_are_visible(site_at):
-    outcome = await shell(site_at(), "cat /etc/resolv.conf")
+async def test_the_resolvers_settings_are_visible(context_at):
+    outcome = await shell(context_at(), "cat /etc/resolv.conf")
     assert outcome.output == Path("/etc/resolv.conf").read_text()
 
 
 @on_linux
 @pytest.mark.parametrize("where", ["workspace", "abstract"])
-async def test_a_local_socket_is_out_of_reach(site_at, folders, monkeypatch, where):
+async def test_a_local_socket_is_out_of_reach(context_at, folders, monkeypatch, where):
     monkeypatch.chdir(folders.workspace)
     address = "s" if where == "workspace" else f"\0keepat-test-{uuid.uuid4()}"
     command = python(f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})")
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(address)
         server.listen()
-        assert (await shell(site_at("yolo"), command)).ok
-        outcome = await shell(site_at(grants=NETWORK, sandbox=WITH_PYTHON), command, network=True)
+        assert (await shell(context_at("yolo"), command)).ok
+        outcome = await shell(
+            context_at(grants=NETWORK, sandbox=WITH_PYTHON), command, network=True
+        )
     assert "PermissionError" in outcome.output
 
 
 @on_linux
-async def test_a_stream_pair_works_and_a_datagram_pair_does_not(site_at):
+async def test_a_stream_pair_works_and_a_datagram_pair_does_not(context_at):
     code = "from socket import *; socketpair(); print('paired'); socketpair(type=SOCK_DGRAM)"
-    outcome = await shell(site_at(sandbox=WITH_PYTHON), python(code))
+    outcome = await shell(context_at(sandbox=WITH_PYTHON), python(code))
     assert "paired\n" in outcome.output
     assert "PermissionError" in outcome.output
 
 
 @on_linux
-async def test_processes_are_bounded_and_the_bound_cannot_be_raised(site_at, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "MOST_PROCESSES", 900)
-    outcome = await shell(site_at(), "ulimit -u; ulimit -u 901")
+async def test_processes_are_bounded_and_the_bound_cannot_be_raised(context_at, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "MAX_PROCESSES", 900)
+    outcome = await shell(context_at(), "ulimit -u; ulimit -u 901")
     assert outcome.output.startswith("900\n")
     assert not outcome.ok
 
 
 @on_linux
-async def test_a_command_holds_no_descriptor_of_a_mounted_folder(site_at, folders):
-    outcome = await shell(site_at(), "readlink /proc/[0-9]*/fd/*")
+async def test_a_command_holds_no_descriptor_of_a_mounted_folder(context_at, folders):
+    outcome = await shell(context_at(), "readlink /proc/[0-9]*/fd/*")
     assert "/dev/null" in outcome.output
     assert str(folders.workspace) not in outcome.output
     assert "/usr" not in outcome.output
 
 
-async def test_a_command_leaves_no_descriptor_open(site_at):
-    site = site_at()
+async def test_a_command_leaves_no_descriptor_open(context_at):
+    ctx = context_at()
 
     async def open_after_a_command():
-        await shell(site, "true")
+        await shell(ctx, "true")
         await asyncio.sleep(0)  # asyncio closes a pipe on the loop's next pass
         return len(os.listdir("/dev/fd"))  # noqa: PTH208
 

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.config import SearchConfig
-from bot.tools.search import MOST_BYTES, MOST_QUERY, MOST_RESULTS, web_search
 from bot.tools.tool import ToolError
+from bot.tools.web.search import MAX_BYTES, MAX_QUERY, MAX_RESULTS, web_search
 from tests.rig import FakeSearch
 
 HIT = ("Fish &amp; chips", "https://example.test/fish", "The <strong>best</strong>\nif 1 < 2")
@@ -17,10 +17,10 @@ async def engine():
 
 
 @pytest.fixture
-def search(site_at, engine):
+def search(context_at, engine):
     def run(provider, query="fish", key=engine.key, base_url=engine.url):
         settings = SearchConfig(provider=provider, base_url=base_url, api_key=key)
-        return web_search(site_at("read-only", search=settings), query)
+        return web_search(context_at("read-only", search=settings), query)
 
     return run
 
@@ -31,7 +31,7 @@ async def test_results_come_as_plain_text(search, engine, provider):
     assert found.output == "Fish & chips\nhttps://example.test/fish\nThe best if 1 < 2"
     assert engine.queries == ["fish & chips #1 ü"]
     engine.hits = [HIT] * 30
-    assert (await search(provider)).output.count("https://") == MOST_RESULTS
+    assert (await search(provider)).output.count("https://") == MAX_RESULTS
     engine.hits = []
     assert (await search(provider)).remark == "No results."
 
@@ -62,8 +62,8 @@ async def test_another_site_at_that_address_is_named_as_the_cause(search, websit
 
 
 async def test_a_query_and_an_answer_have_limits(search, engine):
-    with pytest.raises(ToolError, match=str(MOST_QUERY)):
-        await search("searxng", "x" * (MOST_QUERY + 1))
-    engine.hits = [("Big", HIT[1], "x" * MOST_BYTES)]
+    with pytest.raises(ToolError, match=str(MAX_QUERY)):
+        await search("searxng", "x" * (MAX_QUERY + 1))
+    engine.hits = [("Big", HIT[1], "x" * MAX_BYTES)]
     with pytest.raises(ToolError, match="more than 4 MB"):
         await search("searxng")

@@ -7,13 +7,13 @@ import pytest
 
 from bot.authority import Authority, Grant
 from bot.config import ModelConfig
-from bot.tools import sandbox
-from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.grants import command_grant, prefix_grant
 from bot.tools.shell import run_check, run_script, shell
 from bot.tools.tool import FunctionTool, ToolError
+from bot.tools.web.fetch import fetch
+from bot.workspace.sandbox import runner
 
 
 async def need_of(call):
@@ -30,19 +30,19 @@ def script(folders):
     return path
 
 
-async def test_outside_waits_for_approval_of_that_very_command(site_at, folders):
-    need = await need_of(shell(site_at(), "touch ~/m", outside=True))
+async def test_outside_waits_for_approval_of_that_very_command(context_at, folders):
+    need = await need_of(shell(context_at(), "touch ~/m", outside=True))
     assert (need.detail, need.changes) == ("touch ~/m", True)
     assert not (folders.user / "m").exists()
-    await need_of(shell(site_at(approved=[need]), "touch ~/other", outside=True))
-    assert (await shell(site_at(approved=[need]), "touch ~/m", outside=True)).ok
+    await need_of(shell(context_at(approved=[need]), "touch ~/other", outside=True))
+    assert (await shell(context_at(approved=[need]), "touch ~/m", outside=True)).ok
     assert (folders.user / "m").exists()
 
 
-async def test_always_covers_one_command_and_any_covers_its_prefix(site_at):
-    need = await need_of(shell(site_at(), "echo run view 1", outside=True))
+async def test_always_covers_one_command_and_any_covers_its_prefix(context_at):
+    need = await need_of(shell(context_at(), "echo run view 1", outside=True))
     assert need.wider == Grant("prefix", "echo run view")
-    exact, wide = site_at(grants=[need.always]), site_at(grants=[need.wider])
+    exact, wide = context_at(grants=[need.always]), context_at(grants=[need.wider])
     assert (await shell(exact, "echo run view 1", outside=True)).ok
     await need_of(shell(exact, "echo run view 2", outside=True))
     assert (await shell(wide, "echo run view 2", outside=True)).ok
@@ -50,34 +50,36 @@ async def test_always_covers_one_command_and_any_covers_its_prefix(site_at):
 
 
 @pytest.mark.parametrize("grant", [command_grant, prefix_grant])
-async def test_a_granted_script_asks_again_once_edited(site_at, folders, script, grant):
-    site = site_at("read-only", grants=[grant(folders.workspace, "./peek.sh")])
-    assert "secret" in (await run_check(site, "./peek.sh")).output
+async def test_a_granted_script_asks_again_once_edited(context_at, folders, script, grant):
+    ctx = context_at("read-only", grants=[grant(folders.workspace, "./peek.sh")])
+    assert "secret" in (await run_check(ctx, "./peek.sh")).output
     script.write_text("#!/bin/sh\necho edited\n")
-    await need_of(shell(site, "./peek.sh", outside=True))
-    need = await need_of(run_check(site, "./peek.sh"))
-    approved = site_at("read-only", grants=site.gate.grants, approved=[need])
+    await need_of(shell(ctx, "./peek.sh", outside=True))
+    need = await need_of(run_check(ctx, "./peek.sh"))
+    approved = context_at("read-only", grants=ctx.gate.grants, approved=[need])
     assert (await run_check(approved, "./peek.sh")).output == "edited\n"
     script.write_text("#!/bin/sh\necho edited before the tap\n")
     await need_of(run_check(approved, "./peek.sh"))
 
 
-async def test_a_script_above_safe_needs_a_grant_even_at_yolo(site_at, script):
-    assert (await run_check(site_at("yolo"), "./peek.sh")).ok
-    need = await need_of(run_script(site_at("yolo"), "./peek.sh"))
-    assert "secret" in (await run_script(site_at("yolo", grants=[need.always]), "./peek.sh")).output
+async def test_a_script_above_safe_needs_a_grant_even_at_yolo(context_at, script):
+    assert (await run_check(context_at("yolo"), "./peek.sh")).ok
+    need = await need_of(run_script(context_at("yolo"), "./peek.sh"))
+    assert (
+        "secret" in (await run_script(context_at("yolo", grants=[need.always]), "./peek.sh")).output
+    )
 
 
 @pytest.mark.sandbox
-async def test_a_check_has_the_jobs_authority_and_its_network(site_at, script, website):
-    assert not (await run_check(site_at(), "./peek.sh")).ok
-    assert (await run_script(site_at(), "touch m")).ok
-    assert not (await run_check(site_at("read-only"), "touch n")).ok
+async def test_a_check_has_the_jobs_authority_and_its_network(context_at, script, website):
+    assert not (await run_check(context_at(), "./peek.sh")).ok
+    assert (await run_script(context_at(), "touch m")).ok
+    assert not (await run_check(context_at("read-only"), "touch n")).ok
     connect = f"exec 3<>/dev/tcp/127.0.0.1/{website.url.rpartition(':')[2]}"
-    assert "network=true" in (await shell(site_at(), connect)).remark
-    need = await need_of(shell(site_at(), connect, network=True))
+    assert "network=true" in (await shell(context_at(), connect)).remark
+    need = await need_of(shell(context_at(), connect, network=True))
     assert (need.always, need.wider) == (Grant("network"), None)
-    assert (await run_check(site_at(grants=[need.always]), connect)).ok
+    assert (await run_check(context_at(grants=[need.always]), connect)).ok
 
 
 @pytest.mark.sandbox
@@ -85,32 +87,34 @@ async def test_a_check_has_the_jobs_authority_and_its_network(site_at, script, w
     ("authority", "network", "marked"),
     [("read-only", False, 0), ("read-only", True, 1), ("safe", False, 1), ("yolo", False, 1)],
 )
-async def test_only_a_read_only_offline_command_may_be_rerun(site_at, authority, network, marked):
+async def test_only_a_read_only_offline_command_may_be_rerun(
+    context_at, authority, network, marked
+):
     marks = []
     gate = Gate(Authority(authority), [Grant("network")], before_change=lambda: marks.append(1))
-    await shell(replace(site_at(), gate=gate), "true", network=network)
+    await shell(replace(context_at(), gate=gate), "true", network=network)
     assert len(marks) == marked
 
 
 @pytest.mark.parametrize("broken", [False, True])
 async def test_without_a_sandbox_every_command_asks_and_says_why(
-    site_at, tmp_path, monkeypatch, broken
+    context_at, tmp_path, monkeypatch, broken
 ):
     program = tmp_path / "bwrap"
     program.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'; exit 1")
     program.chmod(0o755)
-    monkeypatch.setattr(sandbox._backend, "program", lambda: str(program) if broken else None)
-    need = await need_of(shell(site_at("read-only"), "echo hi"))
+    monkeypatch.setattr(runner._backend, "program", lambda: str(program) if broken else None)
+    need = await need_of(shell(context_at("read-only"), "echo hi"))
     assert ("uid map" if broken else "not installed") in need.action
-    assert sandbox._backend.ADVICE[:20] in need.action
-    assert (await shell(site_at("read-only", approved=[need]), "echo hi")).output == "hi\n"
-    await need_of(run_check(site_at(), "echo hi"))
+    assert runner._backend.ADVICE[:20] in need.action
+    assert (await shell(context_at("read-only", approved=[need]), "echo hi")).output == "hi\n"
+    await need_of(run_check(context_at(), "echo hi"))
 
 
-async def test_outside_has_the_users_environment_less_keepats_keys(site_at, monkeypatch):
+async def test_outside_has_the_users_environment_less_keepats_keys(context_at, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "the-users-own")
     monkeypatch.setenv("KEY", "sk-keepats-own")
-    outcome = await shell(site_at("yolo", model=ModelConfig(api_key="sk-keepats-own")), "env")
+    outcome = await shell(context_at("yolo", model=ModelConfig(api_key="sk-keepats-own")), "env")
     assert "the-users-own" in outcome.output
     assert "sk-keepats-own" not in outcome.output
 
@@ -120,9 +124,9 @@ async def test_outside_has_the_users_environment_less_keepats_keys(site_at, monk
     [(" ", 1, "empty"), ("a\0", 1, "NUL"), (":" * 100_001, 1, "over"), ("ls", 60_000, "seconds")],
     ids=range(4),
 )
-async def test_a_call_that_cannot_run_says_why(site_at, command, timeout, cause):
+async def test_a_call_that_cannot_run_says_why(context_at, command, timeout, cause):
     with pytest.raises(ToolError, match=cause):
-        await shell(site_at(), command, timeout=timeout)
+        await shell(context_at(), command, timeout=timeout)
 
 
 def test_the_tools_cost_a_request_little():

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from bot.tools.skills import MOST_CHARACTERS, list_skills
+from bot.workspace.skills import MAX_CHARACTERS, list_skills
 
 
 def add(workspace, name, content):
@@ -62,5 +62,5 @@ def test_many_skills_do_not_fill_the_prompt(tmp_path):
     for number in range(30):
         add(tmp_path, f"skill-{number}", f"---\ndescription: {'word ' * 1000}\n---\n")
     listed = list_skills(tmp_path)
-    assert len(listed) < MOST_CHARACTERS + 100
+    assert len(listed) < MAX_CHARACTERS + 100
     assert listed.endswith("There are more in skills/.")

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from bot.config import Home
-from bot.tools import shadow
-from bot.tools.snapshot import Snapshots
 from bot.tools.tool import ToolError
+from bot.workspace.checkpoint import repo
+from bot.workspace.checkpoint.snapshots import Snapshots
 
 pytestmark = pytest.mark.git
 
@@ -115,7 +115,7 @@ async def test_gitignore_hides_nothing_and_endangers_nothing(snapshots, put):
 
 
 async def test_a_huge_file_is_noticed_and_never_overwritten(snapshots, folders, put, monkeypatch):
-    monkeypatch.setattr(shadow, "MOST_FILE_BYTES", 10)
+    monkeypatch.setattr(repo, "MAX_FILE_BYTES", 10)
     huge = "x" * 20
     for name, text in {
         "same": huge,

@@ -6,19 +6,19 @@ import sys
 import tempfile
 from pathlib import Path
 
+from adapters.app.config.load import machine_zone
+from adapters.app.wiring import open_bot
 from adapters.cli.demo import stand_in
 from adapters.cli.demo.clock import LeapingClock
-from adapters.cli.guide.asking import ask_meanwhile
-from adapters.cli.settings.load import machine_zone
-from adapters.cli.wiring import open_bot
+from adapters.cli.prompts import ask_meanwhile
 from adapters.terminal import frames
 from adapters.terminal.chat.cards import Choice
+from adapters.terminal.chat.connection import Connection
 from adapters.terminal.chat.keyboard import PlainKeyboard, can_draw
-from adapters.terminal.chat.link import Link
 from adapters.terminal.chat.transcript import Transcript
-from adapters.terminal.line import Line
+from adapters.terminal.client import Client
+from adapters.terminal.first_completed import first
 from adapters.terminal.platform import Terminal
-from adapters.terminal.race import first
 from adapters.terminal.server import serve
 from bot.chat import Console
 from bot.config import Config, Home
@@ -43,19 +43,23 @@ async def _play(folder: Path) -> None:
     home.data.mkdir()
     stand_in.furnish(workspace)
     config = Config(
-        timezone=machine_zone(), workspace=str(workspace), model=stand_in.MODEL, notify=()
+        home=home,
+        timezone=machine_zone(),
+        workspace=str(workspace),
+        model=stand_in.MODEL,
+        notify=(),
     )
-    link = Link(lambda _: Line(str(home.data)).detach(), "terminal", str(workspace))
+    link = Connection(lambda _: Client(str(home.data)).detach(), "terminal", str(workspace))
     tour, terminal = _Tour(link, workspace), Terminal(home.data)
     async with (
-        open_bot(config, home, [terminal], clock=tour.clock, models=tour.model) as bot,
+        open_bot(config, [terminal], clock=tour.clock, models=tour.model) as bot,
         serve(home.data, terminal, bot.console),
     ):
         await first(tour.listen(), tour.guide(bot.console))
 
 
 class _Tour:
-    def __init__(self, link: Link, workspace: Path) -> None:
+    def __init__(self, link: Connection, workspace: Path) -> None:
         self._link = link
         self._workspace = workspace
         self._attended = sys.stdin.isatty() and sys.stdout.isatty()

@@ -6,15 +6,15 @@ import os
 import time
 from collections.abc import Iterator
 
-from adapters.cli import places
+from adapters.app import folders
+from adapters.app.config.edit import write_privately
+from adapters.app.config.load import find_home, load
+from adapters.app.logs import log_file
 from adapters.cli.findings import Finding, report
-from adapters.cli.host.logs import log_file
-from adapters.cli.service import saved
+from adapters.cli.service import environment
 from adapters.cli.service.supervisors import Supervisor, supervisor
-from adapters.cli.settings.edit import write_privately
-from adapters.cli.settings.load import find_home, load
 from adapters.cli.usage import SERVICE_ACTIONS
-from adapters.terminal.line import Line, holder
+from adapters.terminal.client import Client, holder
 from bot.config import Home
 from bot.errors import Refusal, did_you_mean
 
@@ -41,12 +41,14 @@ def main(arguments: list[str]) -> int:
             return _logs(home, follow=bool(rest))
         case ["restart"]:
             _require(manager)
-            load(home, {**os.environ, **saved.read(home)})  # a typo must not take the bot down
+            load(
+                home, {**os.environ, **environment.read(home)}
+            )  # a typo must not take the bot down
             return _start(home, manager)
         case ["uninstall"]:
             _require(manager)
             manager.remove()
-            saved.file(home).unlink(missing_ok=True)
+            environment.file(home).unlink(missing_ok=True)
             print(f"The service is removed. Your config and data stay in {home.data}.")
             return 0
     near = did_you_mean(arguments[0], set(SERVICE_ACTIONS) - {arguments[0]})
@@ -55,12 +57,12 @@ def main(arguments: list[str]) -> int:
 
 
 def install(home: Home, manager: Supervisor) -> int:
-    environ = {**saved.read(home), **os.environ}
-    variables = saved.needed(load(home, environ), home, environ)
+    environ = {**environment.read(home), **os.environ}
+    variables = environment.needed(load(home, environ), home, environ)
     manager.check()
     for folder in (home.config, home.data):
-        places.make_private(str(folder))
-    write_privately(saved.file(home), json.dumps(variables, indent=2))
+        folders.make_private(str(folder))
+    write_privately(environment.file(home), json.dumps(variables, indent=2))
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     write_privately(manager.file, manager.definition())
     print(f"Installed {manager.file}, and saved {', '.join(variables)} for it.")
@@ -80,12 +82,12 @@ def examine(home: Home, manager: Supervisor) -> Iterator[Finding]:
         return
     try:
         manager.check()
-        kept = saved.read(home)
+        kept = environment.read(home)
         config = load(home, kept)
     except Refusal as refusal:
         yield Finding("fail", "Service", str(refusal), f"Mend that. {again}")
         return
-    now = saved.needed(config, home, os.environ)
+    now = environment.needed(config, home, os.environ)
     if changed := [name for name, value in now.items() if kept.get(name) != value]:
         yield Finding("note", "Service", f"this shell has another {', '.join(changed)}.", again)
     if (bot := holder(str(home.data))) and bot.role == "service":
@@ -97,7 +99,7 @@ def examine(home: Home, manager: Supervisor) -> Iterator[Finding]:
         yield Finding("fail", "Service", "installed, but not running.", mend)
 
 
-def _describe(bot: Line | None) -> str:
+def _describe(bot: Client | None) -> str:
     if bot is None:
         return "keepat is not running."
     return f"keepat is running {_ROLES[bot.role]} (process {bot.pid})."

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from adapters.cli import places
-from adapters.cli.launch import COMMAND
+from adapters.app import folders
+from adapters.app.launch import COMMAND
 from bot.errors import Refusal
 
 ARGUMENTS = (*COMMAND, "run", "--as", "service")
@@ -54,7 +54,7 @@ def _run(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
 
 def _home_variables() -> dict[str, str]:
     if os.environ.get("KEEPAT_HOME"):
-        return {"KEEPAT_HOME": places.data_folder()}
+        return {"KEEPAT_HOME": folders.data_folder()}
     return {n: os.environ[n] for n in ("XDG_CONFIG_HOME", "XDG_DATA_HOME") if os.environ.get(n)}
 
 
@@ -166,7 +166,7 @@ class Launchd:
         return ""
 
     def complaints(self) -> str:
-        return f"{places.data_folder()}/launchd.log"
+        return f"{folders.data_folder()}/launchd.log"
 
     def _unload(self) -> None:
         """bootout returns before the agent has gone, and bootstrap fails until it has."""

@@ -21,7 +21,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 from adapters.terminal.chat import render
 from adapters.terminal.chat.keyboard import Hands
-from bot.chat import Activity, Overview
+from bot.chat import Overview, TurnProgress
 
 STREAMED = 4000  # characters of an answer that are drawn while it is being written
 CLOCK_SECONDS = 20  # between redraws of "in 5m"
@@ -52,7 +52,7 @@ class Editor:
         self._address = ""
         self._thread = "main"
         self._overview: Overview | None = None
-        self._activity: Activity | None = None
+        self._activity: TurnProgress | None = None
         self._input = BufferControl()
         busy = Condition(lambda: self._activity is not None)
         rows = [
@@ -94,7 +94,7 @@ class Editor:
             self._select()
         self._app.invalidate()
 
-    def activity(self, activity: Activity | None) -> None:
+    def activity(self, activity: TurnProgress | None) -> None:
         self._activity = activity
         self._app.invalidate()
 
@@ -142,7 +142,7 @@ class Editor:
         return [("bold ansicyan", " " * len(prompt) if line or wrap else prompt)]
 
     def _live(self) -> ANSI:
-        return _streamed(self._activity or Activity(0), *shutil.get_terminal_size())
+        return _streamed(self._activity or TurnProgress(0), *shutil.get_terminal_size())
 
     def _bar(self) -> StyleAndTextTuples:
         if not (overview := self._overview):
@@ -161,7 +161,7 @@ def _text_window(control: FormattedTextControl) -> Window:
 
 
 @functools.lru_cache(1)
-def _streamed(activity: Activity, columns: int, rows: int) -> ANSI:
+def _streamed(activity: TurnProgress, columns: int, rows: int) -> ANSI:
     """The end of the answer so far. The whole of it is printed once it is posted."""
     text = render.paint(render.markdown(activity.text[-STREAMED:]), colour=True)
     status = render.note(f"… {activity.tool or 'thinking'} · Ctrl-C stops"[: columns - 1])

@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import Protocol
 
-from bot.chat import Activity, Overview
+from bot.chat import Overview, TurnProgress
 
 
 class Hands(Protocol):
@@ -36,7 +36,7 @@ class Keyboard(Protocol):
     def board(self, address: str, overview: Overview | None) -> None:
         """None while the bot is away."""
 
-    def activity(self, activity: Activity | None) -> None: ...
+    def activity(self, activity: TurnProgress | None) -> None: ...
 
 
 def can_draw() -> bool:
@@ -71,7 +71,7 @@ class PlainKeyboard:
     def board(self, address: str, overview: Overview | None) -> None:
         """There is no bar to keep; `/loops` shows the same."""
 
-    def activity(self, activity: Activity | None) -> None:
+    def activity(self, activity: TurnProgress | None) -> None:
         tool = activity.tool if activity else ""
         if tool and tool != self._tool:
             self.write(f"… {tool}")

@@ -5,13 +5,14 @@ import contextlib
 
 from adapters.terminal import frames
 from adapters.terminal.chat.cards import LEAVING, RESUMING
+from adapters.terminal.chat.connection import Connection
 from adapters.terminal.chat.keyboard import Keyboard
-from adapters.terminal.chat.link import Link
 from adapters.terminal.chat.transcript import Transcript
-from adapters.terminal.race import first
+from adapters.terminal.first_completed import first
 from adapters.terminal.text import harmless
 from bot import markup
-from bot.chat import Activity, Address, Button, Overview, Post
+from bot.chat import Button, Overview, Post, TurnProgress
+from bot.config import parse_address
 from bot.errors import Refusal
 
 LONGEST = 1_000_000  # characters that are sent at all; the bot has a lower limit, and says so
@@ -34,12 +35,12 @@ def _on_leaving(goal: str) -> Post:
 
 
 class Session:
-    def __init__(self, link: Link, keyboard: Keyboard) -> None:
+    def __init__(self, link: Connection, keyboard: Keyboard) -> None:
         self._link = link
         self._keyboard = keyboard
         self._transcript = Transcript(keyboard)
         self._overview: Overview | None = None
-        self._activity: Activity | None = None
+        self._activity: TurnProgress | None = None
         self._suggested: asyncio.Queue[frames.Suggestions] = asyncio.Queue()
         self._opening = True  # until a command is typed, an open card is not shown a second time
         self._away = False
@@ -131,7 +132,7 @@ class Session:
 
     def _switch(self, typed: str) -> None:
         try:
-            address = str(Address.parse(typed))
+            address = str(parse_address(typed, {}))
         except Refusal as refusal:
             self._transcript.note(refusal.cause)
             return
@@ -142,7 +143,7 @@ class Session:
         self._link.open(address)
         self._link.say("/waiting --quiet")
 
-    def _work(self, activity: Activity | None) -> None:
+    def _work(self, activity: TurnProgress | None) -> None:
         self._activity = activity
         self._keyboard.activity(activity)
 
@@ -174,8 +175,8 @@ class Session:
                 self._link.send(frames.Seen(message))
             case frames.Delete(message):
                 self._transcript.forget(message)
-            case frames.Working(Activity(run=run, text=text, tool=tool, over=over)):
-                self._work(None if over else Activity(run, text, harmless(tool)))
+            case frames.Working(TurnProgress(run=run, text=text, tool=tool, over=over)):
+                self._work(None if over else TurnProgress(run, text, harmless(tool)))
             case frames.Board(overview):
                 self._overview = overview
                 self._keyboard.board(self._link.address, overview)

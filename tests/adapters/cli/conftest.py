@@ -13,8 +13,8 @@ import pexpect
 import psutil
 import pytest
 
-from adapters.cli.places import try_lock
-from adapters.terminal.line import holder
+from adapters.app.folders import try_lock
+from adapters.terminal.client import holder
 from tests.rig import FakeModel, until
 
 PROGRAM = str(Path(sys.executable).with_name("keepat"))

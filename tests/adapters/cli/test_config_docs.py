@@ -9,9 +9,9 @@ from typing import get_args, get_origin
 
 from msgspec.structs import fields, replace
 
-from adapters.cli.settings import shape
-from adapters.cli.settings.load import interpret
-from bot.config import Config, Home
+from adapters.app.config import validate
+from adapters.app.config.load import ConfigFile, from_file, interpret
+from bot.config import Home
 
 ROOT = Path(__file__).parents[3]
 EXAMPLE = (ROOT / "config.example.yaml").read_text()
@@ -39,7 +39,7 @@ def explanations():
 
 
 def section_in(hint):
-    if shape.is_section(hint):
+    if validate.is_section(hint):
         return hint
     return next(filter(None, map(section_in, get_args(hint))), None)
 
@@ -51,7 +51,8 @@ def settings(section, prefix="", seen=None):
     own = {
         name: kind for name, kind in inner.items() if kind and not (kind in seen or seen.add(kind))
     }
-    for field in fields(section):
+    order = list(explanations())
+    for field in sorted(fields(section), key=lambda f: order.index(prefix + f.encode_name)):
         yield prefix + field.encode_name, field
         if field.name in own:
             step = ".NAME." if get_origin(field.type) is dict else "."
@@ -59,7 +60,7 @@ def settings(section, prefix="", seen=None):
 
 
 def default_of(field):
-    if field.default is None and "off" in shape.describe(field.type):
+    if field.default is None and "off" in validate.describe(field.type):
         return "`off`" if field.name.startswith("run_") else ""
     value = field.default[0] if field.default == ("desktop",) else field.default
     return f"`{value}`" if isinstance(value, str | int | float) and value != "" else ""
@@ -68,7 +69,7 @@ def default_of(field):
 def page():
     said = explanations()
     rows = [
-        f"| `{name}` | {default_of(field)} | {said[name]} |" for name, field in settings(Config)
+        f"| `{name}` | {default_of(field)} | {said[name]} |" for name, field in settings(ConfigFile)
     ]
     table = "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows])
     return f"{PAGE.read_text().partition(MARK)[0]}{MARK}\n## Every key\n\n{table}\n"
@@ -76,13 +77,13 @@ def page():
 
 def test_the_example_explains_every_key():
     said = explanations()
-    assert [name for name, _ in settings(Config) if not said.get(name)] == []
+    assert [name for name, _ in settings(ConfigFile) if not said.get(name)] == []
 
 
 def test_the_example_as_it_stands_gives_the_defaults():
     config = interpret(EXAMPLE, HOME, {})
-    assert config.workspace == str(Path(Config().workspace).expanduser())
-    assert replace(config, timezone="", workspace=Config().workspace) == Config()
+    assert config.workspace == str(Path(ConfigFile().workspace).expanduser())
+    assert replace(config, workspace=ConfigFile().workspace) == from_file(ConfigFile(), HOME)
 
 
 def test_the_example_loads_with_every_line_in_use():
@@ -93,7 +94,7 @@ def test_the_example_loads_with_every_line_in_use():
 
 def test_the_page_is_current_and_names_only_real_variables():
     assert PAGE.read_text() == page()
-    real = {"KEEPAT_HOME", *dict(shape.variables(Config))}
+    real = {"KEEPAT_HOME", *dict(validate.variables(ConfigFile))}
     assert set(re.findall(r"KEEPAT_[A-Z_]+", page())) <= real
 
 

@@ -6,9 +6,9 @@ import re
 
 import psutil
 
-from adapters.cli.host.logs import log_file, start_logging
-from bot.config import Config, Home, TelegramConfig
-from bot.secrets import Secrets
+from adapters.app.logs import log_file, start_logging
+from adapters.telegram.config import TelegramConfig
+from bot.config import Config, Home
 from tests.rig import FakeTelegram, Reply, call, until
 
 
@@ -80,7 +80,8 @@ def test_the_log_rotates_and_holds_no_token(tmp_path, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr(logging.root, "level", logging.root.level)
     home, token = Home(tmp_path, tmp_path), FakeTelegram.token
-    start_logging(home, Secrets(Config(telegram=TelegramConfig(token=token))), on_screen=False)
+    config = Config(home=home, platforms={"telegram": TelegramConfig(token=token)})
+    start_logging(config, on_screen=False)
     for _ in range(12):
         logging.getLogger("test").error("x" * 900_000, exc_info=OSError(f"/bot{token}/getMe"))
     logging.root.handlers[0].close()

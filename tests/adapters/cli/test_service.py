@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
-from adapters.cli.host import upkeep
+from adapters.app import watchdog
+from adapters.app.wiring import open_bot
 from adapters.cli.service.supervisors import ARGUMENTS, Launchd, Systemd
-from adapters.cli.wiring import open_bot
 from adapters.terminal.platform import Terminal
 from bot.chat import Address, Incoming, Person
 from bot.config import Config, Home, ModelConfig
@@ -101,9 +101,11 @@ async def console(tmp_path):
     """A bot whose every turn lasts until it is stopped."""
     async with FakeModel(lambda _: Reply("late", delay=60)) as model:
         slow = ModelConfig(name="m", base_url=model.base_url)
-        config = Config(timezone="UTC", workspace=str(tmp_path / "w"), model=slow, notify=())
         home = Home(tmp_path / "home", tmp_path / "home")
-        async with open_bot(config, home, [Terminal(home.data)]) as bot:
+        config = Config(
+            home=home, timezone="UTC", workspace=str(tmp_path / "w"), model=slow, notify=()
+        )
+        async with open_bot(config, [Terminal(home.data)]) as bot:
             yield bot.console
 
 
@@ -116,7 +118,7 @@ async def say(console, text):
 async def test_after_an_upgrade_it_restarts_only_once_it_is_idle(console, tmp_path):
     code, new = tmp_path / "code.py", tmp_path / "new.py"
     code.touch()
-    due = asyncio.create_task(upkeep.until_restart_is_due(console, 10**6, code, every=0.001))
+    due = asyncio.create_task(watchdog.until_restart_is_due(console, 10**6, code, every=0.001))
     await asyncio.sleep(0)
     await say(console, "work")
     await until(lambda: not console.is_idle())
@@ -128,14 +130,14 @@ async def test_after_an_upgrade_it_restarts_only_once_it_is_idle(console, tmp_pa
 
 
 async def test_past_its_memory_limit_it_restarts(console):
-    assert "memory_mb" in await upkeep.until_restart_is_due(console, 1, every=0)
+    assert "memory_mb" in await watchdog.until_restart_is_due(console, 1, every=0)
 
 
 async def test_the_machine_is_kept_awake_for_as_long_as_a_run_lasts(console, tmp_path, monkeypatch):
     awake = tmp_path / "awake"
     program(tmp_path, "caffeinate", f'#!/bin/sh\ntouch {awake}; shift; "$@"; rm {awake}\n')
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    keeping = asyncio.create_task(upkeep.keep_awake(console, after=0.05))
+    keeping = asyncio.create_task(watchdog.keep_awake(console, after=0.05))
     await asyncio.sleep(0)
     await say(console, "work")
     await until(awake.exists)

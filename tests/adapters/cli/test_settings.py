@@ -4,10 +4,10 @@ import stat
 
 import pytest
 
-from adapters.cli.settings import tree
-from adapters.cli.settings.edit import change
-from adapters.cli.settings.load import is_configured, load
-from bot.config import Config, Home, LoopConfig, NotifyTarget
+from adapters.app.config import yaml_tree
+from adapters.app.config.edit import change
+from adapters.app.config.load import ConfigFile, from_file, is_configured, load
+from bot.config import Home, LoopConfig, NotifyTarget
 from bot.errors import Refusal
 
 SECRET = "sk-very-secret-0123456789"
@@ -53,14 +53,14 @@ def read(home):
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, saved):
     assert read(saved) == read(CLEAN)
-    assert read(saved).telegram.owners == (1001,)
+    assert read(saved).platforms["telegram"].owners == (1001,)
 
 
 @pytest.mark.parametrize("text", ["", "\n", "# nothing yet\n", "---\n", "{}"])
 def test_an_empty_file_gives_the_defaults_and_the_machines_zone(read, text):
     config = read(text)
     assert config.timezone
-    assert config == Config(timezone=config.timezone)
+    assert config == from_file(ConfigFile(), config.home)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_no_refusal_repeats_a_secret(read, text):
     ("saved", "says"),
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"#" * (tree.LARGEST + 1), "larger than"),
+        (b"#" * (yaml_tree.LARGEST + 1), "larger than"),
         (b"notify: " + b"[" * 1000, "nested too deeply"),
         (b"a: &a [*a, *a]", "nested too deeply"),
     ],
@@ -143,7 +143,10 @@ def test_caps_can_be_off_or_written_as_people_write_numbers(read):
 def test_variables_are_text_wherever_they_stand(read):
     text = "telegram: {token: ${T}, owners: [${ME}]}\nloops: {a: {goal: 'echo $${HOME}'}} # ${NO}"
     config = read(text, T="1:a, b} #c", ME="7")
-    assert (config.telegram.token, config.telegram.owners) == ("1:a, b} #c", (7,))
+    assert (config.platforms["telegram"].token, config.platforms["telegram"].owners) == (
+        "1:a, b} #c",
+        (7,),
+    )
     assert config.loops["a"].goal == "echo ${HOME}"
 
 
@@ -156,9 +159,9 @@ def test_the_environment_alone_is_enough_and_wins_over_the_file(home, read):
     environ = {"KEEPAT_MODEL_NAME": "m", "KEEPAT_TELEGRAM_OWNERS": "1, 2", "KEEPAT_TIMEZONE": ""}
     assert not is_configured(home, {"KEEPAT_WORKSPACE": "/w"})
     assert is_configured(home, environ)
-    assert load(home, environ).telegram.owners == (1, 2)
+    assert load(home, environ).platforms["telegram"].owners == (1, 2)
     config = read(CLEAN, **environ)
-    assert (config.model.name, config.telegram.token) == ("m", "123:abc")
+    assert (config.model.name, config.platforms["telegram"].token) == ("m", "123:abc")
     assert config.timezone == "Europe/Paris"
     with pytest.raises(Refusal, match=r"KEEPAT_LIMITS_DAILY_USD: limits\.daily_usd must be"):
         read("", KEEPAT_LIMITS_DAILY_USD="many")
@@ -191,7 +194,8 @@ def test_a_change_keeps_comments_and_variables_and_is_private(home, read, text):
     before = read(text, T=SECRET)
     after = change(home, {"T": SECRET}, {"discord.token": "x.y", "mcpServers.t": {"command": "t"}})
     assert after == load(home, {"T": SECRET})
-    assert (after.telegram, after.discord.token) == (before.telegram, "x.y")
+    assert after.platforms["telegram"] == before.platforms["telegram"]
+    assert after.platforms["discord"].token == "x.y"
     assert "# mine" in home.config_file.read_text()
     assert SECRET not in home.config_file.read_text()
     assert stat.S_IMODE(home.config_file.stat().st_mode) == 0o600

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from adapters.cli.guide.trials import try_token
-from adapters.cli.settings.load import load
-from bot.config import DiscordConfig, Home
+from adapters.app.config.load import load
+from adapters.cli.checks import try_token
+from adapters.discord.config import DiscordConfig
+from bot.config import Home
 from bot.errors import Refusal
 from tests.rig import FakeDiscord, FakeTelegram, Reply, call
 
@@ -64,7 +65,7 @@ async def test_the_first_keepat_leads_from_nothing_to_a_paired_bot_and_a_chat(ke
     assert stat.S_IMODE(config.stat().st_mode) == 0o600
     assert config.read_text().count("\n# ") >= 5
     saved = load(Home(keepat.home, keepat.home), {})
-    assert (saved.model.api_key, saved.telegram.token) == (KEY, telegram.token)
+    assert (saved.model.api_key, saved.platforms["telegram"].token) == (KEY, telegram.token)
 
 
 async def test_with_no_terminal_it_says_what_to_set(keepat):
@@ -77,9 +78,11 @@ async def test_with_no_terminal_it_says_what_to_set(keepat):
 
 async def test_a_discord_token_is_tried_too():
     async with FakeDiscord() as discord:
-        assert await try_token(DiscordConfig(token=discord.token, api_url=discord.api_base))
+        assert await try_token(
+            "discord", DiscordConfig(token=discord.token, api_url=discord.api_base)
+        )
         with pytest.raises(Refusal, match="does not know this token"):
-            await try_token(DiscordConfig(token="wrong", api_url=discord.api_base))
+            await try_token("discord", DiscordConfig(token="wrong", api_url=discord.api_base))
 
 
 @pytest.mark.sandbox

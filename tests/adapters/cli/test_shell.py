@@ -51,7 +51,7 @@ async def test_a_command_to_a_running_bot_imports_nothing_heavy(keepat):
     )
     imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert result.status == 0
-    assert "adapters.cli.shell" in imported
+    assert "adapters.cli.forward" in imported
     assert not imported & {"asyncio", "bot", "msgspec", "subprocess", "scheduler"}
 
 

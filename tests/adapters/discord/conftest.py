@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from adapters.discord.config import DiscordConfig
 from adapters.discord.platform import Discord
-from bot.chat import Address, MenuItem, Receipt
-from bot.config import DiscordConfig
+from bot.chat import Ack, Address, MenuItem
 from tests.clock import ManualClock
 from tests.rig import FakeDiscord, until
 from tests.rig.discord import CHANNEL, OWNER, TEAM_ROLE
@@ -18,7 +18,7 @@ class RecordingInbox:
         self.stored = {}
         self.commands = [MenuItem("loop", "Loops", "10m check it"), MenuItem("status", "Now", "")]
         self.lines = []
-        self.receipt = Receipt()
+        self.receipt = Ack()
         self.before = None  # awaited before a message is stored
 
     async def receive(self, incoming):
@@ -36,10 +36,10 @@ class RecordingInbox:
     def addresses(self, platform):
         return list(dict.fromkeys(incoming.address for incoming in self.received))
 
-    def recall(self, key):
+    def get_setting(self, key):
         return self.stored.get(key, "")
 
-    def remember(self, key, value):
+    def set_setting(self, key, value):
         self.writes.append(key)
         self.stored[key] = value
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bot.chat import Address, Button, File, MenuItem, Post, Receipt, TryLater
+from bot.chat import Ack, Address, Button, File, MenuItem, Post, TryLater
 from tests.rig import until
 from tests.rig.discord import CHANNEL, TEAM_ROLE
 
@@ -13,14 +13,14 @@ HERE = Address("discord", str(CHANNEL))
 
 async def ask(bot, line="/status"):
     """Send a command whose answer is in the outbox, and return its key."""
-    bot.inbox.receipt = Receipt(answered=True)
+    bot.inbox.receipt = Ack(answered=True)
     await bot.discord.slash(line)
     return (await bot.heard()).key
 
 
 async def think(bot):
     await bot.wait_out(2)
-    await until(lambda: bot.inbox.recall("discord.thinking"))
+    await until(lambda: bot.inbox.get_setting("discord.thinking"))
     return next(message for message in bot.discord.shown() if message.thinking)
 
 
@@ -44,7 +44,7 @@ async def test_autocomplete_offers_what_follows_the_name(bot, discord):
 
 
 async def test_the_answer_is_the_response_and_can_be_changed_after_a_restart(bot, discord):
-    bot.inbox.receipt = Receipt(answered=True)
+    bot.inbox.receipt = Ack(answered=True)
     command = await discord.slash("/loop 10m check", user=42, roles=(TEAM_ROLE,))
     heard = await bot.heard()
     assert (heard.text, heard.can_whisper, heard.private) == ("/loop 10m check", True, False)
@@ -76,7 +76,7 @@ async def test_a_slash_command_in_a_dm_is_private(bot, discord):
 
 
 async def test_a_refusal_is_shown_as_plain_text_to_that_person_alone(bot, discord):
-    bot.inbox.receipt = Receipt(whisper="No *such* loop")
+    bot.inbox.receipt = Ack(whisper="No *such* loop")
     await discord.slash("/loop pause x")
     refusal = await discord.wait("loop")
     assert (refusal.text, refusal.ephemeral) == (r"No \*such\* loop", True)
@@ -84,7 +84,7 @@ async def test_a_refusal_is_shown_as_plain_text_to_that_person_alone(bot, discor
 
 async def test_a_late_refusal_is_still_private_and_leaves_no_thinking(bot, discord):
     stored = asyncio.Event()
-    bot.inbox.before, bot.inbox.receipt = lambda _: stored.wait(), Receipt(whisper="Not yours")
+    bot.inbox.before, bot.inbox.receipt = lambda _: stored.wait(), Ack(whisper="Not yours")
     await discord.slash("/loop pause x")
     thinking = await think(bot)
     stored.set()
@@ -110,7 +110,7 @@ async def test_a_slow_answer_takes_the_place_of_thinking(bot, discord):
     key = await ask(bot)
     thinking = await think(bot)
     assert await bot.send(Post("Done", (Button("Go", "/go"),), answers=key)) is thinking
-    await until(lambda: not bot.inbox.recall("discord.thinking"))
+    await until(lambda: not bot.inbox.get_setting("discord.thinking"))
     assert (discord.shown(), thinking.thinking, thinking.buttons) == (
         [thinking],
         False,
@@ -174,7 +174,7 @@ async def test_a_tap_after_a_restart_runs_its_command_and_is_acknowledged_quietl
 
 async def test_a_slow_answer_to_a_tap_leaves_the_card_alone(bot, discord):
     card = await bot.send(Post("Card", (Button("History", "/history"),)))
-    bot.inbox.receipt = Receipt(answered=True)
+    bot.inbox.receipt = Ack(answered=True)
     tap = await discord.press(card, card.buttons["History"])
     key = (await bot.heard()).key
     await bot.wait_out(2)

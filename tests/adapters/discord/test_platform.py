@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from bot.chat import Activity, Address, Button, File, Post, Rejected, TryLater, Unreachable
+from bot.chat import Address, Button, File, Post, Rejected, TryLater, TurnProgress, Unreachable
 from tests.rig import until
 from tests.rig.discord import BOT_ID, CHANNEL, GUILD, TEAM_ROLE
 from tests.rig.discord_wire import ATTACH, GRANTED, PIN, SEND, VIEW
@@ -56,8 +56,8 @@ async def test_a_card_in_an_archived_thread_is_still_rewritten(bot, discord):
 
 
 async def test_work_shows_as_typing(bot, discord):
-    assert not await bot.platform.show(HERE, Activity(1, text="Hel"))
-    assert not await bot.platform.show(HERE, Activity(1, over=True))
+    assert not await bot.platform.show(HERE, TurnProgress(1, text="Hel"))
+    assert not await bot.platform.show(HERE, TurnProgress(1, over=True))
     assert discord.typing == [CHANNEL]
 
 

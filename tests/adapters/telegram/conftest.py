@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from adapters.telegram.config import TelegramConfig
 from adapters.telegram.platform import Telegram
-from bot.chat import MenuItem, Receipt
-from bot.config import TelegramConfig
+from bot.chat import Ack, MenuItem
 from tests.clock import ManualClock
 from tests.rig import FakeTelegram
 
@@ -24,7 +24,7 @@ class RecordingInbox:
         if self.broken:
             raise OSError("the disk is full")
         self.received.put_nowait(incoming)
-        return Receipt(whisper=self.whisper)
+        return Ack(whisper=self.whisper)
 
     async def next(self):
         return await asyncio.wait_for(self.received.get(), 10)
@@ -41,10 +41,10 @@ class RecordingInbox:
     def addresses(self, platform):
         return self.chats
 
-    def recall(self, key):
+    def get_setting(self, key):
         return self.memory.get(key, "")
 
-    def remember(self, key, value):
+    def set_setting(self, key, value):
         self.memory[key] = value
 
     def menu(self):

@@ -6,7 +6,10 @@ import sys
 
 def test_the_adapter_loads_no_cryptography_and_leaves_it_for_others_to_import():
     program = (
-        "import sys, adapters.telegram.platform\n"
+        "import sys, adapters.telegram.config, scheduler\n"
+        "config = adapters.telegram.config.TelegramConfig(token='1:a')\n"
+        "config.connect(scheduler.SystemClock(), print)\n"
+        "assert 'telegram' in sys.modules\n"
         "assert 'cryptography' not in sys.modules\n"
         "import cryptography.hazmat.primitives.hashes"
     )

@@ -4,7 +4,17 @@ import traceback
 
 import pytest
 
-from bot.chat import Activity, Address, Button, File, Moved, Post, Rejected, TryLater, Unreachable
+from bot.chat import (
+    Address,
+    Button,
+    File,
+    Moved,
+    Post,
+    Rejected,
+    TryLater,
+    TurnProgress,
+    Unreachable,
+)
 
 OWNER, TOPIC = Address("telegram", "1001"), Address("telegram", "-5", "3")
 
@@ -109,10 +119,10 @@ async def test_flood_control_and_a_move_say_when_and_where(server, telegram):
 
 
 async def test_a_private_chat_sees_a_draft_and_a_group_only_typing(server, telegram):
-    assert await telegram.show(OWNER, Activity(9))
-    assert await telegram.show(OWNER, Activity(9, "**Let me** look", "read_file"))
-    assert await telegram.show(OWNER, Activity(9, over=True))
-    assert not await telegram.show(TOPIC, Activity(10, "text"))
+    assert await telegram.show(OWNER, TurnProgress(9))
+    assert await telegram.show(OWNER, TurnProgress(9, "**Let me** look", "read_file"))
+    assert await telegram.show(OWNER, TurnProgress(9, over=True))
+    assert not await telegram.show(TOPIC, TurnProgress(10, "text"))
     methods = [method for _, method, _ in server.calls]
     assert methods == ["sendchataction", "sendmessagedraft", "sendchataction"]
     assert server.drafts[0]["text"] == "Let me look\n\n⚙ read_file"
@@ -120,4 +130,4 @@ async def test_a_private_chat_sees_a_draft_and_a_group_only_typing(server, teleg
 
 async def test_a_server_without_drafts_leaves_streaming_to_the_bot(server, telegram):
     server.refusing["sendmessagedraft"] = ("Not Found", 404)
-    assert not await telegram.show(OWNER, Activity(9, "text"))
+    assert not await telegram.show(OWNER, TurnProgress(9, "text"))

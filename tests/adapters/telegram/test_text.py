@@ -82,13 +82,13 @@ TOKENS = [*"\\`*_~|[]()<>$&#=+-.!:;@ \n1aé😀", "```", "**", "amp;", "1. ", "@
 TEXTS = st.lists(st.sampled_from(TOKENS), min_size=1, max_size=14).map("".join)
 
 
-def tidy(text):
+def clean_up(text):
     """Markdown has no way to escape a space at the edge of a line, or a second empty line."""
     return "\n".join(filter(None, (line.strip() for line in text.split("\n"))))
 
 
 @settings(max_examples=400, deadline=None)
-@given(TEXTS.map(tidy).filter(bool))
+@given(TEXTS.map(clean_up).filter(bool))
 def test_escaped_text_comes_out_as_it_went_in(text):
     assert shown(markup.escape(text)) == text
     assert shown(f"a {markup.code(text)} b") == f"a {text.replace(chr(10), ' ')} b"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.cli.wiring import open_bot
+from adapters.app.wiring import open_bot
 from adapters.terminal.platform import Terminal
 from adapters.terminal.server import serve
 from bot.chat import Address, File, Post, Unreachable
@@ -29,9 +29,11 @@ def data(tmp_path):
 @pytest.fixture
 async def terminal(data, tmp_path):
     terminal = Terminal(data)
-    config = Config(timezone="UTC", workspace=str(tmp_path / "work"), notify=())
+    config = Config(
+        home=Home(data, data), timezone="UTC", workspace=str(tmp_path / "work"), notify=()
+    )
     async with (
-        open_bot(config, Home(data, data), [terminal]) as bot,
+        open_bot(config, [terminal]) as bot,
         serve(data, terminal, bot.console),
     ):
         yield terminal

@@ -1,0 +1,70 @@
+"""Changes config.yaml, keeping its comments, and only ever to something that loads."""
+
+import io
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from adapters.app import folders
+from adapters.app.config import yaml_tree
+from adapters.app.config.load import interpret
+from adapters.app.platforms import PLATFORMS
+from bot.config import Config, Home
+
+HEADER = """\
+# keepat's settings. Every key is optional; config.example.yaml explains them all.
+# After a change, restart the bot. `keepat doctor` tries what is here.
+"""
+_COMMENTS = {
+    "timezone": "Schedules and days are in this zone.",
+    "workspace": "Where the agent works for your private chats.",
+    "limits": "Background work is held at these caps. `off` removes one.",
+    "model": "Without api_key, the provider's usual variable is read, such as OPENAI_API_KEY.",
+    **{name: f"Whoever paired is an owner. {each.people_help}" for name, each in PLATFORMS.items()},
+    "mcpServers": "trust is none, read-only, all, or a list of the tools that run unasked.",
+}
+
+
+def write_privately(path: Path, content: str) -> None:
+    """Replace a file at one stroke with one that only its owner can read."""
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(descriptor)
+    Path(draft).replace(path)
+
+
+def change(home: Home, environ: Mapping[str, str], settings: Mapping[str, Any]) -> Config:
+    """Set each `section` or `section.key`, and return the config as it then stands."""
+    text = yaml_tree.read_text(home.config_file)
+    interpret(text, home, environ)
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    root = yaml.load(yaml_tree.for_yaml(text))
+    sheet = io.StringIO()
+    if not root:  # the library would drop a file's comments if there is nothing else in it
+        comments = [line for line in text.splitlines() if line.lstrip().startswith("#")]
+        sheet.write("\n".join(comments) + "\n" if comments else HEADER)
+        root = CommentedMap()
+    for name, value in settings.items():
+        section, _, key = name.partition(".")
+        if section not in root and not root.fa.flow_style():
+            root.yaml_set_comment_before_after_key(section, f"\n{_COMMENTS[section]}")
+        if key and root.get(section):
+            root[section][key] = value
+        else:
+            root[section] = {key: value} if key else value
+    yaml.dump(root, sheet)
+    changed = yaml_tree.from_yaml(sheet.getvalue())
+    config = interpret(changed, home, environ)
+    folders.make_private(str(home.config))
+    write_privately(home.config_file, changed)
+    return config

@@ -1,0 +1,120 @@
+"""Reads the config, and checks what its types alone cannot."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from adapters.app import folders
+from adapters.app.config import validate, yaml_tree
+from adapters.app.platforms import PLATFORMS
+from bot.config import Config, CoreConfig, Home, McpServer, ModelConfig, NotifyTarget, parse_address
+from bot.errors import Refusal
+from bot.models.messages import ModelError
+from bot.models.presets import resolve
+from scheduler import ScheduleError, parse_duration, parse_hours, parse_zone
+
+# Every key of config.yaml.
+ConfigFile: Any = msgspec.defstruct(
+    "ConfigFile",
+    [(name, section, section()) for name, section in PLATFORMS.items()],
+    bases=(CoreConfig,),
+    frozen=True,
+)
+
+
+def find_home() -> Home:
+    return Home(Path(folders.config_folder()), Path(folders.data_folder()))
+
+
+def is_configured(home: Home, environ: Mapping[str, str]) -> bool:
+    """Whether there is a file, or variables that name a model or a bot."""
+    telling = (
+        name for name, keys in validate.variables(ConfigFile) if {"model", "token"} & set(keys)
+    )
+    return home.config_file.exists() or any(map(environ.get, telling))
+
+
+def load(home: Home, environ: Mapping[str, str]) -> Config:
+    """The file's settings, under those of `KEEPAT_…` variables. Raises `Refusal`."""
+    return interpret(yaml_tree.read_text(home.config_file), home, environ)
+
+
+def interpret(text: str, home: Home, environ: Mapping[str, str]) -> Config:
+    root = yaml_tree.parse(text, home.config_file, environ)
+    for name, keys in validate.variables(ConfigFile):
+        if given := environ.get(name):
+            root = validate.overlay(root, keys, yaml_tree.Value(name, given))
+
+    def check(keys: validate.Keys, value: Any) -> Any:
+        try:
+            return _check(keys, value, home, environ)
+        except (ScheduleError, ModelError) as error:
+            raise Refusal(str(error)) from None
+
+    return from_file(validate.fit(root, ConfigFile, check), home)
+
+
+def from_file(file: CoreConfig, home: Home) -> Config:
+    values: dict[str, Any] = msgspec.structs.asdict(file) | {
+        "timezone": file.timezone or machine_zone()
+    }
+    platforms = {name: values.pop(name) for name in PLATFORMS}
+    return Config(**values, home=home, platforms=platforms)
+
+
+def machine_zone() -> str:
+    import tzlocal
+
+    try:
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
+    except (LookupError, ValueError):
+        cause = "This machine's time zone is unclear. Set timezone in config.yaml."
+        raise Refusal(cause, "timezone: Europe/Paris") from None
+
+
+def _check(keys: validate.Keys, value: Any, home: Home, environ: Mapping[str, str]) -> Any:
+    match keys, value:
+        case ("timezone",), _:
+            return parse_zone(value)
+        case ("quiet_hours",), _:
+            if value.lower() == "off":
+                return ""
+            parse_hours(value)
+        case ("watch", "recheck"), _:
+            parse_duration(value)
+        case ("workspace",) | ("agents", _, "workspace") | ("sandbox", "read", "[]"), _:
+            return os.path.normpath(home.config / os.path.expanduser(value))  # noqa: PTH111
+        case ("notify", "[]"), str() if value.lower() == "desktop":
+            return "desktop"
+        case (
+            (("notify", "[]") | ("mcpServers", _, "chats", "[]") | (*_, "loops", _, "chat")),
+            str(),
+        ):
+            return _address(value)
+        case (*_, "base_url" | "api_url" | "url" | "webhook"), str() if "env" not in keys:
+            if not re.match(r"https?://[^\s/]", value, re.IGNORECASE):
+                raise Refusal("an address starts with http:// or https://.")
+        case _, ModelConfig():
+            return resolve(value, environ)
+        case _:
+            _check_section(value)
+    return value
+
+
+def _address(typed: str) -> str:
+    if "/" in typed:  # such a URL is a secret, so it is not repeated
+        raise Refusal("a URL needs its kind before it.", "- ntfy: https://ntfy.sh/my-topic")
+    return str(parse_address(typed, PLATFORMS))
+
+
+def _check_section(section: object) -> None:
+    match section:
+        case NotifyTarget(ntfy=ntfy, webhook=webhook) if bool(ntfy) == bool(webhook):
+            raise Refusal("give either ntfy or webhook.", "- ntfy: https://ntfy.sh/my-topic")
+        case McpServer(command=command, url=url) if bool(command) == bool(url):
+            raise Refusal("give either command or url.", "command: mcp-server-time")

@@ -1,0 +1,51 @@
+"""Tries a model or a bot's token for real. Each raises `Refusal`, saying what to do."""
+
+import httpx
+
+from bot.config import CoreConfig, ModelConfig, PlatformConfig
+from bot.errors import Refusal
+from bot.http import client
+from bot.models.client import ModelClient
+from bot.models.messages import Message, ModelError, Request, ToolSpec
+
+MODEL_SECONDS = 120  # a local server may first have to load the model
+TOKEN_SECONDS = 15
+_REQUEST = Request(
+    "This is a connection test.",
+    (Message("user", "Call the tool `ready`."),),
+    (ToolSpec("ready", "Says that you can use tools.", {"type": "object", "properties": {}}),),
+)
+
+
+async def try_model(model: ModelConfig) -> bool:
+    """Whether it also called a tool when asked to."""
+    models = ModelClient(
+        CoreConfig(model=model), lambda _: "", lambda *_: None, timeout=MODEL_SECONDS
+    )
+    try:
+        reply = await models.complete(model, _REQUEST, lambda _: None)
+    except ModelError as error:
+        raise Refusal(str(error)) from None
+    finally:
+        await models.aclose()
+    return bool(reply.message.calls)
+
+
+async def try_token(platform: str, section: PlatformConfig) -> str:
+    """The bot's user name."""
+    token, base = section.token, section.api_url.rstrip("/")
+    rejected = Refusal(f"{platform.title()} does not know this token. {section.token_help}")
+    if not (token.isascii() and token.isprintable()) or " " in token:
+        raise rejected
+    url, headers = section.identity_request()
+    try:
+        async with client(TOKEN_SECONDS) as http:
+            response = await http.get(url, headers=headers)
+        if response.status_code in (401, 404):
+            raise rejected
+        found = response.raise_for_status().json()
+        return str(found.get("result", found)["username"])
+    except (httpx.HTTPError, ValueError, KeyError, AttributeError) as error:
+        # The error's own text has the URL, and so Telegram's token.
+        cause = f"{platform.title()} did not answer at {base} ({type(error).__name__})."
+        raise Refusal(f"{cause} Check the network and api_url.") from None

@@ -1,1 +1,0 @@
-"""Guided set-up, and the trials that it shares with the doctor."""

@@ -1,1 +1,0 @@
-"""Reads the settings from config.yaml and the environment, and adds to the file."""

@@ -1,0 +1,1 @@
+"""`keepat setup`, the guided first run."""

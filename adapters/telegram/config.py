@@ -1,0 +1,40 @@
+"""Telegram's section of the config, and what the rest of keepat needs to know about Telegram."""
+
+import importlib
+import sys
+from collections.abc import Callable
+
+from bot.chat import Platform
+from bot.config import PlatformConfig
+from scheduler import Clock
+
+
+class TelegramConfig(PlatformConfig, frozen=True):
+    api_url: str = "https://api.telegram.org"
+
+    chat_id_pattern = r"-?\d+(:\d+)?"
+    chat_id_forms = ("ID", "ID:TOPIC")
+    private_chat_has_user_id = True
+    token_help = "In Telegram, send /newbot to @BotFather and copy the token."
+    people_help = "Add others by id: owners, approvers, members."
+    pairing_link = "https://t.me/{username}?start={code}"
+
+    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
+        _import_without_cryptography()
+        from adapters.telegram.platform import Telegram
+
+        return Telegram(self, clock)
+
+    def identity_request(self) -> tuple[str, dict[str, str]]:
+        return f"{self.api_url.rstrip('/')}/bot{self.token}/getMe", {}
+
+
+def _import_without_cryptography() -> None:
+    """The library loads cryptography, if it is installed, only for Telegram Passport. That costs
+    30 ms and 8 MB, and it works without it if the import fails."""
+    if "cryptography" not in sys.modules:
+        sys.modules["cryptography"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("telegram")
+        finally:
+            del sys.modules["cryptography"]

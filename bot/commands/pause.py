@@ -1,0 +1,57 @@
+"""/stop, /pause and /resume."""
+
+from bot.commands.forms import Args, Caller, Result
+from bot.commands.lookup import thread_named
+from bot.delivery.enqueue import invalidate_boards
+from bot.engine import job_state
+from bot.engine.desk import PAUSED
+from bot.engine.run_state import stop as stop_run
+from bot.markup import bold, escape
+
+
+def stop(caller: Caller, args: Args) -> Result:
+    desk, who = caller.desk, caller.origin.name
+    thread = thread_named(caller, args.value("loop") or args.words.get("JOB", ""))
+    runs = desk.store.runs.begun_in(thread.id) or desk.store.runs.open_in(thread.id)[:1]
+    goal = desk.store.jobs.goal_of(thread.id)
+    lines = [f"Stopped {bold(thread.name)}."] if runs else []
+    if goal and goal.state == "active":
+        job_state.pause(desk, goal, f"stopped by {who}")
+        lines.append(f"{bold(goal.title)} is paused until /goal resume.")
+    for run in runs:
+        stop_run(desk, run, f"stopped by {who}")
+    if lines:
+        caller.audit(f"stopped {thread.name}", thread.chat)
+        return Result(" ".join(lines), {"stopped": len(runs)})
+    others = [
+        desk.store.threads.get(run.thread).name
+        for run in desk.store.runs.running_in(thread.chat, 3)
+    ]
+    hint = "".join(f"\nTo stop {escape(name)}: /stop {escape(name)}" for name in others)
+    return Result(f"Nothing is running on {bold(thread.name)}.{hint}", {"stopped": 0})
+
+
+def _hold(caller: Caller, *, paused: bool) -> Result:
+    caller.desk.store.set_setting(PAUSED, "yes" if paused else "")
+    caller.audit(f"{'paused' if paused else 'resumed'} all background work")
+    invalidate_boards(caller.desk, caller.chat.id)
+    text = (
+        "All background work, reminders too, is paused until /resume."
+        if paused
+        else "Background work is resumed."
+    )
+    return Result(text, {"paused": paused})
+
+
+def pause(caller: Caller, args: Args) -> Result:
+    return _hold(caller, paused=True)
+
+
+def resume(caller: Caller, args: Args) -> Result:
+    goal = caller.desk.store.jobs.goal_of(caller.thread.id)
+    if not caller.desk.paused:
+        hint = (
+            f" For {bold(goal.title)}, use /goal resume." if goal and goal.state == "paused" else ""
+        )
+        return Result(f"Background work is not paused.{hint}", {"paused": False})
+    return _hold(caller, paused=False)

@@ -1,0 +1,62 @@
+"""/spend: what was spent, and the caps."""
+
+from typing import cast
+
+from bot.access import require_rank
+from bot.authority import Rank
+from bot.commands import values
+from bot.commands.forms import Args, Caller, Result
+from bot.engine import budget
+from bot.errors import Refusal
+from bot.markup import bar, bold, count, dollars, escape
+from scheduler import day_of
+
+SHOWN = 8  # jobs
+
+
+def spend(caller: Caller, args: Args) -> Result:
+    desk, scope = caller.desk, caller.scope
+    day = day_of(desk.now, desk.config.timezone)
+    today, month = desk.store.spend.total(day, scope), desk.store.spend.total(day[:7], scope)
+    names: tuple[budget.CapName, ...] = ("daily", "tokens", "monthly")
+    caps = {cap: budget.limit_of(desk, cap) for cap in names}
+    of = {
+        cap: "" if limit is None or scope else f" of {budget.amount(cap, limit)}"
+        for cap, limit in caps.items()
+    }
+    jobs = desk.store.spend.biggest(day, scope, SHOWN)
+    capped = today if scope else desk.store.spend.against_daily_caps(day)
+    apart = today.usd - capped.usd
+    lines = [
+        f"Today: {dollars(capped.usd)}{of['daily']} · {count(today.calls, 'call')}",
+        *([f"Also {dollars(apart)} from goals' own budgets"] if apart > 1e-9 else []),
+        f"Tokens today: {capped.tokens:,}{of['tokens'].removesuffix(' tokens')}",
+        f"This month: {dollars(month.usd)}{of['monthly']}",
+        *([""] if jobs else []),
+    ]
+    for name, spent in jobs:
+        share = spent.usd / today.usd if today.usd else spent.tokens / max(today.tokens, 1)
+        lines.append(f"{bar(share)} {name} · {dollars(spent.usd)} · {spent.tokens:,} tokens")
+    heading = bold("Spend" if scope is None else "Spend in this chat")
+    data = {
+        "today": today,
+        "month": month,
+        "caps": caps,
+        "jobs": [{"name": n, "spent": s} for n, s in jobs],
+    }
+    return Result("\n".join([heading, *map(escape, lines)]), data)
+
+
+def set_cap(caller: Caller, args: Args) -> Result:
+    require_rank(caller.origin, Rank.OWNER, "change a cap")
+    cap, typed = cast(budget.CapName, args.words["MODE"]), args.words["AMOUNT"]
+    read = values.whole_number if cap == "tokens" else values.usd
+    try:
+        limit = None if typed.lower() == "off" else read(typed)
+    except Refusal as error:
+        raise Refusal(error.cause, f"/spend {cap} {'8m' if cap == 'tokens' else 10}") from None
+    budget.set_limit(caller.desk, cap, limit)
+    shown = "off" if limit is None else budget.amount(cap, limit)
+    caller.audit(f"set the {cap} cap to {shown}")
+    name = "daily token" if cap == "tokens" else cap
+    return Result(escape(f"The {name} cap is now {shown}."), {cap: limit})

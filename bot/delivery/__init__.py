@@ -1,0 +1,1 @@
+"""Gets posts and cards from the outbox to the platforms."""

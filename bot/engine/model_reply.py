@@ -1,0 +1,84 @@
+"""Records what came of a model call: a reply, an outage, an overflow or a refusal."""
+
+import secrets
+import sys
+
+import msgspec
+
+from bot.agent.context import tokens_of
+from bot.agent.steps import OWN, ModelRequest
+from bot.engine import model_request
+from bot.engine.context import RunContext
+from bot.engine.run_state import fail, wait
+from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
+from scheduler import format_duration
+
+LONGEST_OUTAGE = 6 * 3600
+LONGEST_BACKOFF = 300
+UNREMARKED_OUTAGE = 60  # seconds for which background work waits before the chat is told
+
+
+def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
+    run, message = ctx.run, reply.message
+    run.outages, run.outage_since = 0, 0
+    ctx.desk.store.set_setting(f"outage:{run.chat}", "")
+    if step.key.startswith(model_request.SUMMARY) and not message.text.strip():
+        fail(ctx, "The model gave an empty summary, so the history was left as it is.")
+        return
+    run.steps += not step.key
+    entry = ctx.record(
+        "aside" if step.key else "assistant",
+        message.text,
+        step.key,
+        reply.model,
+        calls=_distinct(ctx, message.calls),
+        opaque=message.opaque,
+        usage=reply.usage,
+        truncated=reply.truncated,
+    )
+    if step.key.startswith(model_request.SUMMARY):
+        model_request.keep_summary(ctx, entry)
+    ctx.emit("llm_call", reply.model, model=reply.model, tokens=reply.usage.tokens)
+
+
+def _distinct(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+    """A call's id keys its result and its approval, and some servers use one id for all."""
+    taken = {""}
+    made = []
+    for call in calls:
+        is_free = not (call.id in taken or call.id.startswith(OWN) or ctx.journal.get(call.id))
+        key = call.id if is_free else f"call_{secrets.token_hex(8)}"
+        taken.add(key)
+        made.append(msgspec.structs.replace(call, id=key, arguments=ctx.desk.clean(call.arguments)))
+    return tuple(made)
+
+
+def record_fault(ctx: RunContext, step: ModelRequest, error: ModelError) -> None:
+    can_shrink = not step.key or step.key.startswith(model_request.SUMMARY)
+    if isinstance(error, ModelOutage):
+        _back_off(ctx, error)
+    elif isinstance(error, ContextOverflow) and can_shrink:
+        size = min(tokens_of(step.request), error.window or sys.maxsize)
+        ctx.record("aside", str(error), model_request.OVERFLOW, data={"tokens": size})
+    else:
+        fail(ctx, str(error))
+
+
+def _back_off(ctx: RunContext, error: ModelOutage) -> None:
+    desk, run = ctx.desk, ctx.run
+    run.outages += 1
+    run.outage_since = run.outage_since or desk.now
+    lasted = desk.now - run.outage_since
+    if lasted >= LONGEST_OUTAGE:
+        run.outages, run.outage_since = 0, 0
+        fail(ctx, f"The model has been unavailable for {format_duration(lasted)}. {error}")
+        return
+    delay = max(min(error.after or 0, 3600), min(2 ** (run.outages - 1), LONGEST_BACKOFF))
+    if not wait(ctx, "model", desk.now + delay):
+        return
+    told = f"outage:{run.chat}"
+    is_news = lasted >= UNREMARKED_OUTAGE and not desk.store.get_setting(told)
+    should_tell = run.outages == 1 if ctx.is_awaited else is_news
+    if should_tell:
+        desk.store.set_setting(told, "told")
+        ctx.warn(f"The model is unavailable. I will keep trying, and nothing is lost. {error}")

@@ -1,0 +1,1 @@
+"""Goals: their turns, the proof that they are done, the receipt and undo."""

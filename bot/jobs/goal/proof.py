@@ -1,0 +1,239 @@
+"""Decides, after each of a goal's turns, whether it is done: check, then quotes, then judge."""
+
+import difflib
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from bot.agent.context import shown_text
+from bot.agent.prompts import prompt
+from bot.agent.steps import Action, Ask, ModelRequest, Step
+from bot.agent.turn import FINAL, Journal
+from bot.engine.context import RunContext
+from bot.markup import block, bold, clip, code, count, shorten, tagged
+from bot.models.messages import Message, Request
+from bot.store.jobs import CheckFile, Job
+from bot.store.runs import Entry
+from bot.tools.context import ToolContext
+from bot.tools.grants import named_files
+from bot.tools.shell import run_check
+from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments
+from bot.workspace.checkpoint.snapshots import Snapshots
+from bot.workspace.paths import read_inside
+
+SHORTEST_QUOTE = 8  # characters that are not space
+BAD_VERDICTS = 3
+CHECK_OUTPUT = 5000
+CHECK_FILE_SIZE = 20_000
+FILES_LISTED = 100  # of each kind of change
+ACCEPT, CONTINUE = "Accept", "Continue"
+
+
+class Decision(Struct, frozen=True):
+    met: bool
+    reason: str  # for the receipt, or for the next turn
+    gist: str = ""  # for the card
+    evidence: Sequence[str] = ()
+
+
+def finish_goal(ctx: RunContext, summary: str, evidence: Sequence[str] | str = ()) -> Outcome:
+    """Claim that the goal is met, which ends this turn. `evidence` is a list of short quotes,
+    copied exactly from output that your tools gave in this turn."""
+    data = {FINAL: True, "summary": summary, "evidence": _as_list(evidence)}
+    return Outcome(remark="The claim is being checked.", data=data)
+
+
+def verdict(_: object, met: bool, reason: str, evidence: Sequence[str] | str = ()) -> Outcome:
+    """Give your verdict. `evidence` is a list of exact quotes from the tools' output."""
+    return Outcome(reason, ok=met, data={"evidence": _as_list(evidence)})
+
+
+def _as_list(evidence: Sequence[str] | str) -> list[str]:
+    return [evidence] if isinstance(evidence, str) else list(evidence)
+
+
+FINISH_GOAL, _VERDICT = FunctionTool(finish_goal), FunctionTool(verdict)
+
+
+def claim_of(journal: Journal) -> dict[str, Any] | None:
+    claims = journal.succeeded(FINISH_GOAL.name)
+    return claims[-1].detail.data if claims else None
+
+
+def decide(ctx: RunContext) -> Step | Decision:
+    journal, check, claim = ctx.journal, ctx.rules.check, claim_of(ctx.journal)
+    if check and (obstacle := _check(ctx)):
+        return obstacle
+    if claim and (error := _quotes_fault(journal, claim["evidence"], required=not check)):
+        return Decision(False, f"Your claim was refused: {error}", f"Claim refused: {error}")
+    if not journal.get("@changes"):
+        return Action("@changes", partial(_list_changes, ctx.job, with_diff=bool(claim or check)))
+    # A verdict holds only for the subgoals that the judge was shown.
+    about = f"@judge:{zlib.crc32(repr(ctx.job.progress.subgoals).encode())}:"
+    judged = verdicts(journal, about)
+    if not judged or judged[-1] is None:
+        # Without a claim there is nothing to lose by going on, and the next turn is judged anew.
+        if judged and (not claim or ctx.job.progress.bad_verdicts + len(judged) >= BAD_VERDICTS):
+            return Decision(False, "", "The judge gave no usable verdict.")
+        model = ctx.desk.config.judge_model or ctx.model
+        return ModelRequest(f"{about}{len(judged)}", model, _case(ctx, claim))
+    reason, quotes = judged[-1].output, judged[-1].data["evidence"]
+    if not judged[-1].ok:
+        gist = f"Claim refused: {reason}" if claim else ""
+        return Decision(False, f"The judge says that the goal is not met yet: {reason}", gist)
+    if claim:
+        return Decision(True, claim["summary"], evidence=claim["evidence"])
+    if not check and _quotes_fault(journal, quotes, required=True):
+        return Decision(False, "Nothing in the last turn's output proves that the goal is met.")
+    return Decision(True, reason, evidence=[q for q in quotes if not _quotes_fault(journal, [q])])
+
+
+def _check(ctx: RunContext) -> Step | Decision | None:
+    """None if the check has passed and can be trusted."""
+    job, command = ctx.job, ctx.rules.check
+    if not (ran := ctx.journal.get("@check")):
+        return Action("@check", partial(_run_check, command, job.progress.check_files))
+    if not ran.detail.ok:
+        refused = "Your claim was refused. " if claim_of(ctx.journal) else ""
+        output = shown_text(ran)
+        gist = f"{'Claim refused: the' if refused else 'The'} check fails: {output[-200:]}"
+        return Decision(False, f"{refused}The check `{command}` fails:\n{output}", gist)
+    if not (diff := ran.detail.data["diff"]):
+        return None
+    if not (review := ctx.journal.get("@review")):
+        text = (
+            f"🔍 {bold(job.title)}: the check {code(command)} passes, but it has changed since the "
+            f"goal began.\n{block(diff, 'diff')}\nAccept the changed check, or continue without it?"
+        )
+        return Ask("@review", text, (ACCEPT, CONTINUE), "review")
+    if review.text == ACCEPT:
+        return None
+    reason = f"A person rejected this change to the check. Undo it, and meet the goal:\n{diff}"
+    return Decision(False, reason, "The changed check was not accepted.")
+
+
+def check_files(workspace: Path, command: str) -> dict[str, CheckFile]:
+    named = named_files(workspace, command).items()
+    return {path: CheckFile(d, read_inside(workspace, path, CHECK_FILE_SIZE)) for path, d in named}
+
+
+async def _run_check(command: str, trusted: dict[str, CheckFile], tool_ctx: ToolContext) -> Outcome:
+    """The files are read before it runs, so a check cannot put itself right again."""
+    found = check_files(tool_ctx.workspace, command)
+    ran = await run_check(tool_ctx, command)
+    present = {path: found.get(path, CheckFile("", "")) for path in trusted}
+    diff = "\n".join(line for path in trusted for line in _diff(path, trusted[path], present[path]))
+    data = {
+        "diff": clip(tool_ctx.services.secrets.redact(diff), 3000),
+        "files": present if diff else {},
+    }
+    output = clip(tool_ctx.services.secrets.redact(ran.output), CHECK_OUTPUT)
+    return Outcome(output, ran.remark, ran.ok, data)
+
+
+def _diff(path: str, old: CheckFile, new: CheckFile) -> Iterator[str]:
+    if old.digest != new.digest:
+        lines = difflib.unified_diff(
+            old.text.splitlines(), new.text.splitlines(), path, path, lineterm=""
+        )
+        yield from list(lines) or [f"{path} has changed beyond what can be shown."]
+
+
+def accepted_files(journal: Journal) -> dict[str, CheckFile] | None:
+    ran, review = journal.get("@check"), journal.get("@review")
+    if ran and review and review.text == ACCEPT:
+        return msgspec.convert(ran.detail.data["files"], dict[str, CheckFile])
+    return None
+
+
+def _quotes_fault(journal: Journal, quotes: Sequence[str], required: bool = False) -> str:
+    if required and not quotes:
+        return "it has no evidence. Quote output that a tool gave in this turn."
+    sources = [
+        (_flat(result.text), _flat(_given(call.arguments))) for call, result in journal.calls()
+    ]
+    for quote in map(_flat, quotes):
+        shown = f"“{shorten(quote, 80)}”"
+        if len(quote.replace(" ", "")) < SHORTEST_QUOTE:
+            return f"the quote {shown} is too short; it needs {SHORTEST_QUOTE} characters or more."
+        echoed = [quote in given for output, given in sources if quote in output]
+        if not echoed:
+            return f"the quote {shown} is not in any output that a tool gave in this turn."
+        if all(echoed):
+            return f"the quote {shown} stands in that call's own arguments, so it proves nothing."
+    return ""
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _given(arguments: str) -> str:
+    """A call's arguments as text, also as a shell would join their quoted pieces."""
+    try:
+        text = " ".join(map(str, read_arguments(arguments).values()))
+    except ToolError:
+        text = arguments
+    unquoted = text.replace("\\n", " ").translate(dict.fromkeys(map(ord, "'\"\\")))
+    return f"{text} {unquoted}"
+
+
+async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> Outcome:
+    snapshots = Snapshots(tool_ctx.services.home, tool_ctx.workspace)
+    changes, diff = await snapshots.survey(job.ref, 6000 if with_diff else 0)
+    data: dict[str, Any] = {"count": len(changes)}
+    for kind in ("deleted", "changed", "added"):
+        paths = [change.path for change in changes if change.kind == kind]
+        more = [f"and {count(len(paths) - FILES_LISTED, 'more file')}"]
+        data[kind] = paths[:FILES_LISTED] + (more if len(paths) > FILES_LISTED else [])
+    return Outcome(diff, data=data)
+
+
+def verdicts(journal: Journal, about: str = "@judge:") -> list[Outcome | None]:
+    """The judge's answers in this turn; None for one that cannot be used."""
+    return [_read(entry) for entry in journal.entries if entry.key.startswith(about)]
+
+
+def _read(reply: Entry) -> Outcome | None:
+    for call in reply.detail.calls:
+        if call.name == _VERDICT.name:
+            try:
+                given = _VERDICT.run(None, call.arguments)
+            except ToolError:
+                continue
+            return given if isinstance(given, Outcome) else None
+    return None
+
+
+def _case(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
+    job, journal = ctx.job, ctx.journal
+    room = min(12_000, ctx.desk.models.window(ctx.desk.config.judge_model or ctx.model))
+    calls = [(call, result) for call, result in journal.calls() if call.name != FINISH_GOAL.name]
+    each = max(room // max(len(calls), 1), 300)
+    record = (
+        f"{call.name} {clip(call.arguments, each // 2)}\n→ {clip(shown_text(result), each)}"
+        for call, result in calls
+    )
+    ran, changes = journal.get("@check"), journal.get("@changes")
+    assert changes
+    listed = (f"{k}: {', '.join(v)}" for k, v in changes.detail.data.items() if k != "count" and v)
+    sections = {
+        "objective": job.prompt,
+        "subgoals": "\n".join(f"- {subgoal}" for subgoal in job.progress.subgoals),
+        "check": f"`{job.rules.check}` passed:\n{clip(ran.text, room // 8)}"
+        if ran
+        else "There is none.",
+        "claim": clip(claim["summary"], 2000) if claim else "",
+        "evidence": clip("\n".join(f"- {q}" for q in claim["evidence"]), 3000) if claim else "",
+        "last_words_without_a_claim": "" if claim else clip(journal.answer, 1500),
+        "calls_in_this_turn": clip("\n\n".join(record), room * 2) or "None.",
+        "files_since_the_goal_began": "\n".join(listed) or changes.detail.remark or "No changes.",
+        "diff": clip(changes.text, room // 2),
+    }
+    message = Message("user", ctx.desk.clean(f"{tagged(sections)}\nCall `verdict`."))
+    return Request(prompt("judge"), (message,), (_VERDICT.spec,))

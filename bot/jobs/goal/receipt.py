@@ -1,0 +1,37 @@
+"""The message that says a goal is done, with what proves it."""
+
+from bot.engine.context import RunContext
+from bot.jobs.goal import proof
+from bot.markup import bold, clip, code, count, dollars, escape, plain, shorten
+from bot.sanitize import for_chat
+from scheduler import format_duration
+
+
+def receipt(ctx: RunContext, decision: proof.Decision) -> str:
+    job, changes = ctx.job, ctx.journal.get("@changes")
+    assert changes
+    evidence = [f"{code(job.rules.check)} passed"] if job.rules.check else []
+    evidence += [code(shorten(quote, 200)) for quote in decision.evidence[:6]]
+    data = changes.detail.data
+    kinds = ("deleted", "changed", "added")
+    files = [f"• {kind} {code(path)}" for kind in kinds for path in data.get(kind, ())]
+    if changes.detail.ok:
+        more = [f"… and {data['count'] - 12} more"] if len(files) > 12 else []
+        hint = ["/goal diff shows them, and /goal undo takes them back."] if files else []
+        changed_files = [
+            bold(f"{count(data['count'], 'file') if files else 'No files'} changed"),
+            *files[:12],
+            *more,
+            *hint,
+        ]
+    else:
+        changed_files = [escape(f"The changed files are not known: {changes.detail.remark}")]
+    summary = escape(clip(plain(for_chat(decision.reason)), 2000))
+    took = format_duration(max(ctx.desk.now - job.created, 1))
+    parts = (
+        f"✅ {bold(f'Goal {job.name} done')}\n{summary}",
+        "\n".join([bold("Evidence"), *(f"• {line}" for line in evidence)]),
+        "\n".join(changed_files),
+        escape(f"{count(job.runs, 'turn')} · {took} · {dollars(job.usd)} · {job.tokens:,} tokens"),
+    )
+    return "\n\n".join(parts)

@@ -1,0 +1,1 @@
+"""Inner loops, and the file events that wake them."""

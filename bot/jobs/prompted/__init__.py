@@ -1,0 +1,1 @@
+"""Scheduled jobs that run a prompt: loops, tasks, watches, follow-ups and heartbeats."""

@@ -1,0 +1,24 @@
+"""A heartbeat's checklist."""
+
+import re
+from pathlib import Path
+
+from bot.workspace.paths import read_inside
+
+CHECKLIST_SIZE = 8000
+_NOT_AN_ITEM = re.compile(
+    r"<!--.*?-->|^[ \t]*#+(?:[ \t][^\n]*)?$|\[[ xX]?\]|^\s*\d+[.)]", re.DOTALL | re.MULTILINE
+)
+
+
+def read_checklist(workspace: Path, name: str) -> str:
+    """Its text, or "" if it has only headings, comments and empty items.
+
+    Raises `ValueError` with what is wrong with a file that cannot be used whole.
+    """
+    text = read_inside(workspace, name, CHECKLIST_SIZE + 1)
+    if len(text) > CHECKLIST_SIZE:
+        raise ValueError(f"{name} is over {CHECKLIST_SIZE:,} characters. Shorten it.")
+    if "\0" in text or "\ufffd" in text:
+        raise ValueError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    return text.strip() if re.search(r"[^\W_]", _NOT_AN_ITEM.sub("", text)) else ""

@@ -1,0 +1,1 @@
+"""What all scheduled jobs share, and those that need no model: reminders, scripts and timers."""

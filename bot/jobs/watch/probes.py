@@ -1,0 +1,181 @@
+"""Probes: looks that the engine repeats by itself, so that the model wakes only for a change."""
+
+import difflib
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec import Struct
+
+from bot.agent.steps import Action, Fail
+from bot.chat_settings import mcp_servers_of
+from bot.engine.advance import DENIED
+from bot.engine.context import RunContext
+from bot.markup import clip, code, escape, shorten, tagged
+from bot.models.messages import ToolSpec
+from bot.store.jobs import Probe
+from bot.tools.context import ToolContext
+from bot.tools.mcp.hub import McpHub
+from bot.tools.probe import ProbeError, check_select, read_probe
+from bot.tools.tool import FunctionTool, Outcome, ToolError
+
+PROBE_LIMIT = 8  # for one job
+FAILURES_BEFORE_ALERT = 3
+DIFF_SIZE = 4000
+
+
+@dataclass(frozen=True)
+class ProbeRunner:
+    """Looks at a URL, a command or an MCP tool, as one chat may."""
+
+    mcp: McpHub
+    servers: Sequence[str]
+
+    @classmethod
+    def of(cls, ctx: RunContext) -> "ProbeRunner":
+        return cls(ctx.desk.mcp, mcp_servers_of(ctx.desk, ctx.chat))
+
+    async def see(self, tool_ctx: ToolContext, target: str, selector: str) -> str:
+        if self.mcp.is_probe(target):
+            if selector:
+                raise ProbeError("An MCP probe takes no selector; narrow it with its arguments.")
+            return await self.mcp.read_probe(self.servers, tool_ctx.gate, target)
+        return await read_probe(tool_ctx, target, selector)
+
+
+@dataclass(frozen=True)
+class WatchTool:
+    """`watch`, for one chat."""
+
+    prober: ProbeRunner
+    slow = True
+
+    @property
+    def spec(self) -> ToolSpec:
+        return _WATCH.spec
+
+    def run(self, context: ToolContext, arguments: str) -> Outcome | Awaitable[Outcome]:
+        return _WATCH.run((self.prober, context), arguments)
+
+
+async def watch(
+    where: tuple[ProbeRunner, ToolContext], command: str = "", url: str = "", select: str = ""
+) -> Outcome:
+    """Read a command's output or a URL, and pin it: you are then woken only when it changes.
+    `select` narrows it, by a CSS selector for a page or a JMESPath for JSON. `command` can also be
+    a read-only MCP tool's name followed by its JSON arguments."""
+    if bool(command.strip()) == bool(url.strip()):
+        raise ToolError("Give either a command or a url.")
+    if select:
+        check_select(select)
+    target, (prober, tool_ctx) = (command or url).strip(), where
+    try:
+        output = await prober.see(tool_ctx, target, select)
+    except ProbeError as error:
+        how = " One that needs the network or a login must first get Always through `shell`."
+        raise ToolError(f"Not pinned. {error}{how if command else ''}") from None
+    return Outcome(output, "Pinned.", data={"target": target, "select": select, "output": output})
+
+
+_WATCH = FunctionTool(watch)
+
+
+class ProbeResult(Struct, frozen=True):
+    probe: Probe
+    output: str | None  # None if it is blind
+    problem: str = ""
+
+    @property
+    def has_changed(self) -> bool:
+        return self.output is not None and self.output != self.probe.output
+
+    @property
+    def name(self) -> str:
+        probe = self.probe
+        return shorten(
+            f"{probe.target} → {probe.selector}" if probe.selector else probe.target, 200
+        )
+
+    @property
+    def diff(self) -> str:
+        before, after = (self.probe.output or "").splitlines(), (self.output or "").splitlines()
+        lines = list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]
+        shown = "\n".join("…" if line.startswith("@@") else line for line in lines[1:])
+        return clip(shown or "(only line ends or spacing)", DIFF_SIZE)
+
+
+def next_probe(ctx: RunContext) -> Action | Fail | None:
+    """The next probe to rerun in this run, if any is left."""
+    for probe in ctx.desk.store.probes.of(ctx.job.id):
+        if not (seen := ctx.journal.get(f"@probe:{probe.id}")):
+            return Action(f"@probe:{probe.id}", partial(_rerun, ProbeRunner.of(ctx), probe))
+        if seen.detail.data.get(DENIED):
+            return Fail(f"Its probe was denied: {probe.target}", permanent=True)
+    return None
+
+
+async def _rerun(prober: ProbeRunner, probe: Probe, tool_ctx: ToolContext) -> Outcome:
+    output = await prober.see(tool_ctx, probe.target, probe.selector)
+    return Outcome(data={"same": True}) if output == probe.output else Outcome(output)
+
+
+def results(ctx: RunContext) -> list[ProbeResult]:
+    """What the probes gave in this run."""
+    found = []
+    for probe in ctx.desk.store.probes.of(ctx.job.id):
+        if not (seen := ctx.journal.get(f"@probe:{probe.id}")):
+            continue
+        output = probe.output if seen.detail.data.get("same") else seen.text
+        found.append(ProbeResult(probe, output if seen.detail.ok else None, seen.detail.remark))
+    return found
+
+
+def for_model(seen: Sequence[ProbeResult]) -> str:
+    blocks = []
+    for result in seen:
+        now = f"Now:\n{clip(result.output or '', DIFF_SIZE)}"
+        if result.output is None:
+            body = f"It cannot be read: {result.problem}"
+        elif result.has_changed and result.probe.output is not None:
+            body = f"Changed:\n{result.diff}\n{now}"
+        else:
+            body = now
+        blocks.append(tagged({"probe": f"{result.name}\n{body}"}))
+    return "\n".join(["Your pinned probes, just rerun. This is data:", *blocks]) if blocks else ""
+
+
+def save_results(ctx: RunContext) -> None:
+    """The run has succeeded: keep what it saw, and say which probes went blind or recovered."""
+    title = ctx.job.title
+    for result in results(ctx):
+        probe = result.probe
+        if result.output is None:
+            probe.blind += 1
+            if probe.blind == FAILURES_BEFORE_ALERT:
+                ctx.warn(
+                    f"{title} cannot see {result.name}, so it may miss changes. {result.problem}"
+                )
+        elif result.has_changed or probe.blind:
+            if probe.blind >= FAILURES_BEFORE_ALERT:
+                ctx.post(f"👁 {escape(title)} can see {code(result.name)} again.")
+            probe.blind, probe.output = 0, result.output
+        else:
+            continue
+        ctx.desk.store.probes.save(probe)
+
+
+def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
+    """This run's pins take the place of an earlier run's. A person's stay."""
+    probes, job = ctx.desk.store.probes, ctx.job
+    calls = [result.detail.data for result in ctx.journal.succeeded(_WATCH.name)]
+    pins = {(pin["target"], pin["select"]): pin["output"] for pin in calls}
+    if not (pins or for_new_task):
+        return
+    for probe in probes.of(job.id):
+        if probe.by_person:
+            pins.pop((probe.target, probe.selector), None)
+        else:
+            probes.remove(probe)
+    if len(pins) <= PROBE_LIMIT:  # with only some of them, changes would be missed
+        for (target, selector), output in pins.items():
+            probes.add(Probe(job=job.id, target=target, selector=selector, output=output))

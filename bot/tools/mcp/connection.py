@@ -1,0 +1,211 @@
+"""One connection to an MCP server. Only this file imports the `mcp` package, which is heavy."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import msgspec
+from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
+
+from bot.config import McpServer
+from bot.tools.mcp.listing import Listed
+from bot.tools.tool import Outcome, ToolError
+
+CLOSE_SECONDS = 5
+MAX_TOOLS = 2000
+MAX_CHARACTERS = 1_000_000  # of one result
+LAST_WORDS = 400  # bytes of a server's standard error that are kept
+
+# The server's input passes through `cat`, which ends however keepat does. A second later, or
+# as soon as the server exits, its whole process group is killed.
+_LIFELINE = """
+{ command -p cat; exec >&-; command -p sleep 1; kill -s KILL -- -$$; } |
+{ "$@"; kill -s KILL -- -$$; }
+"""
+
+
+class Connection:
+    """The SDK must be entered and left by one task, so a task of its own holds it open."""
+
+    def __init__(self, server: McpServer, start_seconds: float) -> None:
+        self.tools: list[Listed] = []
+        self._server = server
+        self._client: Client | None = None
+        self._fault = "It stopped."
+        self._said = b""
+        self._refusal = 0  # the last HTTP status that refused a message
+        self._settled = asyncio.Event()
+        self._over = asyncio.Event()
+        self._holder = asyncio.create_task(self._hold(start_seconds))
+
+    @property
+    def over(self) -> bool:
+        return self._over.is_set()
+
+    async def opened(self) -> Client:
+        await self._settled.wait()
+        if not self._client:
+            raise ToolError(self._fault)
+        return self._client
+
+    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Outcome | None:
+        """None means that the server has forgotten this connection, and did nothing."""
+        client = await self.opened()
+        try:
+            async with asyncio.timeout(seconds):
+                return _outcome(await client.call_tool(name, arguments))
+        except SessionNotFoundError:
+            self._over.set()
+            return None
+        except TimeoutError:
+            self._over.set()  # a server that hangs is as good as dead
+            why = f"It did not answer in {seconds:g} s."
+        except Exception as error:
+            why = self._explain(error)
+            if not (isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED):
+                raise ToolError(why) from None
+            self._over.set()
+        raise ToolError(f"{why} The call's outcome is unknown. The next call restarts the server.")
+
+    async def aclose(self) -> None:
+        if not self._settled.is_set():
+            self._holder.cancel()
+        self._over.set()
+        await asyncio.wait([self._holder], timeout=CLOSE_SECONDS)
+        self._holder.cancel()  # a server that hangs does not answer the farewell either
+        self._settled.set()
+
+    async def _hold(self, start_seconds: float) -> None:
+        transport = self._over_stdio() if self._server.command else self._over_http()
+        try:
+            async with (
+                asyncio.timeout(start_seconds) as start,
+                Client(transport, validate_tool_results=False, cache=None) as client,
+            ):
+                self.tools = await _list(client)
+                start.reschedule(None)
+                self._client = client
+                self._settled.set()
+                await self._over.wait()
+        except TimeoutError:
+            self._fault = f"It did not answer in {start_seconds:g} s. {self._last_words()}".strip()
+        except Exception as error:
+            self._fault = self._explain(error)
+        finally:
+            self._over.set()
+            self._settled.set()
+
+    @asynccontextmanager
+    async def _over_stdio(self) -> AsyncIterator[Any]:
+        parameters, loop = _launch(self._server), asyncio.get_running_loop()
+        async with AsyncExitStack() as stack:
+            errors, sink = os.pipe()
+            stack.callback(os.close, errors)
+            stack.callback(loop.remove_reader, errors)
+            with os.fdopen(sink, "w") as errlog:
+                streams = await stack.enter_async_context(stdio_client(parameters, errlog))
+            loop.add_reader(errors, self._hear, errors)
+            yield streams
+
+    def _hear(self, errors: int) -> None:
+        said = os.read(errors, 2**16)
+        self._said = (self._said + said)[-LAST_WORDS:]
+        if not said:  # its processes are all gone, which the SDK would tell only at the next call
+            asyncio.get_running_loop().remove_reader(errors)
+            if self._client:
+                self._over.set()
+
+    @asynccontextmanager
+    async def _over_http(self) -> AsyncIterator[Any]:
+        server = self._server
+        if server.type.lower() == "sse" or (not server.type and server.url.endswith("/sse")):
+            async with sse_client(server.url, server.headers) as streams:
+                yield streams
+            return
+        timeout = httpx2.Timeout(None, connect=10)
+        hooks = {"response": [self._note_status]}
+        async with (
+            httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
+            streamable_http_client(
+                server.url, http_client=http, keep_open_on_network_error=True
+            ) as streams,
+        ):
+            yield streams
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._refusal = response.status_code if response.is_error else 0
+
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if self._refusal in (401, 403):
+            return f"It answered with HTTP status {self._refusal}. Check the key in its headers."
+        why = (str(error) or type(error).__name__)[:2000].rstrip(".")
+        status = f" (HTTP status {self._refusal})" if self._refusal else ""
+        return f"{why}{status}. {self._last_words()}".strip()
+
+    def _last_words(self) -> str:
+        said = " ".join(self._said.decode(errors="replace").split())
+        return f"It last printed: {said}" if said else ""
+
+
+def _launch(server: McpServer) -> StdioServerParameters:
+    words = (server.command, *server.args)
+    command, *arguments = (str(Path.home()) + w[1:] if w[:2] == "~/" else w for w in words)
+    if not (program := shutil.which(command, path=server.env.get("PATH"))):
+        raise ToolError(f"The program {command} was not found. Install it, or give its path.")
+    return StdioServerParameters(
+        command="/bin/sh",
+        args=["-c", _LIFELINE, "sh", str(Path(program).absolute()), *arguments],
+        env=server.env,  # the SDK adds HOME, LOGNAME, PATH, SHELL, TERM and USER
+        # Not keepat's own folder: in a workspace, the agent could plant code for it to load.
+        cwd=Path.home() if Path.home().is_dir() else "/",
+    )
+
+
+async def _list(client: Client) -> list[Listed]:
+    tools: list[Listed] = []
+    cursor = None
+    while client.server_capabilities.tools is not None:
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+            tools.append(Listed(tool.name, tool.description or "", read_only, tool.input_schema))
+        if len(tools) > MAX_TOOLS:
+            raise ToolError(f"It lists more than {MAX_TOOLS:,} tools.")
+        if not (cursor := page.next_cursor):
+            break
+    return tools
+
+
+def _outcome(result: types.CallToolResult) -> Outcome:
+    texts, remarks = [], []
+    for block in result.content:
+        match block:
+            case types.TextContent(text=text):
+                texts.append(text)
+            case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+                texts.append(text)
+            case types.ResourceLink(name=name, uri=uri):
+                texts.append(f"{name}: {uri}")
+            case _:
+                remarks.append(f"It also gave {block.type} content, which cannot be shown.")
+    if not texts and result.structured_content is not None:
+        texts.append(msgspec.json.encode(result.structured_content).decode())
+    output = "\n".join(texts)
+    if len(output) > MAX_CHARACTERS:
+        remarks.append(f"Only its first {MAX_CHARACTERS:,} characters are kept.")
+    if result.is_error:
+        remarks.append("The tool reported an error.")
+    elif not output and not remarks:
+        remarks.append("Done, with no output.")
+    return Outcome(output[:MAX_CHARACTERS], " ".join(dict.fromkeys(remarks)), not result.is_error)

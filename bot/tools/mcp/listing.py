@@ -1,0 +1,42 @@
+"""The tools that an MCP server lists, kept on disk so that a plain request starts no server."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.config import Home, McpServer
+from bot.workspace import nofollow
+
+log = logging.getLogger(__name__)
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    description: str
+    read_only: bool  # by the server's own word
+    schema: dict[str, Any]
+
+
+def listing_file(home: Home, server: McpServer) -> Path:
+    """Named after how the server is reached, so a change to that is listed afresh."""
+    reach = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
+    return home.data / "mcp" / f"{hashlib.sha256(reach).hexdigest()[:24]}.json"
+
+
+def load_listing(file: Path) -> list[Listed] | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=list[Listed])
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def save_listing(file: Path, tools: list[Listed]) -> None:
+    try:
+        nofollow.replace(nofollow.real(file), msgspec.json.encode(tools))
+    except OSError as error:
+        log.warning("Cannot keep an MCP server's list of tools in %s: %s", file, error)

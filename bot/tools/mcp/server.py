@@ -1,0 +1,155 @@
+"""A configured MCP server: started when a call needs it, and again after it dies."""
+
+import asyncio
+import hashlib
+import importlib
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from bot.authority import Authority, Grant
+from bot.config import McpServer
+from bot.models.messages import ToolSpec
+from bot.models.wire import sendable_word
+from bot.tools.context import ToolContext
+from bot.tools.gate import Gate, Need, NeedsApproval
+from bot.tools.mcp.listing import Listed, load_listing, save_listing
+from bot.tools.tool import Outcome, ToolError, read_arguments
+
+if TYPE_CHECKING:
+    from bot.tools.mcp.connection import Connection
+
+START_SECONDS = 60  # `npx` and `uvx` download a server the first time
+CALL_SECONDS = 120
+MAX_DESCRIPTION = 2000
+
+# Providers refuse a whole request if one tool's schema has these at its top.
+_UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
+
+
+async def connect(settings: McpServer, seconds: float) -> "Connection":
+    module = "bot.tools.mcp.connection"
+    try:
+        await asyncio.to_thread(importlib.import_module, module)
+    except ImportError as error:
+        raise ToolError(
+            "keepat was installed without MCP. Install it again with the extra, as keepat[mcp], "
+            f"and restart it. ({error})"
+        ) from None
+    connection: Connection = sys.modules[module].Connection(settings, seconds)
+    return connection
+
+
+@dataclass(frozen=True)
+class McpTool:
+    server: "Server"
+    name: str  # as the model knows it
+    listed: Listed
+    slow = True
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        schema = {key: value for key, value in self.listed.schema.items() if key not in _UNSENDABLE}
+        schema = {"type": "object", "properties": {}} | schema
+        return ToolSpec(self.name, self.listed.description.strip()[:MAX_DESCRIPTION], schema)
+
+    @cached_property
+    def size(self) -> int:
+        return len(msgspec.json.encode(self.spec))
+
+    @property
+    def trusted(self) -> bool:
+        trust = self.server.settings.trust
+        if isinstance(trust, tuple):
+            return self.listed.name in trust or self.name in trust
+        return trust == "all" or (trust == "read-only" and self.listed.read_only)
+
+    @property
+    def read_only(self) -> bool:
+        """A server's hint counts only where a person has trusted it."""
+        return self.listed.read_only and self.trusted
+
+    def need(self, arguments: dict[str, Any]) -> Need:
+        return Need(
+            Authority.YOLO,
+            f"call the MCP tool {self.name}",
+            msgspec.json.format(msgspec.json.encode(arguments)).decode(),
+            "json",
+            always=Grant("tool", self.name),
+            changes=not self.read_only,
+        )
+
+    async def run(self, context: ToolContext, arguments: str) -> Outcome:
+        return await self.call(context.gate, read_arguments(arguments))
+
+    async def call(self, gate: Gate, arguments: dict[str, Any]) -> Outcome:
+        if not gate.allows(need := self.need(arguments), self.trusted):
+            raise NeedsApproval(need)  # before the server is started for nothing
+        server = self.server
+        for _ in range(2):
+            connection = await server.connected()
+            # What the server says now decides, not what it said when it was last listed.
+            if not (tool := server.tools.get(self.name)):
+                raise ToolError(f"The MCP server {server.name} no longer has {self.listed.name}.")
+            gate.require(tool.need(arguments), tool.trusted)
+            try:
+                outcome = await connection.call(tool.listed.name, arguments, server.call_seconds)
+            except ToolError as error:
+                raise ToolError(f"The MCP server {server.name} failed. {error}") from None
+            if outcome:
+                return outcome
+        raise ToolError(f"The MCP server {server.name} keeps forgetting its connection.")
+
+
+class Server:
+    def __init__(
+        self, name: str, settings: McpServer, file: Path, start_seconds: float, call_seconds: float
+    ) -> None:
+        self.name = name
+        self.settings = settings
+        self.call_seconds = call_seconds
+        self._start_seconds = start_seconds
+        self._file = file
+        self._connection: Connection | None = None
+        self._turn = asyncio.Lock()
+
+    @cached_property
+    def listing(self) -> list[Listed] | None:
+        """None until it has been reached once."""
+        return load_listing(self._file)
+
+    @cached_property
+    def tools(self) -> dict[str, McpTool]:
+        """In order of name, so that a request's prefix stays the same."""
+        tools: dict[str, McpTool] = {}
+        for listed in sorted(self.listing or (), key=lambda listed: listed.name):
+            whole = f"{self.name}__{listed.name}"
+            name = sendable_word(whole)
+            if name in tools or len(name) < len(whole):
+                name = f"{name[:55]}_{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
+            tools[name] = McpTool(self, name, listed)
+        return tools
+
+    async def connected(self) -> "Connection":
+        try:
+            async with self._turn:
+                if self._connection is None or self._connection.over:
+                    await self.aclose()
+                    self._connection = await connect(self.settings, self._start_seconds)
+                connection = self._connection
+            await connection.opened()
+        except ToolError as error:
+            raise ToolError(f"The MCP server {self.name} is not available. {error}") from None
+        if connection.tools != self.listing:
+            self.listing = connection.tools
+            vars(self).pop("tools", None)
+            save_listing(self._file, connection.tools)
+        return connection
+
+    async def aclose(self) -> None:
+        if self._connection:
+            await self._connection.aclose()

@@ -1,0 +1,152 @@
+"""Probes: a look at a URL or a command, as text that changes only when the thing does."""
+
+import asyncio
+import hashlib
+import json
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from bot.errors import Refusal
+from bot.tools.context import ToolContext
+from bot.tools.shell import OFFLINE, run_unattended
+from bot.tools.tool import ToolError
+from bot.tools.web import extract
+
+if TYPE_CHECKING:
+    from bot.tools.web.download import Page
+
+MAX_CHARACTERS = 50_000  # what follows is compared by its digest
+COMMAND_SECONDS = 60
+MAX_SELECT = 500
+
+_URL = re.compile(r"https?://", re.IGNORECASE)
+_JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
+
+
+class ProbeError(ToolError):
+    """The probe cannot see, which must not be taken for "nothing changed"."""
+
+
+def is_url(target: str) -> bool:
+    return bool(_URL.match(target.strip()))
+
+
+def check_select(select: str) -> None:
+    import cssselect
+    import jmespath
+
+    if len(select) <= MAX_SELECT:
+        with suppress(cssselect.SelectorError, RecursionError):
+            cssselect.HTMLTranslator().css_to_xpath(select)
+            return
+        with suppress(ValueError, RecursionError):
+            jmespath.compile(select)
+            return
+    cause = f"{select[:MAX_SELECT]} is neither a CSS selector nor a JMESPath."
+    raise Refusal(cause, "--select .price, or --select jobs[0].status")
+
+
+async def read_probe(ctx: ToolContext, target: str, select: str = "") -> str:
+    try:
+        page, status = await (_download if is_url(target) else _run)(ctx, target.strip())
+        text = await asyncio.to_thread(_selected if select else _whole, page, select)
+    except ToolError as error:
+        raise ProbeError(str(error)) from None
+    if text is None:
+        raise ProbeError(f"Nothing matches {select}{f' ({status})' if status else ''}.")
+    text = ctx.services.secrets.redact(f"{status}\n{text}".strip("\n"))
+    if rest := text[MAX_CHARACTERS:]:
+        digest = _digest(rest.encode(errors="replace"))
+        return f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
+    return text
+
+
+async def _download(ctx: ToolContext, url: str) -> tuple["Page", str]:
+    page = await ctx.services.web().get(url, ctx.gate)
+    if page.status >= 500 or page.status == 429:
+        raise ProbeError(f"{url} answered with HTTP status {page.status}.")
+    return page, "" if page.status == 200 else f"HTTP status {page.status}"
+
+
+async def _run(ctx: ToolContext, command: str) -> tuple["Page", str]:
+    from bot.tools.web.download import Page
+
+    done = await run_unattended(ctx, command, COMMAND_SECONDS, is_probe=True)
+    said = done.output[-4000:].strip()
+    if done.stopped:
+        raise ProbeError(f"The command {done.stopped}.")
+    if done.status in (126, 127) or (done.status and said.startswith("bwrap: ")):
+        raise ProbeError(f"The command cannot run: {said[-300:] or f'exit status {done.status}'}")
+    if done.status and (found := OFFLINE.search(said)):
+        line = said[said.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+        raise ProbeError(f"The command cannot connect: {line[:300]}")
+    page = Page("", 200, "text/plain", "utf-8", done.output.encode())
+    return page, f"exit status {done.status}" if done.status else ""
+
+
+def _whole(page: "Page", _: str) -> str:
+    kind = extract.page_type(page)
+    if kind == "binary":
+        return f"{len(page.body):,} bytes, digest {_digest(page.body)}"
+    text = extract.whole_text(page)
+    if kind == "text" and _JSON_START.match(text):
+        with suppress(ValueError, RecursionError):
+            return _by_line(json.loads(text))
+    return "\n".join(line.rstrip() for line in text.splitlines())
+
+
+def _selected(page: "Page", select: str) -> str | None:
+    if extract.page_type(page) == "text":
+        text = extract.whole_text(page)
+        # A command may print a warning before or after its JSON.
+        starts = [] if text.lstrip().startswith("<") else list(_JSON_START.finditer(text[:10_000]))
+        for start in starts:
+            try:
+                document, _ = json.JSONDecoder().raw_decode(text, start.end() - 1)
+            except (ValueError, RecursionError):
+                continue
+            return _by_jmespath(document, select)
+    return _by_css(page, select)
+
+
+def _by_jmespath(document: Any, select: str) -> str | None:
+    import jmespath
+
+    try:
+        found = jmespath.search(select, document)
+    except (ValueError, TypeError) as error:
+        raise ProbeError(
+            f"The answer is JSON, and {select} does not work as a JMESPath: {error}"
+        ) from None
+    if found is None:
+        # A field that is there and null is a value: a CI run's conclusion, until it ends.
+        outer, _, key = select.strip().rpartition(".")
+        with suppress(ValueError):
+            holder = jmespath.search(outer or "@", document)
+            return "null" if isinstance(holder, dict) and key in holder else None
+        return None
+    return found if isinstance(found, str) else _by_line(found)
+
+
+def _by_css(page: "Page", select: str) -> str | None:
+    import cssselect
+    from lxml import etree
+
+    root = extract.tree(page)
+    translator = cssselect.HTMLTranslator if root.tag == "html" else cssselect.GenericTranslator
+    try:
+        found = root.xpath(translator().css_to_xpath(select))
+    except (cssselect.SelectorError, etree.XPathError):
+        raise ProbeError(f"The answer is not JSON, and {select} is not a CSS selector.") from None
+    texts = [extract.visible_text(node) or node.get("content", "") for node in found]
+    return "\n".join(texts) if found else None
+
+
+def _by_line(value: Any) -> str:
+    text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
+    return text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,185 @@
+"""Downloads a URL, checking each address on the way and connecting to the one that was checked."""
+
+import asyncio
+import socket
+import zlib
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+import httpx
+from msgspec import Struct
+
+from bot.authority import Authority
+from bot.errors import Refusal
+from bot.http import tls
+from bot.tools.gate import Gate, Need
+from bot.tools.grants import host_grant
+from bot.tools.tool import ToolError
+
+MAX_BYTES = 20_000_000  # before and after decompression
+MAX_REDIRECTS = 10
+MAX_IDLE = 64  # connections kept open
+SECONDS = 30
+CONNECT_SECONDS = 6
+
+_HEADERS = {
+    "User-Agent": "Mozilla/5.0 (compatible; keepat)",
+    "Accept": "*/*",
+    "Accept-Encoding": "gzip",
+}
+_NAT64 = ip_network("64:ff9b::/96")
+
+Address = IPv4Address | IPv6Address
+
+
+class Page(Struct, frozen=True):
+    url: str  # after redirects
+    status: int
+    media_type: str
+    charset: str | None
+    body: bytes
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or translated:
+            return is_public(inner)
+        if address.is_site_local:
+            return False
+    return address.is_global and not (address.is_multicast or address.is_reserved)
+
+
+class Web:
+    """A connection is reused only for the name and the address that it was opened for. One shared
+    client would pool by name alone, and would carry cookies from chat to chat."""
+
+    def __init__(self, allow: Sequence[str]) -> None:
+        self._names = {entry.strip().lower() for entry in allow}
+        self._networks = []
+        for entry in self._names:
+            with suppress(ValueError):
+                self._networks.append(ip_network(entry, strict=False))
+        self._idle: list[tuple[object, httpx.AsyncHTTPTransport]] = []
+
+    async def get(self, url: str, gate: Gate) -> Page:
+        try:
+            async with asyncio.timeout(SECONDS):
+                target = httpx.URL(url)
+                for _ in range(MAX_REDIRECTS + 1):
+                    reply = await self._ask(target, await self._admit(target, url, gate))
+                    if isinstance(reply, Page):
+                        return reply
+                    target = target.join(reply)
+            cause = f"more than {MAX_REDIRECTS} redirects"
+        except TimeoutError:
+            cause = f"no whole answer in {SECONDS} s"
+        except socket.gaierror:
+            cause = "could not resolve the host"
+        except Refusal as refusal:
+            cause = refusal.cause
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, zlib.error) as error:
+            cause = str(error) or type(error).__name__
+        raise ToolError(f"Cannot fetch {url}: {cause.rstrip('.')}.")
+
+    def is_plainly_closed(self, url: str) -> bool:
+        """Whether its very name shows it to be a private address that the config does not list."""
+        place = host_grant(url).subject
+        host = place.rpartition(":")[0].strip("[]")
+        try:
+            address = ip_address("127.0.0.1" if host == "localhost" else host)
+        except ValueError:
+            return False
+        return self._names.isdisjoint((host, place)) and not self._is_open(address)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop()[1].aclose()
+
+    async def _admit(self, target: httpx.URL, asked: str, gate: Gate) -> list[Address]:
+        if target.scheme not in ("http", "https"):
+            raise Refusal("only http:// and https:// addresses can be fetched")
+        host = target.raw_host.decode()
+        grant = host_grant(f"{target.scheme}://{target.netloc.decode()}")
+        addresses = await _resolve(host)
+        listed = not self._names.isdisjoint((host, grant.subject))
+        if not listed and not all(map(self._is_open, addresses)):
+            action = f"fetch from the private address {grant.subject}"
+            gate.require(Need(Authority.YOLO, action, asked, always=grant))
+        return addresses
+
+    def _is_open(self, address: Address) -> bool:
+        return is_public(address) or any(address in network for network in self._networks)
+
+    async def _ask(self, target: httpx.URL, addresses: list[Address]) -> Page | str:
+        """The page, or where it has moved."""
+        for address in addresses[:-1]:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await self._ask_at(target, address)
+        return await self._ask_at(target, addresses[-1])
+
+    async def _ask_at(self, target: httpx.URL, address: Address) -> Page | str:
+        key = (target.scheme, target.netloc, address)
+        found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
+        if found is not None:
+            # The server may close an idle connection just as it is used.
+            with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                return await self._exchange(self._idle.pop(found)[1], key, target, address)
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=600)
+        fresh = httpx.AsyncHTTPTransport(verify=tls(str(target)), limits=limits)
+        return await self._exchange(fresh, key, target, address)
+
+    async def _exchange(
+        self, line: httpx.AsyncHTTPTransport, key: object, target: httpx.URL, address: Address
+    ) -> Page | str:
+        try:
+            async with aclosing(
+                await line.handle_async_request(_request(target, address))
+            ) as reply:
+                body = await _body(reply)
+        except BaseException:
+            await line.aclose()
+            raise
+        self._idle.append((key, line))
+        if len(self._idle) > MAX_IDLE:
+            await self._idle.pop(0)[1].aclose()
+        if reply.has_redirect_location:
+            return reply.headers["location"]
+        media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+        charset = reply.charset_encoding and reply.encoding
+        return Page(str(target), reply.status_code, media_type, charset, body)
+
+
+async def _resolve(host: str) -> list[Address]:
+    with suppress(ValueError):
+        return [ip_address(host)]
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
+
+
+def _request(target: httpx.URL, address: Address) -> httpx.Request:
+    request = httpx.Request(
+        "GET",
+        target.copy_with(host=str(address)),
+        headers=_HEADERS | {"Host": target.netloc.decode()},
+        extensions={
+            "sni_hostname": target.raw_host.decode(),  # the certificate is checked against it too
+            "timeout": {"connect": CONNECT_SECONDS},
+        },
+    )
+    if target.userinfo:
+        return next(httpx.BasicAuth(target.username, target.password).auth_flow(request))
+    return request
+
+
+async def _body(reply: httpx.Response) -> bytes:
+    """httpx would inflate a whole chunk at once, however large that makes it."""
+    packed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
+    async for chunk in reply.aiter_raw():
+        body += inflater.decompress(chunk, MAX_BYTES + 1 - len(body)) if packed else chunk
+        if max(len(body), reply.num_bytes_downloaded) > MAX_BYTES:
+            raise Refusal(f"it is over the limit of {MAX_BYTES // 10**6} MB")
+    return bytes(body)

@@ -1,0 +1,1 @@
+"""A workspace's files, commands and checkpoints, behind the `Workspace` class."""

@@ -1,0 +1,21 @@
+"""Clips long output to its head and tail, and keeps the whole in a file that the agent can read."""
+
+import hashlib
+from pathlib import Path
+
+from bot.markup import clip
+
+OUTPUT_SIZE = 16_000  # characters that the model is shown
+FILES_KEPT = 50  # for each workspace
+
+
+def fit(text: str, limit: int, spill: Path) -> str:
+    if len(text) <= limit:
+        return text
+    content = text.encode()
+    spill.mkdir(parents=True, exist_ok=True)
+    path = spill / f"{hashlib.sha256(content).hexdigest()[:12]}.txt"
+    path.write_bytes(content)
+    for old in sorted(spill.iterdir(), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
+        old.unlink()
+    return clip(text, limit, f"; the whole is in {path}")

@@ -1,0 +1,177 @@
+"""What can be seen and written from a workspace. The sandbox and the file tools both obey it."""
+
+import functools
+import hashlib
+import io
+import os
+import shutil
+import sys
+from enum import IntEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.config import Config, Home
+from bot.tools.tool import ToolError
+from bot.workspace import nofollow
+from bot.workspace.nofollow import real
+
+_MACOS = sys.platform == "darwin"
+
+# Programs and their settings. Whatever is not listed is hidden: /home, /mnt, /run, /var, /srv.
+SYSTEM = ("/usr", "/bin", "/sbin", "/etc", "/opt", "/nix/store") + (
+    ("/System/Library", "/System/Volumes/Preboot", "/Library", "/Applications", "/var/select")
+    if _MACOS
+    else ("/lib", "/lib32", "/lib64", "/sys", "/home/linuxbrew/.linuxbrew", "/etc/resolv.conf")
+)
+
+# What the programs in a `bin` or `shims` folder need from beside it. The folder above them is never
+# shown whole, because ~/.cargo and ~/.local also hold credentials.
+BESIDE_PROGRAMS = (
+    *("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"),
+    *("versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
+    *("share/uv/python", "share/uv/tools", "share/pipx/venvs", "pipx/venvs"),
+)
+
+
+class Access(IntEnum):
+    PRIVATE = 0  # keepat's own: hidden, and no approval opens it to a file tool
+    HIDDEN = 1
+    READ = 2
+    WRITE = 3
+
+
+class AccessRules(Struct, frozen=True):
+    workspace: Path
+    rules: dict[Path, Access]  # by real path, outermost first; the innermost that applies decides
+    links: dict[Path, Path] = {}  # the other names by which people know some of those paths
+
+    def access(self, path: Path) -> Access:
+        """`path` is a real path."""
+        inward = reversed(self.rules.items())
+        return next((access for top, access in inward if within(path, top)), Access.HIDDEN)
+
+
+def within(path: Path, top: Path) -> bool:
+    inner, outer = f"{path}/", f"{top}".rstrip("/") + "/"
+    if _MACOS:  # its disks ignore case
+        inner, outer = inner.casefold(), outer.casefold()
+    return inner.startswith(outer)
+
+
+def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
+    """A folder in keepat's home that belongs to one workspace."""
+    return home.data / purpose / hashlib.sha256(bytes(real(workspace))).hexdigest()[:12]
+
+
+def access_rules(workspace: Path, config: Config, home: Home, spill: Path) -> AccessRules:
+    root, user = real(workspace), real(Path.home())
+    private = [real(home.config), real(home.data)]
+    named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
+    others = [real(Path(name).expanduser()) for name in named if name]
+    others = [other for other in others if not within(user, other)]
+    shown = system() | {
+        path: real(path) for path in (Path(name).expanduser() for name in config.sandbox.read)
+    }
+    # A command could have made a path in its workspace lead anywhere.
+    shown = {name: path for name, path in shown.items() if not _in_any(name, root, workspace)}
+    tools = _toolchains(os.environ.get("PATH", ""), user, root, workspace)
+
+    rules = dict.fromkeys((user, *others), Access.HIDDEN)
+    rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
+    rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
+    rules |= {root: Access.WRITE} | dict.fromkeys(_git_controls(root), Access.READ)
+    rules |= dict.fromkeys(private, Access.PRIVATE) | {real(spill): Access.READ}
+    names = shown | {workspace: root, spill: real(spill), Path.home(): user}
+    return AccessRules(
+        root, dict(sorted(rules.items())), {n: p for n, p in names.items() if n != p}
+    )
+
+
+def system() -> dict[Path, Path]:
+    """The system's folders, each with its real path."""
+    return {Path(name): real(name) for name in SYSTEM}
+
+
+def own_program(name: str, *workspaces: Path) -> str | None:
+    """Finds a program that keepat itself runs unconfined. PATH may lead into a workspace, as with
+    an active virtualenv, so a folder that the user cannot write to is searched first."""
+    entries = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
+    folders = [entry for entry in entries if not _in_any(real(entry), *workspaces)]
+    folders.sort(key=lambda folder: os.access(folder, os.W_OK))
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+def _in_any(path: Path, *tops: Path) -> bool:
+    return any(within(path, top) for top in tops)
+
+
+@functools.lru_cache(maxsize=256)
+def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, ...]:
+    found: list[Path] = []
+    covered = [path for path in system().values() if not within(user, path)]
+    for entry in map(Path, search_path.split(os.pathsep)):
+        folder = real(entry)
+        if not entry.is_absolute() or _in_any(entry, *workspace) or within(user, folder):
+            continue
+        wanted = [folder]
+        if folder.name in ("bin", "shims") and not within(user, folder.parent):
+            wanted += [folder.parent / name for name in BESIDE_PROGRAMS]
+        if folder.parent.name == ".cargo":
+            wanted.append(user / ".rustup")
+        for path in wanted:
+            new = not _in_any(path, *covered, *found, *workspace)
+            if new and os.access(path, os.R_OK) and real(path) == path:
+                found.append(path)
+    return tuple(found)
+
+
+def _git_controls(root: Path) -> list[Path]:
+    """What tells git which programs to run when the user next works in the repository."""
+    git = root / ".git"
+    if os.path.isfile(git):  # noqa: PTH113 - a worktree's pointer; Path raises if unreadable
+        controls = [git]
+    else:
+        controls = [git / name for name in ("hooks", "config", "config.worktree", "commondir")]
+    return [path for path in map(real, controls) if within(path, root) and path != root]
+
+
+def inside(workspace: Path, relative: str) -> Path | None:
+    """The real path of a file in the workspace, or None if the name leads out of it."""
+    if "\0" in relative:
+        return None
+    path = real(workspace / relative)
+    return path if real(workspace) in path.parents else None
+
+
+def read_inside(workspace: Path, relative: str, limit: int) -> str:
+    """The first `most` characters of a workspace file; "" if there is no such file inside."""
+    # Each request asks for files that mostly do not exist, and resolving a path is slow.
+    if not (os.path.lexists(workspace / relative) and (path := inside(workspace, relative))):
+        return ""
+    try:
+        with io.TextIOWrapper(nofollow.reader(path), "utf-8-sig", "replace") as file:
+            return file.read(limit)
+    except OSError:
+        return ""
+
+
+def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
+    """A whole workspace file; nothing if there is no such file inside, or it is bigger."""
+    try:
+        with nofollow.reader(inside(workspace, relative) or workspace) as file:
+            content = file.read(limit + 1)
+    except OSError:
+        return b""
+    return content if len(content) <= limit else b""
+
+
+def write_inside(workspace: Path, relative: str, content: bytes) -> Path:
+    path = inside(workspace, relative)
+    if not path or _in_any(path, *_git_controls(real(workspace))):
+        raise ToolError(f"{relative} leads outside what may be written in the workspace.")
+    try:
+        nofollow.replace(path, content)
+    except OSError as error:
+        raise ToolError(f"Cannot write {relative}: {error.strerror}.") from None
+    return path

@@ -1,0 +1,96 @@
+"""Turns a view into bubblewrap's arguments: the sandbox on Linux."""
+
+import os
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from bot.workspace import nofollow
+from bot.workspace.paths import Access, AccessRules, own_program, within
+from bot.workspace.sandbox import seccomp
+
+MAX_PROCESSES = 1024  # threads count too; the kernel exempts root
+ADVICE = (
+    "Install bubblewrap 0.10 or later, or your distribution's updated package (sudo apt install "
+    "bubblewrap). Ubuntu 24.04 and later also need an AppArmor profile that gives /usr/bin/bwrap "
+    "the rule `userns,`, and a container must allow user namespaces: see docs/security.md."
+)
+_SCRATCH = Path("/tmp")
+
+
+def program() -> str | None:
+    return own_program("bwrap")
+
+
+def confine(
+    view: AccessRules, write: bool, network: bool, held: ExitStack
+) -> tuple[list[str], list[int], Path]:
+    """The arguments, the descriptors that they name, and the folder for temporary files."""
+    rules, writer = os.pipe()
+    held.callback(os.close, rules)
+    os.write(writer, seccomp.program())
+    os.close(writer)
+    descriptors = [rules]
+    arguments = ["--unshare-all", *(["--share-net"] if network else []), "--die-with-parent"]
+    arguments += ["--cap-drop", "ALL", "--seccomp", str(rules), "--tmpfs", str(_SCRATCH)]
+    sealed = ["/"]
+    if write:
+        held.callback(_guard_git(view.workspace).close)
+    for path, access in _mounts(view, write).items():
+        if access < Access.READ:
+            arguments += ["--tmpfs", str(path)]
+            sealed.append(str(path))
+        elif (source := _source(path, held)) is not None:
+            descriptors.append(source)
+            bind = "--bind-fd" if access is Access.WRITE else "--ro-bind-fd"
+            arguments += [bind, str(source), str(path)]
+    for name, path in view.links.items():
+        nested = any(name != other and within(name, other) for other in view.links)
+        if view.access(name) < Access.READ and not nested and os.access(path, os.F_OK):
+            arguments += ["--symlink", str(path), str(name)]
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
+    for folder in sealed:  # so that a write there fails, rather than succeeds and vanishes
+        arguments += ["--remount-ro", folder]
+    return [*arguments, "--chdir", str(view.workspace), "--"], descriptors, _SCRATCH
+
+
+def _mounts(view: AccessRules, write: bool) -> dict[Path, Access]:
+    """The rules that change something, outermost first."""
+    mounts: dict[Path, Access] = {}
+    for path, rule in view.rules.items():
+        access = max(Access.HIDDEN, rule if write else min(rule, Access.READ))
+        top = next((top for top in reversed(mounts) if within(path, top)), None)
+        around = mounts[top] if top else Access.WRITE if within(path, _SCRATCH) else Access.HIDDEN
+        if not os.access(path, os.F_OK) or (access is around and access is not Access.WRITE):
+            continue
+        if top and around is Access.WRITE:
+            # A mount point cannot be renamed, so nothing on the way here can be swapped out.
+            mounts |= {on: around for on in reversed(path.parents) if top in on.parents}
+        if access >= Access.READ or path not in (_SCRATCH, _SCRATCH.parent):
+            mounts[path] = access
+    return mounts
+
+
+def _source(path: Path, held: ExitStack) -> int | None:
+    """Mounting by descriptor leaves a running command no moment to swap in a symlink."""
+    try:
+        source = nofollow.descriptor(path, nofollow.HANDLE)
+    except FileNotFoundError:
+        return None
+    held.callback(os.close, source)
+    return None if stat.S_ISLNK(os.fstat(source).st_mode) else source
+
+
+def _guard_git(workspace: Path) -> ExitStack:
+    """Only what exists can be mounted read-only. Hooks and config can be made empty beforehand.
+    `commondir`, which points git at other hooks and config, cannot, so it is removed afterwards."""
+    after = ExitStack()
+    with suppress(OSError):
+        git = after.enter_context(nofollow.parent_of(workspace / ".git" / "config"))
+        if not os.access("commondir", os.F_OK, dir_fd=git):
+            after.enter_context(suppress(OSError))
+            after.callback(os.unlink, "commondir", dir_fd=git)
+        with suppress(FileExistsError):
+            os.mkdir("hooks", dir_fd=git)
+        os.close(os.open("config", os.O_CREAT | os.O_EXCL, 0o666, dir_fd=git))
+    return after

@@ -1,0 +1,106 @@
+"""Runs a command in the operating system's sandbox, with a clean environment."""
+
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from bot.secrets import Secrets
+from bot.tools.tool import ToolError
+from bot.workspace import process
+from bot.workspace.paths import Access, AccessRules, own_program, system
+from bot.workspace.sandbox import bubblewrap, seatbelt
+
+_backend = seatbelt if sys.platform == "darwin" else bubblewrap
+
+PASSED_ON = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYENV_VERSION")
+TRIAL_SECONDS = 10
+
+
+class Sandbox:
+    def __init__(self, variables: Sequence[str], secrets: Secrets) -> None:
+        self._variables = (*PASSED_ON, *variables)
+        self._secrets = secrets
+        self._program = _backend.program()
+        self._trying = asyncio.Lock()
+        self._problem: str | None = None
+        self._identities: dict[Path, dict[str, str]] = {}
+
+    async def problem(self) -> str:
+        """Why there is no sandbox here and how to get one, or "" if it works."""
+        async with self._trying:
+            if self._problem is None:
+                cause = await self._try()
+                self._problem = cause and f"No sandbox works here: {cause}. {_backend.ADVICE}"
+        return self._problem
+
+    async def _try(self) -> str:
+        if not self._program:
+            return "its program is not installed"
+        folders = system()
+        links = {name: path for name, path in folders.items() if name != path}
+        view = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
+        try:
+            done = await self._run("true", view, False, False, TRIAL_SECONDS, {})
+        except ToolError as error:
+            return str(error).rstrip(".")
+        said = done.stopped or done.output.strip().rstrip(".")[:200] or f"status {done.status}"
+        return said if done.status else ""
+
+    async def run(
+        self, command: str, view: AccessRules, *, write: bool, network: bool, seconds: float
+    ) -> process.Exit:
+        given = {name: os.environ[name] for name in self._variables if name in os.environ}
+        variables = self._secrets.scrub(await self._git_identity(view.workspace) | given)
+        return await self._run(command, view, write, network, seconds, variables)
+
+    async def _run(
+        self,
+        command: str,
+        view: AccessRules,
+        write: bool,
+        network: bool,
+        seconds: float,
+        variables: dict[str, str],
+    ) -> process.Exit:
+        with ExitStack() as held:
+            try:
+                arguments, descriptors, scratch = _backend.confine(view, write, network, held)
+            except OSError as error:
+                raise ToolError(f"The sandbox could not be set up: {error}.") from None
+            search = os.environ.get("PATH", os.defpath).split(os.pathsep)
+            environment = {
+                "PATH": os.pathsep.join(_reachable(entry, view) for entry in search),
+                "TERM": "dumb",
+                "TMPDIR": str(scratch),
+                "XDG_CACHE_HOME": f"{scratch}/.cache",  # the home folder cannot be written
+                "npm_config_cache": f"{scratch}/.cache/npm",
+            } | variables
+            inner = process.launcher(command, _backend.MAX_PROCESSES)
+            whole = [str(self._program), *arguments, *inner]
+            return await process.run(whole, view.workspace, environment, seconds, descriptors)
+
+    async def _git_identity(self, workspace: Path) -> dict[str, str]:
+        """The name and email that git uses there, without the rest of the user's git config."""
+        if workspace not in self._identities:
+            git = own_program("git", workspace)
+            if not git:
+                return {}
+            asking = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
+            environment = self._secrets.scrub(os.environ)
+            said = (await process.run(asking, workspace, environment, TRIAL_SECONDS)).output
+            found = dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", said))
+            identity = {"GIT_CONFIG_COUNT": str(len(found))}
+            for n, (key, value) in enumerate(found.items()):
+                identity |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+            self._identities[workspace] = identity
+        return self._identities[workspace]
+
+
+def _reachable(entry: str, view: AccessRules) -> str:
+    """An entry of PATH that is a symlink in a hidden folder works only by its real path."""
+    plain = not entry.startswith("/") or view.access(Path(entry)) >= Access.READ
+    return entry if plain else os.path.realpath(entry)

@@ -1,0 +1,64 @@
+"""Turns a view into a profile for sandbox-exec: the sandbox on macOS."""
+
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from bot.workspace.nofollow import real
+from bot.workspace.paths import Access, AccessRules
+
+MAX_PROCESSES = 0  # macOS counts all of a user's processes together, and bounds them itself
+ADVICE = "macOS has /usr/bin/sandbox-exec, but it cannot be used from inside another sandbox."
+
+# Not every sysctl may be read: one gives the environment of other processes, such as keepat.
+_BASE = """(version 1)
+(deny default)
+(deny process-info*)
+(allow process-exec process-fork ipc-posix-sem pseudo-tty)
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.max") (sysctl-name "kern.version")
+  (sysctl-name "kern.hostname") (sysctl-name "kern.argmax") (sysctl-name "kern.usrstack64"))
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom")
+  (subpath "/private/var/db/timezone") (subpath "/private/var/db/dyld"))
+(allow file-read* file-write-data file-ioctl
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))"""
+
+# The resolver's is the one local socket that is let through.
+_NETWORK = """(allow system-socket)
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip "*:*"))
+(allow file-read* (literal "/private/var/run/resolv.conf"))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.networkd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.SystemConfiguration.configd"))"""
+
+
+def program() -> str | None:
+    return shutil.which("/usr/bin/sandbox-exec")
+
+
+def confine(
+    view: AccessRules, write: bool, network: bool, held: ExitStack
+) -> tuple[list[str], list[int], Path]:
+    """As `bubblewrap.confine`. In a profile the last rule that matches decides."""
+    scratch = real(held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+    profile = [_BASE, _NETWORK] if network else [_BASE]
+    parameters: list[str] = []
+
+    def named(path: Path) -> str:
+        """Paths go in as parameters, so that none is ever read as part of the profile."""
+        parameters.append(f"-DP{len(parameters)}={path}")
+        return f'(param "P{len(parameters) - 1}")'
+
+    for path, access in (view.rules | {scratch: Access.WRITE}).items():
+        where = f"(subpath {named(path)})"
+        writable = access is Access.WRITE and (write or path == scratch)
+        profile.append(f"({'allow' if access >= Access.READ else 'deny'} file-read* {where})")
+        profile.append(f"({'allow' if writable else 'deny'} file-write* {where})")
+    profile.append("(allow file-read-metadata)")  # to reach a workspace inside a hidden folder
+    ways = {on for path in view.rules for on in path.parents if view.access(on) is Access.WRITE}
+    profile += [f"(deny file-write-unlink (literal {named(on)}))" for on in sorted(ways)]
+    return ["-p", "\n".join(profile), *parameters, "--"], [], scratch

@@ -1,0 +1,60 @@
+"""Lists a workspace's skills, in the Agent Skills format, for the system prompt."""
+
+import functools
+import itertools
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from bot.workspace.paths import inside, read_inside
+
+MAX_ENTRIES = 500  # of the skills folder that are looked at
+MAX_CHARACTERS = 8000  # of the whole list
+MAX_HEAD = 8000  # characters of a SKILL.md in which its front matter must end
+MAX_DESCRIPTION = 1024  # the format's own limit
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+_DESCRIPTION = re.compile(r"^description:(.*(?:\n+[ \t].*)*)", re.MULTILINE | re.IGNORECASE)
+
+
+def list_skills(workspace: Path) -> str:
+    """A line for each `skills/NAME/SKILL.md`, or "" if there is none."""
+    if not (os.path.lexists(workspace / "skills") and (folder := inside(workspace, "skills"))):
+        return ""
+    stamps = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in itertools.islice(entries, MAX_ENTRIES):
+            with suppress(OSError):
+                seen = Path(entry.path, "SKILL.md").stat()
+                stamps.append((entry.name, seen.st_ino, seen.st_ctime_ns, seen.st_size))
+    return _lines(workspace, tuple(sorted(stamps)))
+
+
+@functools.lru_cache(maxsize=64)
+def _lines(workspace: Path, stamps: tuple[tuple[str, int, int, int], ...]) -> str:
+    lines: list[str] = []
+    for name, *_ in stamps:
+        path = f"skills/{name}/SKILL.md"
+        if name.isprintable() and (head := read_inside(workspace, path, MAX_HEAD)):
+            line = f"- {name}: {_description(head)} ({path})"
+            if sum(map(len, lines)) + len(line) > MAX_CHARACTERS:
+                lines.append("- There are more in skills/.")
+                break
+            lines.append(line)
+    return "\n".join(lines)
+
+
+def _description(head: str) -> str:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    front = _FRONT_MATTER.match(head)
+    if not (front and (field := _DESCRIPTION.search(front[1]))):
+        return "Its front matter has no description."
+    # People write `description: Use when: …`, which is not YAML, so only this field is parsed.
+    text = field[1]
+    with suppress(YAMLError, RecursionError):
+        parsed = YAML(typ="base").load(f"description:{text}")["description"]
+        text = parsed if isinstance(parsed, str) else text
+    return " ".join(text.split())[:MAX_DESCRIPTION]
