@@ -196,7 +196,7 @@ def _report(load: Load, kills: list[float], cut: Counter[str], seconds: float) -
         for post in bot.telegram.messages
     }
     ticks = len((bot.workspace / "ticks.log").read_text().split())
-    [(tick_runs,)] = query(bot, "SELECT sum(runs) FROM jobs WHERE rules LIKE '%ticks.log%'")
+    [(tick_runs,)] = query(bot, "SELECT sum(runs) FROM jobs WHERE settings LIKE '%ticks.log%'")
     log = "".join(path.read_text() for path in bot.home.rglob("*.log"))
     faults = {
         "Messages lost": sorted(load.unanswered),

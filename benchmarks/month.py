@@ -67,7 +67,7 @@ def think(request: Request) -> tuple[str, list]:
 
 
 def figures(sim: Simulation, day: int) -> list[object]:
-    store = sim.bot.engine.desk.store
+    store = sim.bot.engine.store
     gc.collect()
     return [
         day,

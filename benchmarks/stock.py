@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from adapters.app.wiring import open_store
 from benchmarks.harness import Keepat
-from bot.config import Home
+from bot.config import Config, Home
 from bot.store.chats import Chat
 from bot.store.jobs import Job
 from bot.store.store import Store
@@ -14,7 +15,8 @@ from bot.store.store import Store
 
 @contextlib.contextmanager
 def store_of(bot: Keepat) -> Iterator[Store]:
-    with contextlib.closing(Store(Home(bot.home, bot.home).store)) as store, store.transaction():
+    config = Config(home=Home(bot.home, bot.home))
+    with contextlib.closing(open_store(config)) as store, store.transaction():
         yield store
 
 

@@ -1,24 +1,25 @@
-"""Who is who, how the first owner pairs, and what is above a member."""
+"""Who may do what: people's ranks, pairing the first owner, and the checks on members."""
 
 import secrets
 
 from bot.authority import Authority, Origin, Rank
 from bot.chat import TERMINAL, Person
 from bot.chat_settings import authority_of, owners, workspace_of
-from bot.engine.desk import Desk
+from bot.config import Config
 from bot.errors import Refusal
 from bot.store.chats import Thread
 from bot.store.jobs import Job
+from bot.store.store import Store
 
 
-def rank_of(desk: Desk, platform: str, person: Person) -> Rank:
+def rank_of(store: Store, config: Config, platform: str, person: Person) -> Rank:
     if platform == TERMINAL:
         return Rank.OWNER  # only the user who runs keepat can reach its socket
-    if not (people := desk.config.platforms.get(platform)):
+    if not (people := config.platforms.get(platform)):
         return Rank.STRANGER
     ids = {person.id, *person.roles}
     lists = (
-        (Rank.OWNER, owners(desk, platform)),
+        (Rank.OWNER, owners(store, config, platform)),
         (Rank.APPROVER, map(str, people.approvers)),
         (Rank.MEMBER, map(str, people.members)),
     )
@@ -32,13 +33,13 @@ def origin_of(platform: str, person: Person, rank: Rank) -> Origin:
 class Pairing:
     """A code that makes its first sender the owner, on a platform that has none."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
         self._code = "".join(secrets.choice("ABCDEFGHJKMNPQRSTUVWXYZ23456789") for _ in range(10))
         self._open = [
             name
-            for name, people in desk.config.platforms.items()
-            if people.token and not owners(desk, name)
+            for name, people in config.platforms.items()
+            if people.token and not owners(store, config, name)
         ]
 
     @property
@@ -48,7 +49,7 @@ class Pairing:
     def pair(self, platform: str, person: Person, code: str) -> bool:
         is_right = secrets.compare_digest(code.strip().upper().encode(), self._code.encode())
         if is_right and platform in self._open:
-            self._desk.store.set_setting(f"owners:{platform}", person.id)
+            self._store.set_setting(f"owners:{platform}", person.id)
             self._open = []
             return True
         return False
@@ -60,29 +61,29 @@ def require_rank(origin: Origin, rank: Rank, action: str) -> None:
         raise Refusal(f"Only {who} can {action}.")
 
 
-def require_job(desk: Desk, origin: Origin, job: Job) -> None:
-    """Nobody may steer a job that has more than they could have given it."""
+def require_job(store: Store, config: Config, origin: Origin, job: Job) -> None:
+    """Refuse unless the job has no more rights than this person could have given it."""
     if origin.rank is Rank.OWNER:
         return
-    job = desk.store.jobs.get(job.rules.loop or job.id)  # a timer acts through its loop
-    chat, holders = desk.store.chats.get(job.chat), desk.kinds[job.rules.action].grant_holders(job)
-    has_grants = any(desk.store.grants.held_by(job.chat, holder) for holder in holders)
+    job = store.jobs.get(job.loop or job.id)  # a timer has its loop's rights
+    chat, holders = store.chats.get(job.chat), job.grant_holders
+    has_grants = any(store.grants.held_by(job.chat, holder) for holder in holders)
     has_more = (
         not origin.rank.ceiling.covers(job.authority)
-        or workspace_of(desk, chat, job.rules) != workspace_of(desk, chat)
+        or workspace_of(config, chat, job.settings) != workspace_of(config, chat)
         or (origin.rank is Rank.MEMBER and has_grants)
     )
     if has_more:
         raise Refusal(f"{job.title} has more rights than you can give, so an owner has to do this.")
 
 
-def require_thread(desk: Desk, origin: Origin, thread: Thread) -> None:
-    """The same for writing to a thread, whose history steers every run on it."""
+def require_thread(store: Store, config: Config, origin: Origin, thread: Thread) -> None:
+    """The same check for writing to a thread, since its history steers every run on it."""
     if origin.rank is Rank.OWNER:
         return
-    if job := desk.store.jobs.find(thread.job):
-        require_job(desk, origin, job)
-    elif authority_of(desk, desk.store.chats.get(thread.chat)) is Authority.YOLO:
+    if job := store.jobs.find(thread.job):
+        require_job(store, config, origin, job)
+    elif authority_of(config, store.chats.get(thread.chat)) is Authority.YOLO:
         raise Refusal("This chat's authority is yolo, so only an owner can write to it.")
-    if goal := desk.store.jobs.goal_of(thread.id):
-        require_job(desk, origin, goal)
+    if goal := store.jobs.goal_of(thread.id):
+        require_job(store, config, origin, goal)

@@ -29,7 +29,7 @@ class Rank(IntEnum):
 
     @property
     def ceiling(self) -> Authority:
-        """The most that such a person can give a run."""
+        """The highest authority that a person of this rank can give a run."""
         return Authority.YOLO if self is Rank.OWNER else Authority.SAFE
 
 
@@ -41,7 +41,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     rank: Rank = Rank.OWNER
     ceiling: Authority = Authority.YOLO
     typed: bool = False  # a person just wrote it, and waits for the answer
-    cause: str = ""  # the message, tick or event from which it descends
+    cause: str = ""  # an id shared by all wakes that follow from one message, tick or event
 
 
 GrantKind = Literal["network", "command", "prefix", "host", "tool", "write"]
@@ -53,3 +53,15 @@ class Grant(Struct, frozen=True, omit_defaults=True):
     kind: GrantKind
     subject: str = ""  # the command, prefix, `host:port`, MCP tool or path
     files: dict[str, str] = {}  # digests of the workspace files that a command names
+
+
+class Need(Struct, frozen=True, omit_defaults=True):
+    """An action that a run wants to take, as the gate checks it and as a card shows it."""
+
+    level: Authority | None  # the lowest authority that may do it unasked; None if it needs a grant
+    action: str  # completes "… wants to": "run a command outside the sandbox"
+    detail: str  # the whole command, diff or address
+    language: str = ""  # of the detail, for highlighting
+    always: Grant | None = None  # what [Always] grants
+    wider: Grant | None = None  # what [Any …] grants
+    changes: bool = False  # it may change something, so it is not rerun after a crash

@@ -9,16 +9,16 @@ from pathlib import Path
 import pytest
 
 from bot.config import Config, Home
-from bot.tools.context import ToolServices
+from bot.secrets import Secrets
+from bot.workspace.workspace import Workspaces
 from tests.world import World
 
 
 @functools.cache
 def sandbox_problem():
     with tempfile.TemporaryDirectory() as folder:
-        return asyncio.run(
-            ToolServices(Config(home=Home(Path(folder), Path(folder)))).sandbox.problem()
-        )
+        config = Config(home=Home(Path(folder), Path(folder)))
+        return asyncio.run(Workspaces(config, Secrets(config)).sandbox.problem())
 
 
 def pytest_collection_modifyitems(items):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.rig import call
 from tests.world import APPROVER, GROUP, HOUR, MEMBER, OWNER, STRANGER, turn
+from bot.chat import Address, Incoming, Person
 
 
 async def test_a_stranger_costs_no_model_call_and_learns_only_their_id(world):
@@ -164,3 +165,17 @@ async def test_a_members_reminder_does_not_enter_a_yolo_threads_history(world):
     assert await world.wait(5)
     await world.say("@rig_bot hello", chat=GROUP)
     assert "delete everything" not in world.requests[0].text
+
+
+async def test_a_stranger_on_a_platform_that_the_config_lacks_is_no_owner(world):
+    await world.start()
+    incoming = Incoming(
+        key="matrix:1",
+        address=Address("matrix", "room"),
+        person=Person(str(OWNER), "Anyone"),
+        text="/spend daily off",
+        private=True,
+        can_whisper=True,
+    )
+    assert "This bot is private" in (await world.bot.console.receive(incoming)).whisper
+    assert (await world.data("spend"))["caps"]["daily"] == 5

@@ -80,7 +80,7 @@ class World:
 
     @property
     def store(self):
-        return self.bot.engine.desk.store
+        return self.bot.engine.store
 
     @property
     def requests(self):

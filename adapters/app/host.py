@@ -20,7 +20,6 @@ from adapters.terminal.server import Server, serve
 from bot.chat import Console
 from bot.config import Config, Home
 from bot.errors import Refusal
-from bot.tools.context import ToolServices
 from scheduler import SystemClock
 
 log = logging.getLogger(__name__)
@@ -118,7 +117,7 @@ class _Host:
             _announce(f"To become its owner, send the bot this message: /start {bot.pairing_code}")
         awake = asyncio.create_task(watchdog.keep_awake(bot.console))
         try:
-            if problem := await ToolServices(self._config).sandbox.problem():
+            if problem := await bot.runtime.workspaces.sandbox.problem():
                 _announce(problem)
             await asyncio.Event().wait()
         finally:

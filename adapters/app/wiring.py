@@ -1,4 +1,4 @@
-"""Puts the bot together from its floors, and takes it apart again."""
+"""Builds the bot from its parts, starts its background tasks, and closes everything again."""
 
 import asyncio
 import contextlib
@@ -9,57 +9,61 @@ from functools import partial
 from typing import Any
 
 from bot.chat import Platform
-from bot.commands.console import Console
+from bot.commands.console import LocalConsole
 from bot.commands.proposals import PROPOSE
-from bot.commands.status import board_view
+from bot.commands.status import board_card
 from bot.config import Config
-from bot.delivery import progress
-from bot.engine import budget, questions
-from bot.engine.desk import Desk
+from bot.delivery.cards import Renderer
+from bot.delivery.progress import ProgressDisplay, queued_card
+from bot.delivery.sender import Sender
+from bot.engine.context import Runtime
+from bot.engine.dispatch import Dispatcher
 from bot.engine.engine import Engine
 from bot.engine.events import Event, emit
+from bot.engine.held_card import held_card
+from bot.engine.question_cards import question_card
+from bot.engine.runner import Runner
 from bot.errors import Refusal
-from bot.jobs import cards
-from bot.jobs.chat_tools import ASK, FOLLOW_UP_TOOL
+from bot.jobs.cards import job_card
+from bot.jobs.chat_tools import ask
 from bot.jobs.cleanup import clean_daily
 from bot.jobs.inner.file_events import watch_files
 from bot.jobs.inner.loops import declare_loops
-from bot.jobs.kinds import kinds
+from bot.jobs.kinds import ANY_SETTINGS, run_kinds
 from bot.jobs.on_schedule import tick
+from bot.jobs.prompted.follow_up import follow_up
 from bot.models.client import ModelClient
 from bot.models.messages import Models
 from bot.secrets import Secrets
 from bot.store.database import StoreFailure
+from bot.store.outbox import CardKind
 from bot.store.store import Store
 from bot.tools.context import ToolServices
+from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.mcp.hub import McpHub
+from bot.tools.search import web_search
 from bot.tools.shell import shell
-from bot.tools.tool import FunctionTool, Tool
-from bot.tools.web.fetch import fetch
-from bot.tools.web.search import web_search
+from bot.tools.tool import FunctionTool
+from bot.workspace.workspace import Workspaces
 from scheduler import Clock, SystemClock
 
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 30
-VIEWS = {
-    "job": cards.view,
-    "question": questions.view,
-    "held": budget.held_view,
-    "passing": progress.passing_view,
-    "queued": progress.queued_view,
-    "board": board_view,
-}
-_TOOLS = [
-    FunctionTool(each) for each in (shell, read_file, write_file, edit_file, fetch, send_file)
+# The tools that every run is offered.
+TOOLS = [
+    FunctionTool(each)
+    for each in (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
 ]
+Service = Callable[[], Coroutine[Any, Any, None]]
 
 
 @dataclass(frozen=True)
 class Bot:
+    runtime: Runtime
     engine: Engine
-    console: Console
+    console: LocalConsole
 
     @property
     def pairing_code(self) -> str:
@@ -68,6 +72,10 @@ class Bot:
     async def failure(self) -> str:
         """Returns only if the bot cannot go on."""
         return await asyncio.shield(self.engine.failure)
+
+
+def open_store(config: Config, clock: Clock | None = None) -> Store:
+    return Store(config.home.store, clock or SystemClock(), Secrets(config), ANY_SETTINGS)
 
 
 @contextlib.asynccontextmanager
@@ -81,77 +89,82 @@ async def open_bot(
 ) -> AsyncIterator[Bot]:
     """Without `background` it only carries out commands, for a shell while no bot is running."""
     async with contextlib.AsyncExitStack() as stack:
-        store = stack.enter_context(contextlib.closing(Store(config.home.store)))
-        tools: list[Tool] = [*_TOOLS, ASK, FOLLOW_UP_TOOL]
-        desk = Desk(
-            store=store,
-            config=config,
-            home=config.home,
-            clock=clock or SystemClock(),
-            secrets=Secrets(config),
-            models=models or ModelClient(config, store.get_setting, store.set_setting),
-            services=ToolServices(config),
-            mcp=McpHub(config),
-            tools=[*tools, FunctionTool(web_search)] if config.search else tools,
-            kinds=kinds(PROPOSE),
-            views=VIEWS,
-            background=background,
+        store = stack.enter_context(contextlib.closing(open_store(config, clock)))
+        runtime = Runtime(
+            store,
+            config,
+            models or ModelClient(config, store.get_setting, store.set_setting),
+            Workspaces(config, store.secrets),
+            McpHub(config),
+            [*TOOLS, FunctionTool(web_search)] if config.search else TOOLS,
+            run_kinds(PROPOSE),
         )
-        engine = Engine(desk, platforms, tick)
-        for part in (desk.models, desk.services, desk.mcp, *platforms, engine):
+        services = ToolServices(config, store.secrets)
+        engine = _engine(runtime, services, platforms, background)
+        for part in (runtime.models, services, runtime.mcp, *platforms, engine):
             if close := getattr(part, "aclose", None):
                 stack.push_async_callback(close)
-        console = Console(engine)
-        _start(engine)
-        services = _services(engine, console, platforms) if background else {}
-        tasks = [asyncio.create_task(_keep_up(console, *named)) for named in services.items()]
+        bot = Bot(runtime, engine, LocalConsole(runtime, engine, background=background))
         try:
-            yield Bot(engine, console)
+            with store.transaction():
+                engine.start()
+                declare_loops(runtime, report_errors=background)
+                if background:
+                    emit(store, config, None, Event("startup", "", {}))
+        except StoreFailure as failure:
+            raise Refusal(str(failure)) from None
+        named = _services(bot, platforms).items() if background else ()
+        tasks = [asyncio.create_task(_supervise(bot, *service)) for service in named]
+        try:
+            yield bot
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _start(engine: Engine) -> None:
-    desk = engine.desk
-    try:
-        with desk.store.transaction():
-            engine.start()
-            declare_loops(desk)
-            if desk.background:
-                emit(desk, None, Event("startup", "", {}))
-    except StoreFailure as failure:
-        raise Refusal(str(failure)) from None
+def _engine(
+    runtime: Runtime, services: ToolServices, platforms: Sequence[Platform], background: bool
+) -> Engine:
+    store, config, by_name = runtime.store, runtime.config, {each.name: each for each in platforms}
+    progress = ProgressDisplay(store, config, by_name)
+    renderer = Renderer(
+        store,
+        {
+            CardKind.JOB: partial(job_card, store, config),
+            CardKind.QUESTION: partial(question_card, store, config),
+            CardKind.BOARD: partial(board_card, store, config, is_running=background),
+            CardKind.HELD: partial(held_card, store, config),
+            CardKind.PROGRESS: progress.card,
+            CardKind.QUEUED: partial(queued_card, store),
+        },
+    )
+    on_due = partial(tick, runtime) if background else None
+    dispatcher = Dispatcher(store, config, Runner(runtime, services, progress), on_due)
+    return Engine(store, dispatcher, Sender(store, config, by_name, renderer))
 
 
-Service = Callable[[], Coroutine[Any, Any, None]]
-
-
-def _services(
-    engine: Engine, console: Console, platforms: Sequence[Platform]
-) -> dict[str, Service]:
+def _services(bot: Bot, platforms: Sequence[Platform]) -> dict[str, Service]:
+    console, config = bot.console, bot.runtime.config
     services: dict[str, Service] = {each.name: partial(each.listen, console) for each in platforms}
-    services["files"] = partial(watch_files, engine)
-    services["pruning"] = partial(clean_daily, engine.desk)
-    if (webhooks := engine.desk.config.webhooks).listen:
+    services["files"] = partial(watch_files, bot.engine, config)
+    services["pruning"] = partial(clean_daily, bot.runtime.store, bot.runtime.workspaces)
+    if config.webhooks.listen:
         from adapters.webhooks import serve
 
-        services["webhooks"] = partial(
-            serve, webhooks, console.accept, partial(console.health, "webhooks")
-        )
+        health = partial(console.health, "webhooks")
+        services["webhooks"] = partial(serve, config.webhooks, console.accept, health)
     return services
 
 
-async def _keep_up(console: Console, name: str, service: Service) -> None:
-    """One that breaks takes no other down, and is started again."""
+async def _supervise(bot: Bot, name: str, service: Service) -> None:
+    """Run a service, and restart it if it raises."""
     with contextlib.suppress(StoreFailure):
         while True:
             try:
                 return await service()
             except Exception as error:
                 log.exception("%s broke", name)
-                console.health(
-                    name, f"{name.capitalize()} hit an error, and is restarting: {error!r}"
-                )
-            await console.desk.clock.sleep(RESTART_SECONDS)
+                problem = f"{name.capitalize()} hit an error, and is restarting: {error!r}"
+                bot.console.health(name, problem)
+            await bot.runtime.store.clock.sleep(RESTART_SECONDS)

@@ -18,7 +18,7 @@ from bot.config import Config, Home
 from bot.errors import Refusal
 from bot.secrets import Secrets
 from bot.store.database import inspect
-from bot.tools.context import ToolServices
+from bot.workspace.workspace import Workspaces
 
 LOW_DISK = 100 * 2**20  # bytes
 
@@ -39,7 +39,7 @@ def _findings(home: Home) -> Iterator[Finding]:
         secrets = Secrets(config)
         for part in (_config(config, home), _models(config), _tokens(config)):
             yield from (replace(found, news=secrets.redact(found.news)) for found in part)
-    if problem := asyncio.run(ToolServices(config).sandbox.problem()):
+    if problem := asyncio.run(Workspaces(config, Secrets(config)).sandbox.problem()):
         yield Finding("fail", "Sandbox", problem, "Until then, every command asks for approval.")
     else:
         yield Finding("ok", "Sandbox", "works.")

@@ -1,4 +1,4 @@
-"""All that a run can do next. A kind of run picks a step, and the engine takes it."""
+"""The steps that a run can take. A kind of run picks a step, and the engine takes it."""
 
 from collections.abc import Awaitable, Callable
 from typing import Literal
@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from bot.config import ModelConfig
 from bot.models.messages import Request, ToolCall
+from bot.store.questions import Choice
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
-
-OWN = "@"  # begins the key of each step that is keepat's own, and so of no call of the model's
 
 
 class UserMessage(Struct, frozen=True):
@@ -32,7 +31,7 @@ class CallTool(Struct, frozen=True):
 
 
 class Action(Struct, frozen=True):
-    """Act in the world, through the gate. The outcome goes into the journal under `key`."""
+    """Await something, such as a command, through the gate. Its outcome is recorded under `key`."""
 
     key: str
     do: Callable[[ToolContext], Awaitable[Outcome]]
@@ -45,17 +44,18 @@ class Ask(Struct, frozen=True):
 
     key: str
     text: str  # Markdown
-    choices: tuple[str, ...]
+    choices: tuple[Choice, ...]
     kind: Literal["ask", "review"] = "ask"
     tool: str = ""
 
 
 class ModelRequest(Struct, frozen=True):
-    """Make a request of its own to a model. The reply goes into the journal under `key`."""
+    """Send a request to a model. The reply goes into the journal under `key`."""
 
     key: str  # empty for the thread's own request, whose reply joins its history
     model: ModelConfig
     request: Request
+    summarizes_to: int = 0  # if the reply is a summary: the id of the last entry that it replaces
 
 
 class Finish(Struct, frozen=True):
@@ -68,7 +68,7 @@ class Finish(Struct, frozen=True):
 
 class Fail(Struct, frozen=True):
     why: str
-    permanent: bool = False  # taking the run up again cannot help
+    permanent: bool = False  # a retry cannot help
 
 
 Step = UserMessage | AgentStep | CallTool | Action | Ask | ModelRequest | Finish | Fail
@@ -77,7 +77,7 @@ Step = UserMessage | AgentStep | CallTool | Action | Ask | ModelRequest | Finish
 class NeedsAnswer(Exception):
     """Raised by a tool whose outcome is a person's answer."""
 
-    def __init__(self, text: str, choices: tuple[str, ...]) -> None:
+    def __init__(self, text: str, choices: tuple[Choice, ...]) -> None:
         super().__init__(text)
         self.text = text
         self.choices = choices

@@ -1,8 +1,10 @@
 """Answering questions: by button, by command or by typing."""
 
 import dataclasses
+import re
+from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.access import require_rank, require_thread
 from bot.authority import Rank
@@ -10,83 +12,82 @@ from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import job_of
 from bot.delivery.enqueue import post, show_card
 from bot.engine import questions
+from bot.engine.question_cards import cli_choices
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store.questions import Choice, Invocation, Question
+from bot.store.outbox import CardKind
+from bot.store.questions import CANCEL, Choice, Decision, Invocation, Page, Question
 
 WAITING_SHOWN = 10
+R = TypeVar("R", Question, Page)
 
 
-def _question(caller: Caller, args: Args) -> tuple[Question, Choice]:
-    question = caller.desk.store.questions.find(int(args.words["N"]))
-    number = (
-        int(args.text) if args.text.isascii() and args.text.isdigit() and len(args.text) < 4 else 0
-    )
-    if (
-        not question
-        or caller.scope not in (None, question.chat)
-        or not 0 < number <= len(question.choices)
-    ):
+def _chosen(caller: Caller, args: Args, row: R | None) -> tuple[R, Choice]:
+    number = int(args.text) if re.fullmatch("[0-9]{1,3}", args.text) else 0
+    if not row or caller.scope not in (None, row.chat) or not 0 < number <= len(row.choices):
         raise Refusal("That button is no longer in use.")
-    return question, question.choices[number - 1]
+    return row, row.choices[number - 1]
 
 
 def press(caller: Caller, args: Args) -> Result:
-    question, choice = _question(caller, args)
-    return answer(caller, question, choice.label, choice.then)
+    return answer(caller, *_chosen(caller, args, caller.store.questions.find(int(args.words["N"]))))
 
 
 def turn_page(caller: Caller, args: Args) -> Result:
-    question, choice = _question(caller, args)
-    if question.kind != "pages" or not choice.then:
-        raise Refusal("That button is no longer in use.")
-    return msgspec.structs.replace(_carry_out(caller, question, choice.then), replaces=True)
+    page, choice = _chosen(caller, args, caller.store.pages.find(int(args.words["N"])))
+    assert choice.then
+    return replace(_execute_there(caller, page, choice.then), replaces=True)
 
 
 def type_answer(caller: Caller, question: Question, text: str) -> Result:
-    """It fills the order's empty option, or else goes on the end of its line."""
+    """The text fills the waiting command's empty option, or else goes on the end of its line."""
     invocation = question.typed
-    if text.strip().lower() == questions.CANCEL.lower() and invocation:
-        return answer(caller, question, questions.CANCEL)
+    if text.strip().lower() == CANCEL.label.lower() and invocation:
+        return answer(caller, question, CANCEL)
     if invocation:
         options = {name: given or [text] for name, given in invocation.options.items()}
         line = f"{invocation.line} {text}" if options == invocation.options else invocation.line
-        invocation = msgspec.structs.replace(invocation, line=line, options=options)
+        invocation = replace(invocation, line=line, options=options)
     try:
-        return answer(caller, question, text, invocation)
+        return answer(caller, question, Choice(text, invocation))
     except Refusal as refusal:
         still = "\nAnswer again, or /cancel." if invocation else ""
         raise Refusal(refusal.cause + still, refusal.example) from None
 
 
-def answer(
-    caller: Caller, question: Question, text: str, then: Invocation | None = None, comment: str = ""
-) -> Result:
-    desk = caller.desk
+def answer(caller: Caller, question: Question, choice: Choice, comment: str = "") -> Result:
+    store = caller.store
     if question.state == "answered":
         raise Refusal(f"That was already answered by {question.answered_by}.")
     if question.state == "withdrawn":
         raise Refusal(f"That is no longer open{question.comment and ': '}{question.comment}.")
-    if question.kind in ("approval", "review"):
+    if question.needs_approver:
         require_rank(caller.origin, Rank.APPROVER, "answer this")
     elif question.kind == "ask" and question.thread and caller.origin.rank < Rank.APPROVER:
-        require_thread(desk, caller.origin, desk.store.threads.get(question.thread))
-    questions.settle(desk, question, text, caller.origin, comment)
-    if then:
-        return _carry_out(caller, question, then)
-    return Result("Answered.", {"question": question.id, "answer": text}, is_on_card=True)
+        require_thread(store, caller.config, caller.origin, store.threads.get(question.thread))
+    questions.settle(store, question, choice, caller.origin, comment)
+    if choice.then:
+        return _execute_there(caller, question, choice.then)
+    return Result("Answered.", {"question": question.id, "answer": choice.label}, is_on_card=True)
 
 
-def _carry_out(caller: Caller, question: Question, invocation: Invocation) -> Result:
-    store = caller.desk.store
-    chat = store.chats.get(question.chat)
-    thread = store.threads.find(question.thread) or store.threads.of_chat(chat.id)
+def _execute_there(caller: Caller, row: Question | Page, invocation: Invocation) -> Result:
+    """Run a stored command in the chat and thread where it was offered."""
+    chat = caller.store.chats.get(row.chat)
+    thread = caller.store.threads.find(row.thread) or caller.store.threads.of_chat(chat.id)
     return caller.execute(dataclasses.replace(caller, chat=chat, thread=thread), invocation)
+
+
+def _decide(caller: Caller, args: Args, decision: Decision) -> object:
+    question = _meant(caller, args, "approval")
+    if not (choice := next((c for c in question.choices if c.decision is decision), None)):
+        raise Refusal("This can only be approved once.", "/approve")
+    return answer(caller, question, choice, args.text).data
 
 
 def _meant(caller: Caller, args: Args, kind: str) -> Question:
     """The open question of that kind: the job's, the one replied to, or the only one."""
-    store = caller.desk.store
+    store = caller.store
     if "JOB" in args.words:
         job = job_of(caller, args)
         found = [each for each in store.questions.open_of_job(job.id) if each.kind == kind]
@@ -105,41 +106,35 @@ def _meant(caller: Caller, args: Args, kind: str) -> Question:
 
 
 def approve(caller: Caller, args: Args) -> Result:
-    question = _meant(caller, args, "approval")
-    if "always" in args and not questions.need_of(question).always:
-        raise Refusal("This can only be approved once.", "/approve")
-    done = answer(caller, question, questions.ALWAYS if "always" in args else questions.APPROVE)
-    return Result("Approved.", done.data)
+    decision = Decision.ALWAYS if "always" in args else Decision.APPROVE
+    return Result("Approved.", _decide(caller, args, decision))
 
 
 def deny(caller: Caller, args: Args) -> Result:
-    done = answer(caller, _meant(caller, args, "approval"), questions.DENY, comment=args.text)
-    return Result("Denied.", done.data)
+    return Result("Denied.", _decide(caller, args, Decision.DENY))
 
 
 def reply(caller: Caller, args: Args) -> Result:
-    return Result("Answered.", answer(caller, _meant(caller, args, "ask"), args.text).data)
+    return Result("Answered.", answer(caller, _meant(caller, args, "ask"), Choice(args.text)).data)
 
 
 def waiting(caller: Caller, args: Args) -> Result:
-    desk = caller.desk
-    found = desk.store.questions.waiting(
-        caller.scope, 1000 if "json" in args else WAITING_SHOWN + 1
-    )
+    store = caller.store
+    found = store.questions.waiting(caller.scope, 1000 if "json" in args else WAITING_SHOWN + 1)
     data = [
         {"id": q.id, "kind": q.kind, "text": plain(q.text), "choices": [c.label for c in q.choices]}
         for q in found
     ]
-    held = desk.store.runs.waiting_for("cap", caller.chat.id, 1)
-    if held and not args.invocation.shell:
-        show_card(desk, caller.chat.id, f"held:{caller.chat.id}")
+    held = store.runs.waiting_for("cap", caller.chat.id, 1)
+    if held and not args.invocation.from_cli:
+        show_card(store, caller.chat.id, CardKind.HELD, caller.chat.id)
     if not found:
         return Result("" if held or "quiet" in args else "Nothing is waiting for you.", data)
-    if args.invocation.shell:
-        shown = (f"{q.text}{questions.ways_in_a_shell(q)}" for q in found)
+    if args.invocation.from_cli:
+        shown = (f"{q.text}{cli_choices(q)}" for q in found)
         return Result("\n\n".join(["**Waiting for you**", *shown]), data)
     more = " (the oldest; ask again for the rest)" if len(found) > WAITING_SHOWN else ""
-    post(desk, caller.chat.id, f"**Waiting for you**{more}")
+    post(store, caller.chat.id, f"**Waiting for you**{more}")
     for question in found[:WAITING_SHOWN]:
-        show_card(desk, caller.chat.id, f"question:{question.id}", thread=question.thread)
+        show_card(store, caller.chat.id, CardKind.QUESTION, question.id, thread=question.thread)
     return Result(data=data)

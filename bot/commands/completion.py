@@ -6,21 +6,22 @@ from bot.commands.forms import Command, Form
 from bot.commands.help_text import SCHEDULES
 from bot.commands.lookup import KINDS
 from bot.commands.table import COMMANDS
-from bot.engine.desk import Desk
+from bot.config import Config
 from bot.engine.events import EVENTS
 from bot.jobs.inner.loops import TEMPLATES
 from bot.store.chats import Chat
+from bot.store.store import Store
 
 SUGGESTIONS = 25
 
 
-def suggest(desk: Desk, chat: Chat | None, line: str) -> list[str]:
+def suggest(store: Store, config: Config, chat: Chat | None, line: str) -> list[str]:
     """Whole lines. Without a chat, no job is named."""
     head, space, typed = line.rpartition(" ")
     if not space:
         known = [f"/{name}" for name, command in COMMANDS.items() if command.listed]
     elif command := COMMANDS.get(head.split()[0][1:].lower() if head.strip() else ""):
-        known = _next_words(desk, chat, command, head.lower().split()[1:], typed.lower())
+        known = _next_words(store, config, chat, command, head.lower().split()[1:], typed.lower())
     else:
         return []
     fitting = (word for word in dict.fromkeys(known) if word.startswith(typed.lower()))
@@ -28,17 +29,17 @@ def suggest(desk: Desk, chat: Chat | None, line: str) -> list[str]:
 
 
 def _next_words(
-    desk: Desk, chat: Chat | None, command: Command, said: list[str], typed: str
+    store: Store, config: Config, chat: Chat | None, command: Command, said: list[str], typed: str
 ) -> list[str]:
     in_chats = [form for form in command.forms if not form.shell_only]
     named = [form for form in in_chats if said and said[0] in form.names.split("|")]
     forms = named or [form for form in in_chats if not form.names]
     if typed.startswith("-"):
         return [f"--{name}" for form in forms for name in form.options]
-    jobs = desk.store.jobs.live_names(chat.id, typed, 4 * SUGGESTIONS) if chat else []
+    jobs = store.jobs.live_names(chat.id, typed, 4 * SUGGESTIONS) if chat else []
     loops = [name for name, kind in jobs if kind == "loop"]
-    agents = [DEFAULT_AGENT, *desk.config.agents]
-    models = [each.name for each in desk.config.models]
+    agents = [DEFAULT_AGENT, *config.agents]
+    models = [each.name for each in config.models]
     levels: list[str] = list(Authority)
     if said and said[-1].startswith("--"):
         return {"--loop": loops, "--authority": levels, "--agent": agents, "--model": models}.get(

@@ -6,7 +6,7 @@ from bot.commands.forms import Args, Caller, Result
 from bot.engine import questions
 from bot.errors import Refusal
 from bot.store.jobs import Job
-from bot.store.questions import Choice, Invocation, Question
+from bot.store.questions import CANCEL, Choice, Invocation, Question
 
 
 def choose(
@@ -24,11 +24,11 @@ def choose(
         thread=caller.thread.id,
         job=about.id if about else None,
         text=text,
-        choices=(*(Choice(*pair) for pair in choices.items()), Choice(questions.CANCEL)),
+        choices=(*(Choice(*pair) for pair in choices.items()), CANCEL),
         typed=typed,
         asked_of=caller.origin.who,
     )
-    questions.put(caller.desk, question)
+    questions.put(caller.store, question)
     return Result(data={"question": question.id, "choices": list(choices)})
 
 
@@ -54,10 +54,10 @@ def require_someone_to_ask(caller: Caller, example: str) -> None:
 
 def drop_wizards(caller: Caller) -> int:
     """Withdraw the cards that would take this person's next message as an answer."""
-    waiting = caller.desk.store.questions.waiting(caller.chat.id)
+    waiting = caller.store.questions.waiting(caller.chat.id)
     theirs = [each for each in waiting if each.typed and each.asked_of == caller.origin.who]
     for question in theirs:
-        questions.withdraw(caller.desk, question, "cancelled")
+        questions.withdraw(caller.store, question, "cancelled")
     return len(theirs)
 
 

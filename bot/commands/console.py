@@ -1,12 +1,14 @@
-"""The shell's way in: the same commands, answered directly, with any run that they start."""
+"""Runs the commands of `keepat …` in a shell, and tells a terminal the state of its chat."""
 
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 
 import msgspec
 
 from bot.access import origin_of
+from bot.async_calls import AsyncCalls, with_async_calls
 from bot.authority import Rank
-from bot.chat import Address, Button, Output, Overview, Person
+from bot.chat import TERMINAL, Address, Button, Output, Overview, Person
 from bot.chat_settings import chat_at, default_chat, is_remote
 from bot.commands import loops, table
 from bot.commands.follow_output import Follower
@@ -17,6 +19,7 @@ from bot.commands.inbox import MessageInbox
 from bot.commands.lookup import selected
 from bot.commands.message import attempt
 from bot.config import parse_address
+from bot.engine.context import Runtime
 from bot.engine.engine import Engine
 from bot.errors import Refusal
 from bot.markup import plain
@@ -25,125 +28,125 @@ from bot.store.questions import Invocation
 REFUSED = 2  # the exit status
 
 
-class Console(MessageInbox):
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine.desk)
-        self._engine = engine
+class LocalConsole(MessageInbox):
+    """The `Console`. Without `background`, this process only serves shell commands."""
+
+    def __init__(self, runtime: Runtime, engine: Engine, *, background: bool) -> None:
+        super().__init__(runtime)
+        self._engine, self._background = engine, background
         self._overview: tuple[tuple[Address, int], Overview] | None = None
-        self._work_before = (0, 0, 0, 0) if self.desk.background else self._work()
-        self._origin = origin_of("terminal", Person.local(), Rank.OWNER)
+        self._work_before = (0, 0, 0, 0) if background else self._count_work()
+        self._origin = origin_of(TERMINAL, Person.local(), Rank.OWNER)
 
     async def shell(self, argv: Sequence[str], folder: str, tty: bool) -> AsyncIterator[Output]:
-        desk = self.desk
         try:
-            invocation = from_argv([desk.clean(word) for word in argv], folder)
+            invocation = from_argv([self._store.clean(word) for word in argv], folder)
         except Refusal as refusal:
             yield _refused(refusal, as_json="--json" in argv)
             return
-        as_json, follower = "json" in invocation.options, Follower(self._engine, tty=tty)
-        result = self._execute(invocation, can_ask=tty and not as_json)
+        as_json, waits = "json" in invocation.options, "wait" in invocation.options
+        result, follower = await with_async_calls(partial(self._execute, invocation, tty))
         if isinstance(result, Refusal):
             yield _refused(result, as_json=as_json)
             return
         said: list[str] = []
-        async for output in follower.follow(
-            result, _text(result), waits="wait" in invocation.options
-        ):
+        async for output in follower.follow(result, self._text(result), waits=waits):
             if not as_json:
                 yield output
             elif output.status is None:
                 said.append(output.text)
             else:
                 data = {"text": "\n".join(said)} if result.data is None else result.data
-                yield Output(desk.clean(_json(data)), status=output.status)
+                yield Output(self._store.clean(_json(data)), status=output.status)
 
     async def choose(self, button: Button) -> Output:
-        follower = Follower(self._engine, tty=True)
-        result = self._execute(Invocation(button.command, shell=True), can_ask=True)
+        invocation = Invocation(button.command, from_cli=True)
+        result, follower = await with_async_calls(partial(self._execute, invocation, True))
         if isinstance(result, Refusal):
             return _refused(result, as_json=False)
-        outputs = [output async for output in follower.follow(result, _text(result), stops=True)]
+        outputs = [each async for each in follower.follow(result, self._text(result), stops=True)]
         text = "\n".join(output.text for output in outputs if output.text)
         buttons = next((output.buttons for output in reversed(outputs) if output.buttons), ())
         return Output(text, buttons=buttons, status=outputs[-1].status)
 
-    def _execute(self, invocation: Invocation, *, can_ask: bool) -> Result | Refusal:
-        desk = self.desk
+    def _execute(
+        self, invocation: Invocation, tty: bool, calls: AsyncCalls
+    ) -> tuple[Result | Refusal, Follower]:
+        store, config, origin = self._store, self._config, self._origin
+        follower = Follower(self._engine, config, tty=tty)
 
         def act() -> Result:
             named = invocation.options.get("chat")
-            chat = (
-                chat_at(desk, parse_address(named[-1], desk.config.platforms))
-                if named
-                else default_chat(desk)
-            )
-            platform = desk.config.platforms.get(Address.of(chat.address).platform)
+            address = parse_address(named[-1], config.platforms) if named else None
+            chat = chat_at(store, config, address) if address else default_chat(store, config)
+            platform = config.platforms.get(Address.of(chat.address).platform)
             if platform and not platform.token:
-                raise Refusal(
-                    f"{chat.address} cannot be reached: its platform has no token in config.yaml."
-                )
-            if invocation.folder not in ("", chat.folder) and not is_remote(desk, chat):
+                why = "its platform has no token in config.yaml"
+                raise Refusal(f"{chat.address} cannot be reached: {why}.")
+            if invocation.folder not in ("", chat.folder) and not is_remote(config, chat):
                 chat.folder = invocation.folder
-                desk.store.chats.save(chat)
-            thread = selected(desk, chat, self._origin.who)
-            return table.execute(
-                Caller(desk, chat, thread, self._origin, table.execute, can_ask=can_ask), invocation
+                store.chats.save(chat)
+            thread, can_ask = (
+                selected(store, chat, origin.who),
+                tty and "json" not in invocation.options,
             )
+            caller = Caller(
+                self._runtime,
+                calls,
+                chat,
+                thread,
+                origin,
+                table.execute,
+                None,
+                can_ask,
+                self._background,
+            )
+            return table.execute(caller, invocation)
 
-        with desk.store.transaction():
-            result = attempt(desk, len(invocation.line) + len(str(invocation.options)), act)
-        if isinstance(result, Result):
-            return msgspec.structs.replace(result, text=desk.clean(result.text))
-        return result
+        with store.transaction():
+            return attempt(store, len(invocation.line + str(invocation.options)), act), follower
+
+    def _text(self, result: Result) -> str:
+        text, more = plain(self._store.clean(result.text)), result.pages.next_option
+        return for_shell(text, table.COMMANDS) + (more and f"\nFor more, add {more}")
 
     def overview(self, address: Address) -> Overview:
-        """A terminal asks before each thing that it shows, mostly with nothing changed."""
-        if self._overview is None or self._overview[0] != (address, self.desk.store.version):
-            fresh = self._look_over(address)
-            self._overview = (address, self.desk.store.version), fresh
+        """This is cached, because a terminal asks for it before each message that it shows."""
+        if self._overview is None or self._overview[0] != (address, self._store.version):
+            fresh = self._read_overview(address)
+            self._overview = (address, self._store.version), fresh
         return self._overview[1]
 
-    def _look_over(self, address: Address) -> Overview:
-        desk = self.desk
-        with desk.store.transaction():
-            chat = chat_at(desk, address)
-            goals = (job for job in desk.store.jobs.live(chat.id, "goal") if job.state == "active")
-            return Overview(
-                selected(desk, chat, self._origin.who).name,
-                tuple(loops.threads(desk, chat)),
-                next((job.name for job in goals), ""),
-                desk.paused,
-            )
+    def _read_overview(self, address: Address) -> Overview:
+        store = self._store
+        with store.transaction():
+            chat = chat_at(store, self._config, address)
+            goals = (job.name for job in store.jobs.live(chat.id, "goal") if job.state == "active")
+            thread, threads = selected(store, chat, self._origin.who), loops.threads(store, chat)
+            return Overview(thread.name, tuple(threads), next(goals, ""), store.paused)
 
     async def changed(self) -> None:
         await self._engine.changed()
 
     def has_work(self) -> bool:
-        """Without a bot, only what commands have added counts: looking starts none."""
-        return any(now > then for now, then in zip(self._work(), self._work_before, strict=True))
+        """A process that only serves the shell counts just the work that its commands added."""
+        counts = zip(self._count_work(), self._work_before, strict=True)
+        return any(now > before for now, before in counts)
 
-    def _work(self) -> tuple[int, ...]:
-        desk, store = self.desk, self.desk.store
+    def _count_work(self) -> tuple[int, ...]:
+        store, remote = self._store, partial(is_remote, self._config)
         with store.transaction():
-            mailed = (store.chats.get(chat) for chat in store.outbox.chats_with_unsent())
+            unsent = map(store.chats.get, store.outbox.chats_with_unsent())
             asked = (store.chats.get(question.chat) for question in store.questions.waiting(None))
             return (
-                sum(is_remote(desk, chat) and not chat.unreachable for chat in mailed),
-                sum(is_remote(desk, chat) for chat in asked),  # a terminal starts a bot itself
-                0 if desk.paused else store.triggers.armed_count(),
-                0 if desk.paused else store.runs.moving_count(),
+                sum(remote(chat) and not chat.unreachable for chat in unsent),
+                sum(map(remote, asked)),  # a terminal starts a bot itself
+                0 if store.paused else store.triggers.armed_count(),
+                0 if store.paused else store.runs.moving_count(),
             )
 
     def is_idle(self) -> bool:
         return self._engine.is_idle
-
-
-def _text(result: Result) -> str:
-    text = for_shell(plain(result.text), table.COMMANDS)
-    for page in result.pages:
-        if page.then and (option := {"Older": "before", "Next": "page"}.get(page.label)):
-            text += f"\nFor more, add --{option} {page.then.options[option][0]}"
-    return text
 
 
 def _json(data: object) -> str:

@@ -3,9 +3,11 @@
 import difflib
 import re
 
+import msgspec
+
 from bot.access import require_job, require_rank
 from bot.authority import Rank
-from bot.chat_settings import workspace_of, zone_of
+from bot.chat_settings import zone_of
 from bot.commands import job_options, values
 from bot.commands.confirm import choose, confirm, require_someone_to_ask
 from bot.commands.forms import ASKING, Args, Caller, Result
@@ -13,11 +15,15 @@ from bot.commands.lookup import live_job, live_job_of
 from bot.engine import job_state
 from bot.errors import Refusal
 from bot.jobs import cards
-from bot.jobs.chat_tools import FOLLOW_UP
 from bot.jobs.creation import checked_name, reschedule
+from bot.jobs.describe import limits
+from bot.jobs.inner.loops import InnerLoopSettings
+from bot.jobs.prompted.settings import AUTO_START, FollowUpSettings, LoopSettings, TaskSettings
+from bot.jobs.recurring.card import in_words, timetable
+from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import block, bold, escape
-from bot.store.jobs import Job
-from scheduler import Every, Once, Schedule, format_duration
+from bot.store.jobs import Ending, Job
+from scheduler import Cron, Every, Once, Schedule, format_duration
 
 _PARTS = {
     "Goal": ("prompt", "What should it do?"),
@@ -30,25 +36,31 @@ _PARTS = {
 
 
 def edit(caller: Caller, args: Args) -> Result:
-    desk, job = caller.desk, live_job_of(caller, args)
-    require_job(desk, caller.origin, job)
-    if job.rules.declared:
+    store, job = caller.store, live_job_of(caller, args)
+    require_job(store, caller.config, caller.origin, job)
+    if isinstance(job.settings, InnerLoopSettings) and job.settings.declared:
         raise Refusal(f"{job.name} is declared in config.yaml. Change it there.")
     if not (args.text or args.schedule or args.options.keys() - {ASKING, "yes", "chat", "json"}):
         return _ask_what_to_edit(caller, args, job)
     if job.kind == "loop" and "yes" not in args:
-        with caller.desk.store.rehearsal():
-            diff = _change(caller, args, desk.store.jobs.get(job.id))[0]
+        with caller.store.rehearsal():
+            diff = _change(caller, args, store.jobs.get(job.id))[0]
         return confirm(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
     diff, first_probe = _change(caller, args, job)
     caller.audit(f"edited {job.name}: {'; '.join(re.findall(r'(?m)^[+] (.*)', diff))}", job.chat)
-    return Result(f"{bold(job.title)} is changed.\n{diff}", cards.info(desk, job), run=first_probe)
+    return Result(
+        f"{bold(job.title)} is changed.\n{diff}",
+        cards.info(store, caller.config, job),
+        run=first_probe,
+    )
 
 
 def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
     require_someone_to_ask(caller, f"/{args.command} edit {job.name} every 2h")
     if not (part := args.value(ASKING)):
-        parts = {label: args.again(asking=label) for label in _PARTS}
+        slots = {"", *job.settings.options, *(["prompt"] if job.settings.takes_prompt else [])}
+        labels = (label for label, (slot, _) in _PARTS.items() if slot in slots)
+        parts = {label: args.again(asking=label) for label in labels}
         return choose(caller, f"What should change in {bold(job.name)}?", parts)
     slot, question = _PARTS[part]
     return choose(
@@ -57,30 +69,25 @@ def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
 
 
 def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
-    """Gives the difference as Markdown, and the run that looks at new probes."""
-    desk, rules, before = caller.desk, job.rules, _described(caller, job)
+    """Returns the difference as Markdown, and the run that reads any new probes."""
+    store, before = caller.store, _described(caller, job)
     if {"max-cost", "max-tokens"} & args.options.keys() and job.origin.who != caller.origin.who:
         require_rank(caller.origin, Rank.OWNER, "change someone else's budget")
-    if "script" in args and not rules.script:
-        raise Refusal("Only a task that was made with --script has one.")
-    if args.text and rules.action in ("script", "difference"):
-        raise Refusal(f"{job.name} runs with no model, so it takes no prompt. Make a new one.")
-    if caller.origin.rank < job.origin.rank:  # it may now do no more than they could have it do
+    if isinstance(job.settings, FollowUpSettings):
+        job.settings = TaskSettings(**msgspec.structs.asdict(job.settings))
+    if caller.origin.rank < job.origin.rank:  # it drops to the editor's rights
         job.origin = caller.origin
-    job_options.apply_rules(caller, args, rules)
+    job_options.configure(caller, args, job.settings)
     job.prompt = args.text or job.prompt
     job.authority = job_options.authority(caller, args, job.authority)
-    rules.label = "" if rules.label == FOLLOW_UP else rules.label  # it is the person's now
     if "name" in args:
-        thread = desk.store.threads.get(job.thread)
-        job.name = thread.name = checked_name(
-            desk, desk.store.chats.get(job.chat), args.value("name")
-        )
-        desk.store.threads.save(thread)
+        thread = store.threads.get(job.thread)
+        job.name = thread.name = checked_name(store, store.chats.get(job.chat), args.value("name"))
+        store.threads.save(thread)
     if "loop" in args:
         _move_timer(caller, job, live_job(caller, args.value("loop"), "loop"))
     times = _reschedule(caller, args, job)
-    job_state.changed(desk, job)
+    job_state.save_job(store, job)
     job_options.apply_grants(caller, args, job)
     first_probe = job_options.apply_probes(caller, args, job)
     lines = [line for line in difflib.ndiff(before, _described(caller, job)) if line[0] in "+-"]
@@ -91,67 +98,64 @@ def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
 
 
 def _move_timer(caller: Caller, timer: Job, loop: Job) -> None:
-    if not timer.rules.loop or loop.chat != timer.chat:
+    if loop.chat != timer.chat:
         raise Refusal("--loop moves a timer to another loop of its chat.")
-    require_job(caller.desk, caller.origin, loop)
-    timer.rules.loop = loop.id
+    require_job(caller.store, caller.config, caller.origin, loop)
+    timer.loop = loop.id
 
 
 def _reschedule(caller: Caller, args: Args, job: Job) -> str:
-    desk, rules, zone = caller.desk, job.rules, zone_of(caller.desk, job.rules)
-    old = cards.schedule_of(desk, job)
+    store, settings = caller.store, job.settings_as(RecurringSettings)
+    old, zone = store.triggers.schedule(job), zone_of(caller.config, settings)
     if args.schedule == "auto":
-        new: Schedule | None = old if isinstance(old, Every) else cards.AUTO_START
+        schedule: Schedule | None = old if isinstance(old, Every) else AUTO_START
     else:
-        new = values.schedule(args, desk.now, zone, bare_minutes=job.kind != "loop")
-    if new and job.kind == "loop":
-        _check_loops_schedule(caller, job, new)
-    if new:
-        rules.auto = args.schedule == "auto"
-        rules.rests = job.kind == "loop"
+        schedule = values.schedule(args, store.now, zone, bare_minutes=job.kind != "loop")
+    if schedule:
+        settings.check_schedule(schedule, job.name)
+        if isinstance(settings, LoopSettings):
+            settings.auto = args.schedule == "auto"
+            _replace_template_timer(caller, job)
     elif not {"tz", "until"} & args.options.keys():
         return ""
-    schedule = new or cards.in_zone(old, zone)
-    reschedule(desk, job, schedule)
-    return cards.timetable(desk, schedule, rules) if schedule else ""
+    else:  # a cron's times of day move with the zone; a moment stays the same moment
+        schedule = msgspec.structs.replace(old, zone=zone) if isinstance(old, Cron | Once) else old
+    reschedule(store, job, schedule)
+    return timetable(store, caller.config, schedule, settings) if schedule else ""
 
 
-def _check_loops_schedule(caller: Caller, loop: Job, schedule: Schedule) -> None:
-    if isinstance(schedule, Once):
-        raise Refusal(
-            "A loop repeats. For one run, add a timer.", f"/loop schedule {loop.name} in 2h"
-        )
-    timers = caller.desk.store.jobs.timers_of(loop)
-    if len(timers) == 1 and not timers[0].prompt and not cards.schedule_of(caller.desk, loop):
-        job_state.finish(caller.desk, timers[0], f"{loop.name} has a schedule of its own now")
+def _replace_template_timer(caller: Caller, loop: Job) -> None:
+    """A loop that gets its first schedule drops the lone timer that stood in for one."""
+    timers, why = caller.store.jobs.timers_of(loop), f"{loop.name} has a schedule of its own now"
+    if len(timers) == 1 and not timers[0].prompt and not caller.store.triggers.schedule(loop):
+        job_state.finish(caller.runtime, timers[0], Ending.CANCELLED, why)
 
 
 def _described(caller: Caller, job: Job) -> list[str]:
-    desk, rules = caller.desk, job.rules
+
+    store, settings = caller.store, job.settings_as(RecurringSettings)
     facts = {
         "name": job.name,
         "goal": job.prompt,
-        "script": rules.script,
-        "schedule": cards.in_words(desk, job),
-        "zone": zone_of(caller.desk, rules),
-        "wakes": rules.loop and desk.store.jobs.get(rules.loop).name,
+        **settings.own_facts(),
+        "schedule": in_words(store, job),
+        "zone": zone_of(caller.config, settings),
+        "wakes": job.loop and store.jobs.get(job.loop).name,
         "authority": job.authority,
-        "workspace": workspace_of(desk, desk.store.chats.get(job.chat), rules),
-        "model": rules.model or "default",
-        "agent": rules.agent,
-        "tools": "all" if rules.tools is None else ", ".join(rules.tools) or "none",
-        "stops at": " or ".join(cards.limits(desk, job)),
-        "active": rules.active,
-        "jitter": rules.jitter and format_duration(rules.jitter),
-        "catch-up": "once" if rules.catch_up else "skip",
-        "notify": "announce" if rules.announce else "none",
-        "quiet": rules.quiet and "yes",
-        "own thread": not rules.tail and "yes",
+        "workspace": caller.workspace(job).path,
+        "model": settings.model or "default",
+        "agent": settings.agent,
+        "tools": "all" if settings.tools is None else ", ".join(settings.tools) or "none",
+        "stops at": " or ".join(limits(store, caller.config, job)),
+        "active": settings.active,
+        "jitter": settings.jitter and format_duration(settings.jitter),
+        "catch-up": "once" if settings.catch_up else "skip",
+        "notify": "announce" if settings.announce else "none",
     }
-    held = (row.what for row in desk.store.grants.held_by(job.chat, job.id))
+    held = (row.what for row in store.grants.held_by(job.chat, job.id))
     return [
         *(f"{name}: {' '.join(str(fact).split())}" for name, fact in facts.items() if fact),
-        *(f"timer: {cards.in_words(desk, timer)}" for timer in desk.store.jobs.timers_of(job)),
+        *(f"timer: {in_words(store, timer)}" for timer in store.jobs.timers_of(job)),
         *(f"grant: {grant.kind} {grant.subject}" for grant in held),
-        *(f"probe: {probe.target} {probe.selector}" for probe in desk.store.probes.of(job.id)),
+        *(f"probe: {probe.target} {probe.selector}" for probe in store.probes.of(job.id)),
     ]

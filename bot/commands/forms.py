@@ -7,32 +7,59 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from bot.async_calls import AsyncCalls
 from bot.authority import Origin, Rank
 from bot.chat import Button
-from bot.engine.desk import Desk
+from bot.chat_settings import workspace_of
+from bot.config import Config
+from bot.engine.context import Runtime
+from bot.models.messages import Models
 from bot.store.chats import Chat, Thread
+from bot.store.jobs import Job
 from bot.store.questions import Choice, Invocation
+from bot.store.store import Store
+from bot.workspace.workspace import Workspace
 
 ASKING = "asking"  # an option that only a card can give: the part that is being asked for
 
 
 @dataclass(frozen=True)
 class Caller:
-    desk: Desk
+    """Who runs a command, and where."""
+
+    runtime: Runtime
+    calls: AsyncCalls
     chat: Chat
-    thread: Thread  # the one that they are talking to
+    thread: Thread  # the thread that they are talking to
     origin: Origin
     execute: Callable[["Caller", Invocation], "Result"]  # runs another command as them
     replied: int | None = None  # the question whose card they replied to
     can_ask: bool = True  # false in a script
+    bot_is_running: bool = True  # false in a process that only serves shell commands
+
+    @property
+    def store(self) -> Store:
+        return self.runtime.store
+
+    @property
+    def config(self) -> Config:
+        return self.runtime.config
+
+    @property
+    def models(self) -> Models:
+        return self.runtime.models
 
     @property
     def scope(self) -> int | None:
         """The chat that they can see, or None for all: an owner's private chat shows everything."""
         return None if self.chat.owned and self.origin.rank is Rank.OWNER else self.chat.id
 
+    def workspace(self, job: Job) -> Workspace:
+        chat = self.store.chats.get(job.chat)
+        return self.runtime.workspaces.at(workspace_of(self.config, chat, job.settings))
+
     def audit(self, did: str, chat: int | None = None) -> None:
-        self.desk.audit(chat or self.chat.id, self.origin, did)
+        self.store.audit(chat or self.chat.id, self.origin, did)
 
 
 @dataclass
@@ -51,16 +78,21 @@ class Args:
         return self.options[option][-1] if self.options.get(option) else ""
 
     def again(self, **options: str | None) -> Invocation:
-        """The same order with more options. None leaves a slot for a typed answer."""
+        """The same invocation with more options. None leaves a slot for a typed answer."""
         more = {name: [] if value is None else [value] for name, value in options.items()}
         return msgspec.structs.replace(self.invocation, options=self.invocation.options | more)
+
+
+class Paging(Struct, frozen=True):
+    choices: tuple[Choice, ...] = ()  # buttons that show another page in this one's place
+    next_option: str = ""  # what a shell adds to the command for the next page
 
 
 class Result(Struct, frozen=True):
     text: str = ""  # Markdown; empty if a card says it all
     data: Any = None  # for `--json`
     buttons: tuple[Button, ...] = ()
-    pages: tuple[Choice, ...] = ()  # buttons that show another page in its place
+    pages: Paging = Paging()
     is_on_card: bool = False  # after a tap, the rewritten card is answer enough
     replaces: bool = False  # after a tap, it takes the place of the message that was tapped
     preview: str = ""  # what a proposal shows of it

@@ -1,8 +1,6 @@
 """/goal and /subgoal."""
 
-import os
 import re
-from pathlib import Path
 
 import msgspec
 
@@ -24,14 +22,15 @@ from bot.jobs import cards
 from bot.jobs.creation import create
 from bot.jobs.goal.proof import check_files
 from bot.jobs.goal.run import next_turn
+from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store.jobs import Job, Rules
+from bot.store.jobs import Job
+from bot.store.outbox import CardKind
 from bot.store.questions import Invocation
 from bot.store.runs import Priority, Wake
-from bot.workspace.paths import inside
+from bot.workspace.workspace import Workspace
 
 SUBGOALS = 20
-CAP_SHARE = 0.8  # so that a night's work leaves room for the morning's
 EXAMPLE = "/goal Fix the failing tests until `make test` passes"
 _UNTIL = re.compile(
     r"\buntil\s+(?:`([^`]+)`|[\"'“‘]?([^\s\"'”’]+)[\"'”’]?)\s+passes\b", re.IGNORECASE
@@ -39,14 +38,14 @@ _UNTIL = re.compile(
 
 
 def start(caller: Caller, args: Args) -> Result:
-    desk, thread = caller.desk, caller.thread
+    store, thread = caller.store, caller.thread
     if not args.text:
         return status(caller, args)
     job_options.require_model(caller)
-    require_thread(desk, caller.origin, thread)
-    old = desk.store.jobs.goal_of(thread.id)
+    require_thread(store, caller.config, caller.origin, thread)
+    old = store.jobs.goal_of(thread.id)
     if old and "yes" not in args:
-        with caller.desk.store.rehearsal():
+        with caller.store.rehearsal():
             caller.execute(caller, args.again(yes=""))
         if not caller.can_ask:
             raise Refusal(f"This thread already has the goal {old.name}. Add --yes to replace it.")
@@ -61,73 +60,81 @@ def start(caller: Caller, args: Args) -> Result:
         jobs.cancel_job(caller, old)
     job = _create(caller, args)
     job_options.apply_grants(caller, args, job)
-    stop_waiting_runs(desk, thread)
-    show_card(desk, caller.chat.id, f"job:{job.id}", thread=thread.id)
-    next_turn(desk, job)
-    check = f"Check: {code(job.rules.check)}\n" if job.rules.check else ""
-    held = "Background work is paused, so it starts once you /resume." if desk.paused else ""
+    stop_waiting_runs(caller.runtime, thread)
+    show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=thread.id)
+    next_turn(store, caller.config, job)
+    command = job.settings_as(GoalSettings).check
+    check = f"Check: {code(command)}\n" if command else ""
+    held = "Background work is paused, so it starts once you /resume." if store.paused else ""
     return Result(
-        held, cards.info(desk, job), preview=f"{check}Authority: {job.authority}", job=job.id
+        held,
+        cards.info(store, caller.config, job),
+        preview=f"{check}Authority: {job.authority}",
+        job=job.id,
     )
 
 
 def _create(caller: Caller, args: Args) -> Job:
-    desk, chat = caller.desk, caller.chat
-    rules = Rules(action="goal", max_turns=0 if "max-cost" in args else desk.config.goals.max_turns)
-    if loop := desk.store.jobs.find(caller.thread.job):
+    store, config, chat = caller.store, caller.config, caller.chat
+    settings = GoalSettings(max_turns=0 if "max-cost" in args else config.goals.max_turns)
+    if loop := store.jobs.find(caller.thread.job):
         for name in ("agent", "model", "tools", "workspace"):
-            setattr(rules, name, getattr(loop.rules, name))
-    job_options.apply_rules(caller, args, rules)
-    rules.cap_share = CAP_SHARE
-    rules.own_budget = bool(rules.max_cost) and caller.origin.rank is Rank.OWNER
-    workspace = workspace_of(desk, chat, rules)
-    rules.check = rules.check or _implied_check(args.text, workspace)
-    authority = job_options.authority(caller, args, authority_of(desk, chat))
-    name, thread = args.value("name"), caller.thread
+            setattr(settings, name, getattr(loop.settings, name))
+    job_options.configure(caller, args, settings)
+    settings.own_budget = bool(settings.max_cost) and caller.origin.rank is Rank.OWNER
+    workspace = caller.runtime.workspaces.at(workspace_of(config, chat, settings))
+    settings.check = settings.check or caller.calls.result(_implied_check, args.text, workspace)
+    trusted = caller.calls.result(check_files, workspace, settings.check) if settings.check else {}
+    authority = job_options.authority(caller, args, authority_of(config, chat))
+    name, origin, thread = args.value("name"), caller.origin, caller.thread
     job = create(
-        desk, chat, caller.origin, "goal", args.text, authority, rules, name=name, thread=thread
+        store, config, chat, origin, args.text, authority, settings, name=name, thread=thread
     )
-    job.progress.last_turn = rules.max_turns
-    job.progress.check_files = check_files(workspace, rules.check) if rules.check else {}
-    desk.store.jobs.save(job)
+    job.progress.last_turn, job.progress.check_files = settings.max_turns, trusted
+    store.jobs.save(job)
     return job
 
 
-def _implied_check(objective: str, workspace: Path) -> str:
+async def _implied_check(objective: str, workspace: Workspace) -> str:
     for found in _UNTIL.finditer(objective):
         if found[1]:
             return as_typed(found[1]).strip()
-        path = inside(workspace, found[2]) if re.fullmatch(r"[\w./+-]{1,200}", found[2]) else None
-        if path and path.is_file() and os.access(path, os.X_OK):
+        if re.fullmatch(r"[\w./+-]{1,200}", found[2]) and await workspace.is_executable(found[2]):
             return found[2] if "/" in found[2] else f"./{found[2]}"
     return ""
 
 
 def draft(caller: Caller, args: Args) -> Result:
-    desk = caller.desk
     options = {name: given for name, given in args.options.items() if name not in ("json", "wait")}
     invocation = Invocation(
         "/goal",
         options | {"prompt": [args.text]},
-        args.invocation.shell,
+        args.invocation.from_cli,
         folder=args.invocation.folder,
     )
-    with caller.desk.store.rehearsal():
+    with caller.store.rehearsal():
         caller.execute(
             caller, msgspec.structs.replace(invocation, options=invocation.options | {"yes": [""]})
         )
-        workspace = _goal(caller, args).rules.workspace
-    require_room(desk, caller.thread)
+        workspace = _goal(caller, args).settings.workspace
+    require_room(caller.store, caller.thread)
     origin = msgspec.structs.replace(caller.origin, ceiling=Authority.READ_ONLY, typed=True)
     why = Wake("person", text=msgspec.json.encode(invocation).decode())
     run = wake(
-        desk, caller.thread, "draft", why, origin, priority=Priority.PERSON, workspace=workspace
+        caller.store,
+        caller.config,
+        caller.thread,
+        "draft",
+        why,
+        origin,
+        priority=Priority.PERSON,
+        workspace=workspace,
     )
     return Result("Looking around, to draft a plan…", run=run.id)
 
 
 def _goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
-    jobs = caller.desk.store.jobs
+    jobs = caller.store.jobs
     named = job_named(caller, args.value("job"), "goal") if "job" in args else None
     latest = jobs.newest(caller.chat.id, "goal", 1) if or_latest else []
     job = named or jobs.goal_of(caller.thread.id) or next(iter(latest), None)
@@ -137,7 +144,7 @@ def _goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
 
 
 def status(caller: Caller, args: Args) -> Result:
-    if "job" not in args and not caller.desk.store.jobs.newest(caller.chat.id, "goal", 1):
+    if "job" not in args and not caller.store.jobs.newest(caller.chat.id, "goal", 1):
         return Result(f"There is no goal here. Start one:\n{code(EXAMPLE)}")
     return jobs.show_job(caller, args, _goal(caller, args, or_latest=True))
 
@@ -147,16 +154,16 @@ def pause(caller: Caller, args: Args) -> Result:
 
 
 def resume(caller: Caller, args: Args) -> Result:
-    desk, job = caller.desk, _goal(caller, args)
-    require_job(desk, caller.origin, job)
+    job = _goal(caller, args)
+    require_job(caller.store, caller.config, caller.origin, job)
     if "authority" in args:
         job.authority = job_options.authority(caller, args, job.authority)
         caller.audit(f"set the authority of {job.name} to {job.authority}", job.chat)
     if args.text:
         job.progress.notes.append(f"A note from {caller.origin.name}: {args.text}")
-    job_state.changed(desk, job)
+    job_state.save_job(caller.store, job)
     if job.state == "active" and (args.text or "authority" in args):
-        return jobs.said(caller, job, f"goes on, with {job.authority} authority.")
+        return jobs.reply_about(caller, job, f"goes on, with {job.authority} authority.")
     return msgspec.structs.replace(jobs.resume_job(caller, job), job=job.id)
 
 
@@ -165,44 +172,51 @@ def clear(caller: Caller, args: Args) -> Result:
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    desk = caller.desk
-    jobs, pages = page_of(args, lambda *page: desk.store.jobs.newest(caller.chat.id, "goal", *page))
-    lines, data = cards.listing(desk, jobs)
+    jobs, pages = page_of(
+        args, lambda *page: caller.store.jobs.newest(caller.chat.id, "goal", *page)
+    )
+    lines, data = cards.listing(caller.store, caller.config, jobs)
     return Result("\n".join(lines) or "This chat has had no goals.", data, pages=pages)
 
 
-def _errand(caller: Caller, kind: str, goal: Job) -> Result:
-    desk = caller.desk
-    thread = desk.store.threads.of_chat(caller.chat.id, "errands")
-    require_room(desk, thread)
-    why, workspace = Wake("hand", goal=goal.id), goal.rules.workspace
+def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
+    thread = caller.store.threads.of_chat(caller.chat.id, "errands")
+    require_room(caller.store, thread)
+    why, workspace = Wake("hand", goal=goal.id), goal.settings.workspace
     run = wake(
-        desk, thread, kind, why, caller.origin, priority=Priority.PERSON, workspace=workspace
+        caller.store,
+        caller.config,
+        thread,
+        kind,
+        why,
+        caller.origin,
+        priority=Priority.PERSON,
+        workspace=workspace,
     )
     return Result(run=run.id)
 
 
 def diff(caller: Caller, args: Args) -> Result:
     job = _goal(caller, args, or_latest=True)
-    if job.rules.workspace != str(workspace_of(caller.desk, caller.chat)):
-        require_job(caller.desk, caller.origin, job)
-    return _errand(caller, "diff", job)
+    if job.settings.workspace != str(workspace_of(caller.config, caller.chat)):
+        require_job(caller.store, caller.config, caller.origin, job)
+    return _start_run(caller, "diff", job)
 
 
 def undo(caller: Caller, args: Args) -> Result:
-    desk, job = caller.desk, _goal(caller, args, or_latest=True)
-    require_job(desk, caller.origin, job)
+    store, job = caller.store, _goal(caller, args, or_latest=True)
+    require_job(store, caller.config, caller.origin, job)
     when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
-    text = f"Put {code(job.rules.workspace)} back as it was before {when}?\n"
+    text = f"Put {code(job.settings.workspace)} back as it was before {when}?\n"
     text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
     if asked := confirm(caller, args, text, Invocation(f"/goal undo --job {job.ref} --yes")):
         return asked
     if job.state == "active":
-        job_state.pause(desk, job, f"undone by {caller.origin.name}")
-    for run in desk.store.runs.open_of(job.id):
-        stop(desk, run, "its changes were undone")
+        job_state.pause(caller.runtime, job, f"undone by {caller.origin.name}")
+    for run in store.runs.open_of(job.id):
+        stop(caller.runtime, run, "its changes were undone")
     caller.audit(f"undid the changes of {job.name}", job.chat)
-    return _errand(caller, "undo", job)
+    return _start_run(caller, "undo", job)
 
 
 def subgoals(caller: Caller, args: Args) -> Result:
@@ -215,9 +229,9 @@ def subgoals(caller: Caller, args: Args) -> Result:
 
 
 def _set_subgoals(caller: Caller, args: Args, job: Job, wanted: list[str]) -> Result:
-    require_job(caller.desk, caller.origin, job)
+    require_job(caller.store, caller.config, caller.origin, job)
     job.progress.subgoals = wanted
-    job_state.changed(caller.desk, job)
+    job_state.save_job(caller.store, job)
     caller.audit(f"set the subgoals of {job.name}: {'; '.join(wanted) or 'none'}", job.chat)
     return subgoals(caller, args)
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from bot.commands.forms import Args, Command, Form
-from bot.commands.options import OPTIONS, SCHEDULE
+from bot.commands.options import OPTIONS
 from bot.errors import Refusal, did_you_mean
+from bot.jobs.options import SCHEDULE
 from bot.markup import shorten
 from bot.store.questions import Invocation
 from scheduler import ScheduleError, take_schedule
@@ -52,7 +53,7 @@ def parse(
     ):
         return command, None, Args(invocation, name)
     word = _WORD.match(rest)
-    forms = [form for form in command.forms if invocation.shell or not form.shell_only]
+    forms = [form for form in command.forms if invocation.from_cli or not form.shell_only]
     named = [form for form in forms if word and word[1].lower() in form.names.split("|")]
     tries = [(form, rest[word.end() :]) for form in named if word]
     if not (named and word and word.end() == len(rest) and "prompt" not in invocation.options):
@@ -120,7 +121,7 @@ class _Reader:
 
     def _checked(self) -> Args:
         args, form = self._args, self._form
-        known = (*form.options, *_ANYWHERE, *(_IN_A_SHELL if args.invocation.shell else ()))
+        known = (*form.options, *_ANYWHERE, *(_IN_A_SHELL if args.invocation.from_cli else ()))
         given = (*self._strays, *args.options, *args.invocation.options.keys() & OPTIONS.keys())
         if stray := next((name for name in given if name not in known), None):
             takes = f" It takes --{', --'.join(form.options)}." if form.options else " It has none."
@@ -220,5 +221,5 @@ def from_argv(argv: Sequence[str], folder: str) -> Invocation:
             value = rest.pop()
         options.setdefault(name[2:].lower(), []).append(value)
     return Invocation(
-        "/" + (" ".join(words).lstrip("/") or "help"), options, shell=True, folder=folder
+        "/" + (" ".join(words).lstrip("/") or "help"), options, from_cli=True, folder=folder
     )

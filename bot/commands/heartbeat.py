@@ -1,4 +1,4 @@
-"""/heartbeat: a chat's one beat, and its checklist."""
+"""/heartbeat: switches a chat's heartbeat on and off, and sets its checklist and interval."""
 
 from msgspec.structs import replace
 
@@ -13,10 +13,10 @@ from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create, reschedule
 from bot.jobs.prompted.checklist import CHECKLIST_SIZE, read_checklist
+from bot.jobs.prompted.settings import HeartbeatSettings
+from bot.jobs.recurring.card import in_words, timetable
 from bot.markup import block, bold, code, escape
-from bot.store.jobs import Job, Rules
-from bot.tools.tool import ToolError
-from bot.workspace.paths import write_inside
+from bot.store.jobs import Job
 from scheduler import Every, ScheduleError, parse_every
 
 HEARTBEAT = Every(30 * 60)
@@ -25,25 +25,32 @@ CHECKLIST = "heartbeat.md"
 
 def _heartbeat(caller: Caller) -> Job:
     """The chat's one heartbeat, made switched off when it is first needed."""
-    desk, chat = caller.desk, caller.chat
-    if found := desk.store.jobs.live(chat.id, "heartbeat"):
+    store, chat = caller.store, caller.chat
+    if found := store.jobs.live(chat.id, "heartbeat"):
         return found[0]
-    workspace = workspace_of(desk, chat)
+    workspace = workspace_of(caller.config, chat)
     is_shared = any(
-        workspace_of(desk, desk.store.chats.get(other.chat), other.rules) == workspace
-        for other in desk.store.jobs.live(None, "heartbeat")
+        workspace_of(caller.config, store.chats.get(other.chat), other.settings) == workspace
+        for other in store.jobs.live(None, "heartbeat")
     )
     file = f"heartbeat-{chat.id}.md" if is_shared else CHECKLIST
-    rules = Rules(quiet=True, tail=True, retries=True, checklist=file)
+    settings = HeartbeatSettings(checklist=file)
     job = create(
-        desk, chat, caller.origin, "heartbeat", "", Authority.READ_ONLY, rules, schedule=HEARTBEAT
+        store,
+        caller.config,
+        chat,
+        caller.origin,
+        "",
+        Authority.READ_ONLY,
+        settings,
+        schedule=HEARTBEAT,
     )
-    pause(desk, job, "switch it on with /heartbeat enable")
+    pause(caller.runtime, job, "switch it on with /heartbeat enable")
     return job
 
 
 def card(caller: Caller, args: Args) -> Result:
-    if not caller.desk.store.jobs.live(caller.chat.id, "heartbeat"):
+    if not caller.store.jobs.live(caller.chat.id, "heartbeat"):
         text = f"{bold('Heartbeat')} is off. It goes through a checklist every 30m, once enabled."
         return Result(text, buttons=(Button("Enable", "/heartbeat enable"),))
     return jobs.show_job(caller, args, _heartbeat(caller))
@@ -63,39 +70,38 @@ def disable(caller: Caller, args: Args) -> Result:
 
 
 def interval(caller: Caller, args: Args) -> Result:
-    desk, job = caller.desk, _heartbeat(caller)
-    require_job(desk, caller.origin, job)
+    store, job = caller.store, _heartbeat(caller)
+    require_job(store, caller.config, caller.origin, job)
     try:
         every = parse_every(
             args.text,
-            desk.config.timezone,
-            desk.now,
-            shell=args.invocation.shell,
+            caller.config.timezone,
+            store.now,
+            shell=args.invocation.from_cli,
             bare_minutes=True,
         )
     except ScheduleError as error:
         raise Refusal(error.cause, "/heartbeat interval 15m") from None
-    reschedule(desk, job, every)
-    caller.audit(f"set the heartbeat to {cards.in_words(desk, job)}")
+    reschedule(store, job, every)
+    caller.audit(f"set the heartbeat to {in_words(store, job)}")
     return _state(caller, job)
 
 
 def _state(caller: Caller, job: Job) -> Result:
-    desk, schedule = caller.desk, cards.schedule_of(caller.desk, job)
+    store, schedule = caller.store, caller.store.triggers.schedule(job)
     if job.state == "active" and schedule:
-        times = cards.timetable(desk, schedule, job.rules)
+        times = timetable(store, caller.config, schedule, job.settings_as(HeartbeatSettings))
         text = f"{bold('Heartbeat')} is on. {escape(times)}"
     else:
-        text = f"{bold('Heartbeat')} is off. /heartbeat enable runs it {cards.in_words(desk, job)}."
+        text = f"{bold('Heartbeat')} is off. /heartbeat enable runs it {in_words(store, job)}."
     empty = "" if _checklist(caller, job) else "\nIts checklist is empty: /heartbeat checklist TEXT"
-    return Result(text + empty, cards.info(desk, job))
+    return Result(text + empty, cards.info(store, caller.config, job))
 
 
 def _checklist(caller: Caller, job: Job) -> str:
     try:
-        return read_checklist(
-            workspace_of(caller.desk, caller.chat, job.rules), job.rules.checklist
-        )
+        name = job.settings_as(HeartbeatSettings).checklist
+        return caller.calls.result(read_checklist, caller.workspace(job), name)
     except ValueError as error:
         return f"({error})"
 
@@ -106,17 +112,14 @@ def run(caller: Caller, args: Args) -> Result:
 
 def checklist(caller: Caller, args: Args) -> Result:
     job = _heartbeat(caller)
-    workspace = workspace_of(caller.desk, caller.chat, job.rules)
+    workspace, name = caller.workspace(job), job.settings_as(HeartbeatSettings).checklist
     if len(args.text) >= CHECKLIST_SIZE:
         raise Refusal(f"A checklist holds {CHECKLIST_SIZE:,} characters.")
     if args.text:
-        require_job(caller.desk, caller.origin, job)
-        try:
-            write_inside(workspace, job.rules.checklist, f"{args.text}\n".encode())
-        except ToolError as error:
-            raise Refusal(str(error)) from None
+        require_job(caller.store, caller.config, caller.origin, job)
+        caller.calls.result(workspace.write, name, f"{args.text}\n".encode())
         caller.audit(f"set the heartbeat's checklist: {args.text}")
-    text, path = _checklist(caller, job), workspace / job.rules.checklist
+    text, path = _checklist(caller, job), workspace.path / name
     off = "" if job.state == "active" else "\nThe heartbeat is off until /heartbeat enable."
     shown = f":\n{block(text)}" if text else " is empty, so a beat costs nothing."
     return Result(

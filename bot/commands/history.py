@@ -8,10 +8,10 @@ from bot.access import require_rank, require_thread
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
 from bot.authority import Rank
-from bot.chat_settings import model_of, rules_of, workspace_of
+from bot.chat_settings import model_of, settings_of, workspace_of
 from bot.commands import job_options, values
 from bot.commands.confirm import confirm
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.forms import Args, Caller, Paging, Result
 from bot.commands.lookup import job_named, thread_named
 from bot.engine import model_request
 from bot.engine.context import RunContext
@@ -39,18 +39,17 @@ def history(caller: Caller, args: Args) -> Result:
 
 
 def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> Result:
-    desk = caller.desk
     before = values.option(args, "before", values.whole_number) if "before" in args else 0
     role = values.option(args, "role", values.one_of(*_ICONS)) if "role" in args else ""
     size = 200 if "json" in args else ENTRIES_SHOWN
     find, tool = args.value("find"), args.value("tool")
-    found, older = desk.store.entries.page(
+    found, older = caller.store.entries.page(
         thread.id, before or 2**62, size, find=find, tool=tool, role=role
     )
     lines = [_line(caller, entry, find) for entry in reversed(found)]
     if not lines:
         lines = ["Nothing matches here." if find or tool or role else "It is empty."]
-    runs = desk.store.runs.log(job.id, RUNS_SHOWN) if job and not before else []
+    runs = caller.store.runs.log(job.id, RUNS_SHOWN) if job and not before else []
     log = [bold("Latest runs"), *(_run_line(caller, run) for run in runs)] if runs else []
     pages = [Choice("Newest", args.again(before="0"))] if before else []
     pages += [Choice("Older", args.again(before=str(older)))] if older else []
@@ -66,11 +65,11 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
         for e in reversed(found)
     ]
     text = "\n\n".join(filter(None, [bold(f"History of {thread.name}"), *lines, "\n".join(log)]))
-    return Result(text, data, pages=tuple(pages))
+    return Result(text, data, pages=Paging(tuple(pages), f"--before {older}" if older else ""))
 
 
 def _when(caller: Caller, at: float) -> str:
-    return format_time(at // 60 * 60, caller.desk.config.timezone, caller.desk.now)
+    return format_time(at // 60 * 60, caller.config.timezone, caller.store.now)
 
 
 def _line(caller: Caller, entry: Entry, find: str) -> str:
@@ -91,14 +90,14 @@ def _run_line(caller: Caller, run: Run) -> str:
 
 def _idle_thread(caller: Caller) -> Thread:
     thread = caller.thread
-    require_thread(caller.desk, caller.origin, thread)
-    if caller.desk.store.runs.begun_in(thread.id):
+    require_thread(caller.store, caller.config, caller.origin, thread)
+    if caller.store.runs.begun_in(thread.id):
         raise Refusal(f"{thread.name} is in the middle of a turn. Wait for it, or end it.", "/stop")
     return thread
 
 
 def clear(caller: Caller, args: Args) -> Result:
-    store, thread = caller.desk.store, _idle_thread(caller)
+    store, thread = caller.store, _idle_thread(caller)
     if asked := confirm(
         caller, args, f"Clear the history of {bold(thread.name)}?", Invocation("/clear --yes")
     ):
@@ -111,18 +110,26 @@ def clear(caller: Caller, args: Args) -> Result:
 
 
 def compact(caller: Caller, args: Args) -> Result:
-    desk, thread = caller.desk, _idle_thread(caller)
+    thread = _idle_thread(caller)
     job_options.require_model(caller)
-    if not desk.store.entries.tokens_after(thread.id, thread.since):
+    if not caller.store.entries.tokens_after(thread.id, thread.since):
         return Result("There is nothing new to summarize.")
     origin = msgspec.structs.replace(caller.origin, typed=True)
     return Result(
-        run=wake(desk, thread, "compact", Wake("hand"), origin, priority=Priority.PERSON).id
+        run=wake(
+            caller.store,
+            caller.config,
+            thread,
+            "compact",
+            Wake("hand"),
+            origin,
+            priority=Priority.PERSON,
+        ).id
     )
 
 
 def compaction(caller: Caller, args: Args) -> Result:
-    desk, thread, typed = caller.desk, caller.thread, args.words.get("TOKENS", "").lower()
+    store, thread, typed = caller.store, caller.thread, args.words.get("TOKENS", "").lower()
     job_options.require_model(caller)
     if typed:
         require_rank(caller.origin, Rank.OWNER, "change settings")
@@ -132,10 +139,10 @@ def compaction(caller: Caller, args: Args) -> Result:
             raise Refusal(error.cause, "/compaction 40k") from None
         if thread.threshold is not None and thread.threshold < LOWEST_THRESHOLD:
             raise Refusal(f"The least is {LOWEST_THRESHOLD:,} tokens.", "/compaction 40k")
-        desk.store.threads.save(thread)
+        store.threads.save(thread)
         caller.audit(f"set the compaction of {thread.name} to {typed}")
-    window = desk.models.window(
-        desk.models.choose(model_of(desk, caller.chat, rules_of(desk, thread)))
+    window = caller.models.window(
+        caller.models.choose(model_of(caller.config, caller.chat, settings_of(store, thread)))
     )
     limit = threshold(window, thread.threshold)
     text = f"{bold(thread.name)} is summarized past {limit:,} tokens. The model reads {window:,}."
@@ -144,7 +151,7 @@ def compaction(caller: Caller, args: Args) -> Result:
 
 def context(caller: Caller, args: Args) -> Result:
     """Measured on the request that their next message would make."""
-    desk, thread = caller.desk, caller.thread
+    store, thread = caller.store, caller.thread
     job_options.require_model(caller)
     unsent = Run(
         kind="chat",
@@ -154,15 +161,15 @@ def context(caller: Caller, args: Args) -> Result:
         wake=Wake("person"),
         origin=msgspec.structs.replace(caller.origin, typed=True),
         priority=Priority.PERSON,
-        workspace=str(workspace_of(desk, caller.chat, rules_of(desk, thread))),
-        created=desk.now,
+        workspace=str(workspace_of(caller.config, caller.chat, settings_of(store, thread))),
+        created=store.now,
     )
-    ctx = RunContext(desk, unsent)
+    ctx = RunContext(caller.runtime, unsent, caller.calls)
     sizes = {
         name: tokens_in(text) for name, text in model_request.system_parts(ctx).items() if text
     }
-    sizes["tools"] = tokens_in(msgspec.json.encode(model_request.frame(ctx).tools).decode())
-    by_role = desk.store.entries.tokens_after(thread.id, thread.since)
+    sizes["tools"] = tokens_in(msgspec.json.encode(model_request.empty_request(ctx).tools).decode())
+    by_role = store.entries.tokens_after(thread.id, thread.since)
     sizes |= {
         "tool results" if role == "tool" else f"{role} messages": size for role, size in by_role
     }

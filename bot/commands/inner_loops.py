@@ -7,21 +7,22 @@ from bot.commands.confirm import choose, require_someone_to_ask
 from bot.commands.forms import ASKING, Args, Caller, Result
 from bot.commands.tasks import started
 from bot.errors import Refusal, did_you_mean
-from bot.jobs import cards
-from bot.jobs.inner.loops import TEMPLATES, add_timer, create_inner
+from bot.jobs.inner.loops import TEMPLATES, InnerLoopSettings, add_timer, create_inner
+from bot.jobs.recurring.card import timetable
+from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, escape, shorten
-from bot.store.jobs import Job, Rules
+from bot.store.jobs import Job
 from bot.store.questions import Invocation
 from scheduler import whole_schedule
 
 
 def new(caller: Caller, args: Args) -> Result:
-    desk, name = caller.desk, args.words.get("NAME", "")
+    store, name = caller.store, args.words.get("NAME", "")
     if not name:
         require_someone_to_ask(caller, "/loop new triage Sort new inbox mail")
         lines = [f"• {bold(key)} {template.summary}" for key, template in TEMPLATES.items()]
         choices = {
-            key: Invocation(f"/loop new {key}", args.invocation.options, args.invocation.shell)
+            key: Invocation(f"/loop new {key}", args.invocation.options, args.invocation.from_cli)
             for key in TEMPLATES
         }
         return choose(caller, "\n".join(["Which loop?", *lines]), choices)
@@ -40,21 +41,29 @@ def new(caller: Caller, args: Args) -> Result:
     if template and "yes" not in args:
         return _offer_template(caller, args, name.lower(), args.text or template.goal)
     job_options.require_model(caller)
-    rules = Rules()
-    job_options.apply_rules(caller, args, rules)
+    settings = InnerLoopSettings()
+    job_options.configure(caller, args, settings)
     goal = args.text or (template.goal if template else "")
     authority = job_options.authority(caller, args, Authority.SAFE)
     job = create_inner(
-        desk, caller.chat, caller.origin, args.value("name") or name, goal, authority, rules
+        store,
+        caller.config,
+        caller.chat,
+        caller.origin,
+        args.value("name") or name,
+        goal,
+        authority,
+        settings,
     )
-    zone = zone_of(caller.desk, rules)
-    when = values.schedule(args, desk.now, zone)
+    zone = zone_of(caller.config, settings)
+    when = values.schedule(args, store.now, zone)
     if not when and template and template.schedule:
-        when = whole_schedule(template.schedule, desk.now, zone)
+        when = whole_schedule(template.schedule, store.now, zone)
     timer = "It has no timer, so it runs when it is sent a message."
     if when:
-        made = add_timer(desk, caller.origin, job, when, "", Rules(catch_up=True, zone=rules.zone))
-        timer = f"Timer {made.name}: {cards.timetable(desk, when, made.rules)}"
+        timing = TimerSettings(catch_up=True, zone=settings.zone)
+        made = add_timer(store, caller.config, caller.origin, job, when, "", timing)
+        timer = f"Timer {made.name}: {timetable(store, caller.config, when, timing)}"
     return started(
         caller, args, job, f"Tools: {', '.join(_tools_of(caller, job)) or 'none'}\n{timer}"
     )
@@ -62,18 +71,16 @@ def new(caller: Caller, args: Args) -> Result:
 
 def _offer_template(caller: Caller, args: Args, name: str, goal: str) -> Result:
     require_someone_to_ask(caller, f"/loop new {name} --yes")
-    with caller.desk.store.rehearsal():
+    with caller.store.rehearsal():
         preview = caller.execute(caller, args.again(yes="")).preview
     text = f"{bold(f'New loop {name}')}\n{escape(shorten(goal, 600))}\n{preview}"
     return choose(caller, text, {"Edit": args.again(asking="goal"), "Create": args.again(yes="")})
 
 
 def _tools_of(caller: Caller, job: Job) -> list[str]:
-    """Those that it really gets, after the agent's own list."""
-    desk = caller.desk
-    usual = [*(tool.spec.name for tool in desk.tools), *mcp_servers_of(desk, caller.chat)]
-    usual += [
-        name for name in job.rules.tools or () if name.split("__")[0] in usual[len(desk.tools) :]
-    ]
-    allowed = [name for name in dict.fromkeys(usual) if may_use(desk, caller.chat, job.rules, name)]
+    """The tools that the loop gets, after its own list and its agent's are applied."""
+    servers = mcp_servers_of(caller.config, caller.chat)
+    named = [name for name in job.settings.tools or () if name.split("__")[0] in servers]
+    names = dict.fromkeys([*(tool.spec.name for tool in caller.runtime.tools), *servers, *named])
+    allowed = [name for name in names if may_use(caller.config, caller.chat, job.settings, name)]
     return [*allowed, "note", "watch", "loop_send"]

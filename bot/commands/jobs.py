@@ -11,15 +11,20 @@ from bot.engine.queue import require_room, wake_job
 from bot.engine.run_state import stop
 from bot.errors import Refusal
 from bot.jobs import cards
+from bot.jobs.recurring.card import timetable
+from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, escape
-from bot.store.jobs import Job
+from bot.store.jobs import Ending, Job
+from bot.store.outbox import CardKind
 from bot.store.questions import Invocation
 from bot.store.runs import Wake
 from scheduler import Once
 
 
-def said(caller: Caller, job: Job, text: str) -> Result:
-    return Result(f"{bold(job.title)} {text}", cards.info(caller.desk, job), is_on_card=True)
+def reply_about(caller: Caller, job: Job, text: str) -> Result:
+    return Result(
+        f"{bold(job.title)} {text}", cards.info(caller.store, caller.config, job), is_on_card=True
+    )
 
 
 def show(caller: Caller, args: Args) -> Result:
@@ -27,12 +32,12 @@ def show(caller: Caller, args: Args) -> Result:
 
 
 def show_job(caller: Caller, args: Args, job: Job) -> Result:
-    desk, data = caller.desk, cards.info(caller.desk, job)
-    if (args.invocation.shell or job.ended) and (
-        card := cards.view(desk, caller.chat, str(job.id))
+    data = cards.info(caller.store, caller.config, job)
+    if (args.invocation.from_cli or job.ended) and (
+        card := cards.job_card(caller.store, caller.config, caller.chat, job.id)
     ):
         return Result(card.post.text, data)
-    show_card(desk, caller.chat.id, f"job:{job.id}", thread=job.thread)
+    show_card(caller.store, caller.chat.id, CardKind.JOB, job.id, thread=job.thread)
     return Result(data=data)
 
 
@@ -41,19 +46,19 @@ def run(caller: Caller, args: Args) -> Result:
 
 
 def run_job(caller: Caller, job: Job, message: str = "") -> Result:
-    desk = caller.desk
+    store = caller.store
     if job.kind == "goal":
         raise Refusal("A goal takes its turns by itself.", "/goal resume")
-    require_job(desk, caller.origin, job)
-    require_room(desk, desk.store.threads.get(job.thread))
-    is_busy = any(not run.held for run in desk.store.runs.open_of(job.id))
+    require_job(store, caller.config, caller.origin, job)
+    require_room(store, store.threads.get(job.thread))
+    is_busy = any(not run.held for run in store.runs.open_of(job.id))
     mark = f"{'a message from ' if message else ''}{caller.origin.name}"
-    wake_job(desk, job, Wake("hand", mark, message), caller.origin)
+    wake_job(store, caller.config, job, Wake("hand", mark, message), caller.origin)
     when = "after its current run" if is_busy else "now"
-    text = f"{bold(job.title)} runs {'once you /resume' if desk.paused else when}."
+    text = f"{bold(job.title)} runs {'once you /resume' if store.paused else when}."
     text = f"Sent. {text}" if message else text
     text += " It stays off after that." if job.state == "paused" else ""
-    return Result(text, cards.info(desk, job))
+    return Result(text, cards.info(store, caller.config, job))
 
 
 def pause(caller: Caller, args: Args) -> Result:
@@ -62,11 +67,13 @@ def pause(caller: Caller, args: Args) -> Result:
 
 def pause_job(caller: Caller, job: Job) -> Result:
     if job.state == "paused":
-        return said(caller, job, "is already paused.")
-    job_state.pause(caller.desk, job, f"by {caller.origin.name}")
+        return reply_about(caller, job, "is already paused.")
+    job_state.pause(caller.runtime, job, f"by {caller.origin.name}")
     caller.audit(f"paused {job.name}", job.chat)
-    is_running = any(run.state == "running" for run in caller.desk.store.runs.open_of(job.id))
-    return said(caller, job, f"is paused.{' Its current run may finish.' if is_running else ''}")
+    is_running = any(run.state == "running" for run in caller.store.runs.open_of(job.id))
+    return reply_about(
+        caller, job, f"is paused.{' Its current run may finish.' if is_running else ''}"
+    )
 
 
 def resume(caller: Caller, args: Args) -> Result:
@@ -74,20 +81,22 @@ def resume(caller: Caller, args: Args) -> Result:
 
 
 def resume_job(caller: Caller, job: Job) -> Result:
-    desk = caller.desk
-    require_job(desk, caller.origin, job)
+    store = caller.store
+    require_job(store, caller.config, caller.origin, job)
     if job.state == "active":
-        return said(caller, job, "is already on.")
+        return reply_about(caller, job, "is already on.")
     if job_state.is_over_budget(job) and job.origin.who != caller.origin.who:
         require_rank(caller.origin, Rank.OWNER, "extend someone else's budget")
-    job_state.resume(desk, job)
+    job_state.resume(caller.runtime, job)
     caller.audit(f"resumed {job.name}", job.chat)
-    schedule = cards.schedule_of(desk, job)
-    is_ahead = schedule and not (isinstance(schedule, Once) and schedule.at <= desk.now)
+    schedule = store.triggers.schedule(job)
+    is_ahead = schedule and not (isinstance(schedule, Once) and schedule.at <= store.now)
     times = (
-        f"\n{escape(cards.timetable(desk, schedule, job.rules))}" if schedule and is_ahead else ""
+        f"\n{escape(timetable(store, caller.config, schedule, job.settings_as(RecurringSettings)))}"
+        if schedule and is_ahead
+        else ""
     )
-    return said(caller, job, f"is resumed.{times}")
+    return reply_about(caller, job, f"is resumed.{times}")
 
 
 def toggle(caller: Caller, args: Args) -> Result:
@@ -100,35 +109,35 @@ def cancel(caller: Caller, args: Args) -> Result:
 
 
 def cancel_job(caller: Caller, job: Job) -> Result:
-    """A goal's turn ends with it. Another job's run may finish."""
-    desk, verb = caller.desk, "cleared" if job.kind == "goal" else "cancelled"
-    timers = " Its timers have ended with it." if desk.store.jobs.timers_of(job) else ""
-    job_state.finish(desk, job, f"{verb} by {caller.origin.name}")
+    """A goal's current turn is stopped. Any other job's current run may finish."""
+    store, verb = caller.store, "cleared" if job.kind == "goal" else "cancelled"
+    timers = " Its timers have ended with it." if store.jobs.timers_of(job) else ""
+    job_state.finish(caller.runtime, job, Ending.CANCELLED, f"{verb} by {caller.origin.name}")
     if job.kind == "goal":
-        for open_run in desk.store.runs.open_of(job.id):
-            stop(desk, open_run, "the goal was cleared")
+        for open_run in store.runs.open_of(job.id):
+            stop(caller.runtime, open_run, "the goal was cleared")
     caller.audit(f"{verb} {job.name}", job.chat)
-    return said(caller, job, f"is {verb}.{timers}")
+    return reply_about(caller, job, f"is {verb}.{timers}")
 
 
 def remove(caller: Caller, args: Args) -> Result:
-    desk, job = caller.desk, job_of(caller, args)
-    require_job(desk, caller.origin, job)
+    store, job = caller.store, job_of(caller, args)
+    require_job(store, caller.config, caller.origin, job)
     invocation = Invocation(f"/job rm {job.ref} --yes")
     if asked := confirm(caller, args, f"Delete the {job.label} {bold(job.name)}?", invocation, job):
         return asked
-    goal = desk.store.jobs.goal_of(job.thread) if job.kind == "loop" else None
-    for doomed in filter(None, (goal, job)):
-        if not doomed.ended:
-            job_state.finish(desk, doomed, "deleted")
-        for open_run in desk.store.runs.open_of(doomed.id):
-            stop(desk, open_run, "its job was deleted")
-    data = cards.info(desk, job)
+    goal = store.jobs.goal_of(job.thread) if job.kind == "loop" else None
+    for removed in filter(None, (goal, job)):
+        if not removed.ended:
+            job_state.finish(caller.runtime, removed, Ending.CANCELLED, "deleted")
+        for open_run in store.runs.open_of(removed.id):
+            stop(caller.runtime, open_run, "its job was deleted")
+    data = cards.info(store, caller.config, job)
     if job.kind == "goal":  # its snapshot goes when it is pruned
         return Result(f"{bold(job.title)} is cleared.", data)
-    for question in desk.store.questions.open_of_job(job.id):
-        questions.withdraw(desk, question, "")
-    desk.audit(job.chat, caller.origin, f"deleted {job.label} {job.name}", archive=job.thread)
-    desk.store.jobs.remove(job)
+    for question in store.questions.open_of_job(job.id):
+        questions.withdraw(store, question, "")
+    store.audit(job.chat, caller.origin, f"deleted {job.label} {job.name}", archive=job.thread)
+    store.jobs.remove(job)
     back = " You are talking to main again." if caller.thread.id == job.thread else ""
     return Result(f"{bold(job.title)} is deleted. /audit keeps its history.{back}", data)

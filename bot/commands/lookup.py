@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from bot.commands import values
-from bot.commands.forms import Args, Caller
-from bot.engine.desk import Desk
+from bot.commands.forms import Args, Caller, Paging
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
 from bot.store.chats import MAIN, Chat, Thread
 from bot.store.jobs import Job, JobKind
 from bot.store.questions import Choice
+from bot.store.store import Store
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ KINDS |= {"loop": "loop", "goal": "goal"}
 
 def job_named(caller: Caller, word: str, kind: JobKind | None = None) -> Job:
     """By name, id or unique id prefix: in this chat, or else in any that they can see."""
-    jobs, word = caller.desk.store.jobs, word.strip().lower().removeprefix("#")
+    jobs, word = caller.store.jobs, word.strip().lower().removeprefix("#")
     other_kind = None
     for chat in dict.fromkeys((caller.chat.id, caller.scope)):
         for found in (jobs.named(word, chat), jobs.with_ref(word, chat) if word else []):
@@ -61,34 +61,33 @@ def thread_named(caller: Caller, word: str, kind: JobKind | None = None) -> Thre
     if not word:
         return caller.thread
     if word.lower() == MAIN:
-        return caller.desk.store.threads.of_chat(caller.chat.id)
-    return caller.desk.store.threads.get(job_named(caller, word, kind).thread)
+        return caller.store.threads.of_chat(caller.chat.id)
+    return caller.store.threads.get(job_named(caller, word, kind).thread)
 
 
 def _selection_key(chat: Chat, who: str) -> str:
     return f"selected:{chat.id}:{'' if chat.private else who}"
 
 
-def selected(desk: Desk, chat: Chat, who: str) -> Thread:
-    loop = desk.store.jobs.find(int(desk.store.get_setting(_selection_key(chat, who)) or 0))
+def selected(store: Store, chat: Chat, who: str) -> Thread:
+    loop = store.jobs.find(int(store.get_setting(_selection_key(chat, who)) or 0))
     if loop and not loop.ended:
-        return desk.store.threads.get(loop.thread)
-    return desk.store.threads.of_chat(chat.id)
+        return store.threads.get(loop.thread)
+    return store.threads.of_chat(chat.id)
 
 
 def select(caller: Caller, loop: Job | None) -> None:
     key = _selection_key(caller.chat, caller.origin.who)
-    caller.desk.store.set_setting(key, str(loop.id) if loop else "")
+    caller.store.set_setting(key, str(loop.id) if loop else "")
 
 
 def page_of(
     args: Args, fetch: Callable[[int, int], Sequence[T]], size: int = PAGE
-) -> tuple[Sequence[T], tuple[Choice, ...]]:
-    """`fetch` takes how many to give and how many to skip. A script gets all that it can use."""
+) -> tuple[Sequence[T], Paging]:
+    """One page of a list. `fetch` takes a limit and an offset. With --json a page is 10,000."""
     number = values.option(args, "page", values.positive_number) if "page" in args else 1
     size = 10_000 if "json" in args else size
     found = fetch(size + 1, min(number - 1, 10**9) * size)
     moves = {"Previous": number > 1 and number - 1, "Next": len(found) > size and number + 1}
-    return found[:size], tuple(
-        Choice(label, args.again(page=str(to))) for label, to in moves.items() if to
-    )
+    choices = tuple(Choice(label, args.again(page=str(to))) for label, to in moves.items() if to)
+    return found[:size], Paging(choices, f"--page {number + 1}" if len(found) > size else "")

@@ -11,16 +11,20 @@ from bot.commands.confirm import choose
 from bot.commands.forms import ASKING, Args, Caller, Result
 from bot.commands.lookup import live_job, live_job_of, page_of, select
 from bot.commands.tasks import ask_when, started
-from bot.engine.desk import Desk
 from bot.errors import Refusal
 from bot.jobs import cards, on_schedule
 from bot.jobs.creation import create
+from bot.jobs.describe import activity_of
 from bot.jobs.inner.loops import add_timer
+from bot.jobs.prompted.settings import AUTO_START, LoopSettings
+from bot.jobs.recurring.card import timetable
+from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
 from bot.store.chats import MAIN, Chat
-from bot.store.jobs import Job, Rules
-from scheduler import Every, Once, Schedule, runs_per_day
+from bot.store.jobs import Job
+from bot.store.store import Store
+from scheduler import Every, Schedule, runs_per_day
 
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
 TYPICAL_RUN = Usage(input=6000, output=300)  # two calls, with a tool's output between them
@@ -33,65 +37,66 @@ _AUTHORITIES = {
 
 
 def start(caller: Caller, args: Args) -> Result:
-    desk = caller.desk
     if (
         not (args.schedule or args.options.keys() - {"chat", "json"})
         and len(args.text.split()) <= 1
     ):
         return _talk_to(caller, args.text) if args.text else listing(caller, args)
-    rules = Rules(quiet=True, can_end=True, rests=True, catch_up=True, auto=args.schedule == "auto")
-    job_options.apply_rules(caller, args, rules)
-    zone = zone_of(caller.desk, rules)
-    schedule = cards.AUTO_START if rules.auto else values.schedule(args, desk.now, zone)
+    settings = LoopSettings(auto=args.schedule == "auto")
+    job_options.configure(caller, args, settings)
+    zone = zone_of(caller.config, settings)
+    schedule = AUTO_START if settings.auto else values.schedule(args, caller.store.now, zone)
     if not schedule or not args.text:
         missing = "a prompt" if schedule else "a schedule before its prompt"
         raise Refusal(f"A loop needs {missing}.", EXAMPLE)
-    if isinstance(schedule, Once):
-        raise Refusal(
-            "A loop repeats. For one run, use a task.", "/task in 2h revisit the migration"
-        )
+    settings.check_schedule(schedule)
     job_options.require_model(caller)
     if "authority" not in args:
-        return _ask_authority(caller, args, schedule, rules)
+        return _ask_authority(caller, args, schedule, settings)
     authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")
     job = create(
-        desk,
+        caller.store,
+        caller.config,
         caller.chat,
         caller.origin,
-        "loop",
         args.text,
         authority,
-        rules,
+        settings,
         name=name,
         schedule=schedule,
     )
-    result = started(caller, args, job, _timetable(caller, schedule, rules))
+    result = started(caller, args, job, _timetable(caller, schedule, settings))
     if isinstance(schedule, Every):
-        on_schedule.start(desk, job, schedule)
+        on_schedule.start(caller.store, caller.config, job, schedule)
     return result
 
 
-def _timetable(caller: Caller, schedule: Schedule, rules: Rules) -> str:
-    zone = zone_of(caller.desk, rules)
-    if rules.auto:
+def _timetable(caller: Caller, schedule: Schedule, settings: LoopSettings) -> str:
+    zone = zone_of(caller.config, settings)
+    if settings.auto:
         return f"Runs now, then picks each wait itself, from 1m to 1d ({zone})."
-    return cards.timetable(caller.desk, schedule, rules, at_once=isinstance(schedule, Every))
+    return timetable(
+        caller.store, caller.config, schedule, settings, at_once=isinstance(schedule, Every)
+    )
 
 
-def _ask_authority(caller: Caller, args: Args, schedule: Schedule, rules: Rules) -> Result:
-    desk = caller.desk
-    with caller.desk.store.rehearsal():
+def _ask_authority(
+    caller: Caller, args: Args, schedule: Schedule, settings: LoopSettings
+) -> Result:
+    with caller.store.rehearsal():
         caller.execute(caller, args.again(authority=Authority.READ_ONLY))
     hint = "" if caller.can_ask else "\nTo start it at once, add --authority safe."
-    runs = runs_per_day(schedule, desk.now)
-    price = desk.models.price(desk.models.choose(model_of(desk, caller.chat, rules)), TYPICAL_RUN)
+    runs = runs_per_day(schedule, caller.store.now)
+    price = caller.models.price(
+        caller.models.choose(model_of(caller.config, caller.chat, settings)), TYPICAL_RUN
+    )
     tokens = f"{runs * TYPICAL_RUN.tokens:,.0f} tokens"
     cost = (
         f"about {tokens} a day (no price is known yet)"
         if price is None
         else f"about {dollars(price * runs)} a day"
     )
-    times = _timetable(caller, schedule, rules)
+    times = _timetable(caller, schedule, settings)
     forecast = escape(f"{times}\nEstimated cost: {cost}; less once it pins a probe.")
     text = (
         f"{bold('New loop')}: {escape(shorten(args.text, 300))}\n"
@@ -106,12 +111,11 @@ def _ask_authority(caller: Caller, args: Args, schedule: Schedule, rules: Rules)
     return msgspec.structs.replace(choose(caller, text, choices), preview=forecast)
 
 
-def threads(desk: Desk, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
-    """A terminal asks after each change, so the loops at rest are not read whole."""
-    store = desk.store
+def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
+    """A terminal asks after each change, so the rows of idle loops are not decoded."""
 
     def view(name: str, thread: int, job: Job | None, at: float | None) -> ThreadView:
-        state = cards.activity_of(store.runs.open_in(thread), job)
+        state = activity_of(store.runs.open_in(thread), job)
         return ThreadView(name, "off" if state == "ended" else state, at)
 
     views = [view(MAIN, store.threads.of_chat(chat.id).id, None, None)]
@@ -124,10 +128,10 @@ def threads(desk: Desk, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadVi
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    desk, chat = caller.desk, caller.chat
-    jobs, pages = page_of(args, lambda *page: desk.store.jobs.live(chat.id, "loop", *page))
-    lines = {MAIN: f"{bold(MAIN)} · {threads(desk, chat, 0)[0].state}"}
-    listed, data = cards.listing(desk, jobs)
+    store, chat = caller.store, caller.chat
+    jobs, pages = page_of(args, lambda *page: store.jobs.live(chat.id, "loop", *page))
+    lines = {MAIN: f"{bold(MAIN)} · {threads(store, chat, 0)[0].state}"}
+    listed, data = cards.listing(store, caller.config, jobs)
     lines |= {job.name: line for job, line in zip(jobs, listed, strict=True)}
     shown = [f"{'▸' if name == caller.thread.name else '•'} {line}" for name, line in lines.items()]
     hint = [] if jobs else [f"No loops yet. Start one:\n{code(EXAMPLE)}"]
@@ -145,7 +149,7 @@ def _talk_to(caller: Caller, name: str) -> Result:
     job = live_job(caller, name, "loop")
     if job.chat != caller.chat.id:
         raise Refusal(f"{job.name} belongs to another chat.", f"/loop send {job.name} MESSAGE")
-    require_job(caller.desk, caller.origin, job)
+    require_job(caller.store, caller.config, caller.origin, job)
     select(caller, job)
     return Result(f"You are talking to {bold(job.name)}. /main goes back.", {"thread": job.name})
 
@@ -155,11 +159,14 @@ def send(caller: Caller, args: Args) -> Result:
 
 
 def schedule(caller: Caller, args: Args) -> Result:
-    desk, loop, rules = caller.desk, live_job_of(caller, args), Rules(catch_up=True)
-    require_job(desk, caller.origin, loop)
-    job_options.apply_rules(caller, args, rules)
-    zone, example = zone_of(caller.desk, rules), f"/loop schedule {loop.name} daily 09:00 MESSAGE"
-    if not (when := values.schedule(args, desk.now, zone)):
+    store, loop, settings = caller.store, live_job_of(caller, args), TimerSettings(catch_up=True)
+    require_job(store, caller.config, caller.origin, loop)
+    job_options.configure(caller, args, settings)
+    zone, example = (
+        zone_of(caller.config, settings),
+        f"/loop schedule {loop.name} daily 09:00 MESSAGE",
+    )
+    if not (when := values.schedule(args, store.now, zone)):
         if args.text:
             raise Refusal("A timer needs a schedule before its message.", example)
         return ask_when(caller, args, example)
@@ -168,5 +175,5 @@ def schedule(caller: Caller, args: Args) -> Result:
         return choose(
             caller, question, {"Its own goal": args.again(prompt="")}, args.again(prompt=None)
         )
-    timer = add_timer(desk, caller.origin, loop, when, args.text, rules)
-    return started(caller, args, timer, cards.timetable(desk, when, rules))
+    timer = add_timer(store, caller.config, caller.origin, loop, when, args.text, settings)
+    return started(caller, args, timer, timetable(store, caller.config, when, settings))

@@ -55,11 +55,3 @@ OPTIONS = {
     "json": Option("", "in a shell: output for scripts"),
     "help": Option("", "explain the command"),
 }
-
-SCHEDULE = ("every", "cron", "at")
-RIGHTS = ("authority", "network", "allow", "workspace")
-RUNNING = ("model", "agent", "tools")
-LIMITS = ("max-runs", "until", "max-cost", "max-tokens")
-STANDING = ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *RUNNING, "probe", "select", "active")
-TASK = (*STANDING, "own", "quiet", "notify", "jitter", "catch-up", "script", "loop")
-GOAL = ("check", "name", "max-turns", "max-cost", *RIGHTS, *RUNNING)

@@ -4,37 +4,34 @@ from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
 from bot.delivery.enqueue import invalidate_boards
 from bot.engine import job_state
-from bot.engine.desk import PAUSED
 from bot.engine.run_state import stop as stop_run
 from bot.markup import bold, escape
+from bot.store.store import PAUSED
 
 
 def stop(caller: Caller, args: Args) -> Result:
-    desk, who = caller.desk, caller.origin.name
+    store, who = caller.store, caller.origin.name
     thread = thread_named(caller, args.value("loop") or args.words.get("JOB", ""))
-    runs = desk.store.runs.begun_in(thread.id) or desk.store.runs.open_in(thread.id)[:1]
-    goal = desk.store.jobs.goal_of(thread.id)
+    runs = store.runs.begun_in(thread.id) or store.runs.open_in(thread.id)[:1]
+    goal = store.jobs.goal_of(thread.id)
     lines = [f"Stopped {bold(thread.name)}."] if runs else []
     if goal and goal.state == "active":
-        job_state.pause(desk, goal, f"stopped by {who}")
+        job_state.pause(caller.runtime, goal, f"stopped by {who}")
         lines.append(f"{bold(goal.title)} is paused until /goal resume.")
     for run in runs:
-        stop_run(desk, run, f"stopped by {who}")
+        stop_run(caller.runtime, run, f"stopped by {who}")
     if lines:
         caller.audit(f"stopped {thread.name}", thread.chat)
         return Result(" ".join(lines), {"stopped": len(runs)})
-    others = [
-        desk.store.threads.get(run.thread).name
-        for run in desk.store.runs.running_in(thread.chat, 3)
-    ]
+    others = [store.threads.get(run.thread).name for run in store.runs.running_in(thread.chat, 3)]
     hint = "".join(f"\nTo stop {escape(name)}: /stop {escape(name)}" for name in others)
     return Result(f"Nothing is running on {bold(thread.name)}.{hint}", {"stopped": 0})
 
 
-def _hold(caller: Caller, *, paused: bool) -> Result:
-    caller.desk.store.set_setting(PAUSED, "yes" if paused else "")
+def _set_paused(caller: Caller, *, paused: bool) -> Result:
+    caller.store.set_setting(PAUSED, "yes" if paused else "")
     caller.audit(f"{'paused' if paused else 'resumed'} all background work")
-    invalidate_boards(caller.desk, caller.chat.id)
+    invalidate_boards(caller.store, caller.chat.id)
     text = (
         "All background work, reminders too, is paused until /resume."
         if paused
@@ -44,14 +41,14 @@ def _hold(caller: Caller, *, paused: bool) -> Result:
 
 
 def pause(caller: Caller, args: Args) -> Result:
-    return _hold(caller, paused=True)
+    return _set_paused(caller, paused=True)
 
 
 def resume(caller: Caller, args: Args) -> Result:
-    goal = caller.desk.store.jobs.goal_of(caller.thread.id)
-    if not caller.desk.paused:
+    goal = caller.store.jobs.goal_of(caller.thread.id)
+    if not caller.store.paused:
         hint = (
             f" For {bold(goal.title)}, use /goal resume." if goal and goal.state == "paused" else ""
         )
         return Result(f"Background work is not paused.{hint}", {"paused": False})
-    return _hold(caller, paused=False)
+    return _set_paused(caller, paused=False)

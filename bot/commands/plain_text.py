@@ -1,4 +1,4 @@
-"""What happens to a message that is no command."""
+"""Handles a message that is not a command: it answers a question, or starts the agent's turn."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,26 @@ from bot.commands.answers import type_answer
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
 from bot.delivery.enqueue import show_card
-from bot.engine.desk import Desk
+from bot.engine.context import Runtime
 from bot.engine.events import Event, emit
 from bot.engine.queue import make_ready, require_room, wake
 from bot.engine.run_state import stop
 from bot.errors import Refusal
 from bot.markup import clip
 from bot.store.chats import Thread
+from bot.store.outbox import CardKind
 from bot.store.questions import Question
 from bot.store.runs import Priority, Upload, Wake
 
 QUOTE_SIZE = 1500
-PATIENCE = 900  # seconds for which a command that asked for a part takes the next message as it
+WIZARD_SECONDS = (
+    900  # seconds for which a command that asked for a part takes the next message as it
+)
 
 
-def talk(caller: Caller, text: str, uploads: Sequence[Upload] = (), quoted: str = "") -> Result:
+def handle_text(
+    caller: Caller, text: str, uploads: Sequence[Upload] = (), quoted: str = ""
+) -> Result:
     if text and not uploads and (question := _awaiting_text(caller)):
         return type_answer(caller, question, text)
     return _send(caller, caller.thread, text, uploads, quoted)
@@ -41,49 +46,49 @@ def chat(caller: Caller, args: Args) -> Result:
 
 
 def _awaiting_text(caller: Caller) -> Question | None:
-    store = caller.desk.store
+    store = caller.store
     replied = store.questions.find(caller.replied)
     if replied and replied.state == "open" and (replied.kind == "ask" or replied.typed):
         return replied
     for question in reversed(store.questions.waiting(caller.chat.id)):
-        is_recent = caller.desk.now - question.created < PATIENCE
+        is_recent = caller.store.now - question.created < WIZARD_SECONDS
         if question.typed and is_recent and question.asked_of == caller.origin.who:
             return question
     return _asked_on(caller, caller.thread) if caller.chat.private else None
 
 
 def _asked_on(caller: Caller, thread: Thread) -> Question | None:
-    waiting = caller.desk.store.questions.waiting(thread.chat)
+    waiting = caller.store.questions.waiting(thread.chat)
     return next((q for q in waiting if q.kind == "ask" and q.thread == thread.id), None)
 
 
-def stop_waiting_runs(desk: Desk, thread: Thread) -> None:
-    """In a private chat, a person who writes has moved on from whatever a run waits for."""
-    for run in desk.store.runs.begun_in(thread.id):
+def stop_waiting_runs(runtime: Runtime, thread: Thread) -> None:
+    """In a private chat, a new message ends the runs on its thread that are waiting."""
+    for run in runtime.store.runs.begun_in(thread.id):
         if run.waits_for == "model" and run.priority is Priority.PERSON:
-            make_ready(desk, run)  # it is owed its own answer, and the model may be back
-        elif run.state == "waiting" and desk.store.chats.get(thread.chat).private:
-            stop(desk, run, "a message came instead of an answer")
+            make_ready(runtime.store, run)  # it still needs its answer, and the model may be back
+        elif run.state == "waiting" and runtime.store.chats.get(thread.chat).private:
+            stop(runtime, run, "a message came instead of an answer")
 
 
 def _send(
     caller: Caller, thread: Thread, text: str, uploads: Sequence[Upload] = (), quoted: str = ""
 ) -> Result:
-    desk, store = caller.desk, caller.desk.store
+    store = caller.store
     if not (text or uploads):
         raise Refusal(
             "I could see no text in that. Say what you need, with a mention of me.", "/help"
         )
-    require_thread(desk, caller.origin, thread)
-    require_room(desk, thread)
-    stop_waiting_runs(desk, thread)
+    require_thread(store, caller.config, caller.origin, thread)
+    require_room(store, thread)
+    stop_waiting_runs(caller.runtime, thread)
     why = Wake("person", text=text, quoted=clip(quoted, QUOTE_SIZE), uploads=tuple(uploads))
     origin = msgspec.structs.replace(caller.origin, typed=True)
     job = store.jobs.find(thread.job)
-    run = wake(desk, thread, "chat", why, origin, job=job, priority=Priority.PERSON)
+    run = wake(store, caller.config, thread, "chat", why, origin, job=job, priority=Priority.PERSON)
     running = (other for other in store.runs.begun_in(thread.id) if other.state == "running")
     if any(other.priority is not Priority.PERSON for other in running):
-        show_card(desk, thread.chat, f"queued:{run.id}")
+        show_card(store, thread.chat, CardKind.QUEUED, run.id)
     said = {"from": origin.name, "text": clip(text, 4000)}
-    emit(desk, thread.chat, Event("chat", text, said, run.origin, thread.id))
+    emit(store, caller.config, thread.chat, Event("chat", text, said, run.origin, thread.id))
     return Result(run=run.id)

@@ -8,7 +8,7 @@ from bot.engine import questions
 from bot.engine.context import RunContext
 from bot.markup import block, clip, escape, plain
 from bot.sanitize import for_chat
-from bot.store.questions import Choice, Invocation, Question
+from bot.store.questions import CANCEL, Choice, Invocation, Question
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 COMMAND_SIZE = 3000
@@ -18,26 +18,29 @@ PROPOSALS = 5  # in one run
 def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
     """Show the person a keepat command, with a button that runs it. Nothing starts until they
     press it."""
-    desk, line = ctx.desk, "/" + command.strip().removeprefix("keepat ").lstrip("/")
+    store, line = ctx.store, "/" + command.strip().removeprefix("keepat ").lstrip("/")
     if len(line) > COMMAND_SIZE:
         raise ToolError(f"A command holds {COMMAND_SIZE} characters.")
     if len(ctx.journal.succeeded("propose")) >= PROPOSALS:
         raise ToolError(f"You have made {PROPOSALS} proposals in this turn. Give your answer.")
     origin = msgspec.structs.replace(ctx.run.origin, typed=False)
-    caller, invocation = Caller(desk, ctx.chat, ctx.thread, origin, execute), Invocation(line)
-    form = read(desk, invocation)[1]
+    caller, invocation = (
+        Caller(ctx.runtime, ctx.calls, ctx.chat, ctx.thread, origin, execute),
+        Invocation(line),
+    )
+    form = read(store, ctx.config, invocation)[1]
     if not (form and form.proposable):
         raise ToolError("Only a command that starts, pauses or resumes a job can be proposed.")
-    with caller.desk.store.rehearsal():
+    with caller.store.rehearsal():
         preview = execute(caller, invocation).preview
     text = "\n".join(
         filter(None, (f"💡 {escape(clip(plain(for_chat(reason)), 3000))}", block(line), preview))
     )
-    choices = (Choice("Start", invocation), Choice(questions.CANCEL))
+    choices = (Choice("Start", invocation), CANCEL)
     card = Question(
         kind="confirm", chat=ctx.chat.id, thread=ctx.thread.id, text=text, choices=choices
     )
-    questions.put(desk, card, run=ctx.run.id, urgent=True)
+    questions.put(store, card, run=ctx.run.id, urgent=True)
     return Outcome(
         remark="It is shown, with Start and Cancel. It has not started. Say no more than a line."
     )

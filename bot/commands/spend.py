@@ -15,17 +15,17 @@ SHOWN = 8  # jobs
 
 
 def spend(caller: Caller, args: Args) -> Result:
-    desk, scope = caller.desk, caller.scope
-    day = day_of(desk.now, desk.config.timezone)
-    today, month = desk.store.spend.total(day, scope), desk.store.spend.total(day[:7], scope)
+    store, scope = caller.store, caller.scope
+    day = day_of(store.now, caller.config.timezone)
+    today, month = store.spend.total(day, scope), store.spend.total(day[:7], scope)
     names: tuple[budget.CapName, ...] = ("daily", "tokens", "monthly")
-    caps = {cap: budget.limit_of(desk, cap) for cap in names}
+    caps = {cap: budget.limit_of(store, caller.config, cap) for cap in names}
     of = {
         cap: "" if limit is None or scope else f" of {budget.amount(cap, limit)}"
         for cap, limit in caps.items()
     }
-    jobs = desk.store.spend.biggest(day, scope, SHOWN)
-    capped = today if scope else desk.store.spend.against_daily_caps(day)
+    jobs = store.spend.biggest(day, scope, SHOWN)
+    capped = today if scope else store.spend.against_daily_caps(day)
     apart = today.usd - capped.usd
     lines = [
         f"Today: {dollars(capped.usd)}{of['daily']} · {count(today.calls, 'call')}",
@@ -55,7 +55,7 @@ def set_cap(caller: Caller, args: Args) -> Result:
         limit = None if typed.lower() == "off" else read(typed)
     except Refusal as error:
         raise Refusal(error.cause, f"/spend {cap} {'8m' if cap == 'tokens' else 10}") from None
-    budget.set_limit(caller.desk, cap, limit)
+    budget.set_limit(caller.store, cap, limit)
     shown = "off" if limit is None else budget.amount(cap, limit)
     caller.audit(f"set the {cap} cap to {shown}")
     name = "daily token" if cap == "tokens" else cap

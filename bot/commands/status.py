@@ -5,55 +5,59 @@ from typing import Any
 from bot.chat import Button, Post
 from bot.chat_settings import is_remote
 from bot.commands.forms import Args, Caller, Result
+from bot.config import Config
+from bot.delivery.cards import Card
 from bot.delivery.enqueue import show_card
-from bot.engine.desk import Card, Desk
 from bot.jobs import cards
 from bot.markup import bold, code, dollars, escape, plain, shorten
 from bot.store.chats import Chat
 from bot.store.jobs import Job
+from bot.store.outbox import CardKind
 from bot.store.questions import Question
+from bot.store.store import Store
 from scheduler import day_of
 
 SHOWN = 8  # of each sort
 
 
-def _jobs(desk: Desk, scope: int | None) -> list[Job]:
+def _jobs(store: Store, scope: int | None) -> list[Job]:
     """Goals, then what runs, then what comes next, then the other loops."""
-    store = desk.store
     numbers = [job.id for job in store.jobs.live(scope, "goal", SHOWN)]
     numbers += [run.job for run in store.runs.running_in(scope, SHOWN) if run.job]
     upcoming = (store.jobs.get(trigger.job) for trigger in store.triggers.upcoming(scope, SHOWN))
-    numbers += [job.rules.loop or job.id for job in upcoming]  # a timer shows as its loop
+    numbers += [job.loop or job.id for job in upcoming]  # a timer shows as its loop
     numbers += [job.id for job in store.jobs.live(scope, "loop", SHOWN)]
     return [store.jobs.get(number) for number in list(dict.fromkeys(numbers))[: SHOWN + 4]]
 
 
-def _gist(question: Question) -> str:
+def _summary(question: Question) -> str:
     """Its heading, with the line below if the heading ends in a colon."""
     heading, _, rest = plain(question.text).partition("\n")
     return shorten(f"{heading} {rest}" if heading.endswith(":") else heading, 110)
 
 
-def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dict[str, Any]]:
-    store, jobs = desk.store, _jobs(desk, scope)
+def _status(
+    store: Store, config: Config, scope: int | None, *, is_board: bool, is_running: bool
+) -> tuple[Post, dict[str, Any]]:
+    jobs = _jobs(store, scope)
     if is_board:
         jobs.sort(key=lambda job: job.id)
-    waiting = [_gist(q) for q in store.questions.waiting(scope, SHOWN)]
-    problems = [] if desk.background else ["keepat is not running, so nothing happens by itself."]
-    problems += ["Background work is paused until /resume."] if desk.paused else []
+    waiting = [_summary(q) for q in store.questions.waiting(scope, SHOWN)]
+    problems = [] if is_running else ["keepat is not running, so nothing happens by itself."]
+    problems += ["Background work is paused until /resume."] if store.paused else []
     if store.runs.waiting_for("cap", scope, 1):
         waiting.append("Work is held at a spending cap: /spend")
     if scope is None:
-        lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(desk, chat))
+        lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(config, chat))
         problems += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
         problems += filter(
             None,
-            (store.get_setting(f"trouble:{name}") for name in (*desk.config.platforms, "webhooks")),
+            (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks")),
         )
-    today = store.spend.total(day_of(desk.now, desk.config.timezone), scope)
+    today = store.spend.total(day_of(store.now, config.timezone), scope)
     homes = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}
     marks = {chat: f"• {address}" if len(homes) > 1 else "•" for chat, address in homes.items()}
-    lines, infos = cards.listing(desk, jobs, with_next=not is_board)
+    lines, infos = cards.listing(store, config, jobs, with_next=not is_board)
     listed = [f"{marks[job.chat]} {line}" for job, line in zip(jobs, lines, strict=True)]
     if store.jobs.has_more_live(scope, len(jobs)):
         listed.append("The rest are under /tasks and /loops.")
@@ -66,8 +70,8 @@ def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dic
     buttons = [Button("Answer", "/waiting")] if waiting else []
     buttons += [Button(job.name, f"/job show {job.ref}") for job in jobs]
     data = {
-        "running": desk.background,
-        "paused": desk.paused,
+        "running": is_running,
+        "paused": store.paused,
         "troubles": problems,
         "waiting": waiting,
         "jobs": infos,
@@ -77,14 +81,16 @@ def _status(desk: Desk, scope: int | None, *, is_board: bool) -> tuple[Post, dic
 
 
 def status(caller: Caller, args: Args) -> Result:
-    shown, data = _status(caller.desk, caller.scope, is_board=False)
+    shown, data = _status(
+        caller.store, caller.config, caller.scope, is_board=False, is_running=caller.bot_is_running
+    )
     return Result(shown.text, data, shown.buttons)
 
 
 def pin(caller: Caller, args: Args) -> Result:
-    show_card(caller.desk, caller.chat.id, f"board:{caller.scope or 'all'}", pin=True)
+    show_card(caller.store, caller.chat.id, CardKind.BOARD, caller.scope or 0, pin=True)
     return Result()
 
 
-def board_view(desk: Desk, _: Chat, subject: str) -> Card:
-    return Card(_status(desk, None if subject == "all" else int(subject), is_board=True)[0])
+def board_card(store: Store, config: Config, _: Chat, scope: int, *, is_running: bool) -> Card:
+    return Card(_status(store, config, scope or None, is_board=True, is_running=is_running)[0])

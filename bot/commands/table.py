@@ -9,10 +9,11 @@ from bot.authority import Rank
 from bot.chat import MenuItem
 from bot.commands import (
     answers,
-    chats,
+    audit,
     confirm,
     edit,
     goals,
+    grants,
     heartbeat,
     help_text,
     history,
@@ -21,6 +22,7 @@ from bot.commands import (
     loops,
     pause,
     plain_text,
+    settings,
     spend,
     status,
     tasks,
@@ -28,11 +30,14 @@ from bot.commands import (
 )
 from bot.commands.forms import Args, Caller, Command, Form, Result
 from bot.commands.grammar import parse, refusal_for
-from bot.commands.options import GOAL, LIMITS, RIGHTS, RUNNING, SCHEDULE, STANDING, TASK
-from bot.engine.desk import Desk
+from bot.config import Config
 from bot.errors import Refusal, did_you_mean
+from bot.jobs.goal.settings import GoalSettings
+from bot.jobs.options import LIMITS, LOOP, MODEL, RIGHTS, SCHEDULE, TASK
+from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import plain, shorten
 from bot.store.questions import Invocation
+from bot.store.store import Store
 from scheduler import ScheduleError
 
 
@@ -55,6 +60,7 @@ def _welcome(caller: Caller, args: Args) -> Result:
 # fmt: off
 OWNER, APPROVER = Rank.OWNER, Rank.APPROVER
 _PAGE, _JOB, _FILTERS = ("page",), ("job",), ("find", "tool", "role", "before")
+_GOAL, _TASK = GoalSettings.options, (*TASK, "script", "loop")
 _TIMER = (*SCHEDULE, "tz", "max-runs", "until", "jitter", "catch-up", "active")
 _TRIGGER = ("loop", "match", "debounce", "batch")
 
@@ -73,15 +79,15 @@ _MANAGE = (
 )
 _TASKS = (
     Form("list", "[all]", tasks.listing, "this chat's; all adds ended ones and, for an owner, other chats'", "", _PAGE),
-    Form("edit", "JOB [SCHEDULE] [PROMPT…]", edit.edit, "change it", "edit NAME every 2h", (*TASK, "yes"), proposable=True),
+    Form("edit", "JOB [SCHEDULE] [PROMPT…]", edit.edit, "change it", "edit NAME every 2h", (*_TASK, "yes"), proposable=True),
     *_MANAGE,
 )
 
 TABLE = (
     Command(("goal",), "Keep at an objective until it is proven done", (
-        Form("", "[OBJECTIVE…]", goals.start, "start a goal, or show the current one", "Fix the failing tests until `make test` passes", (*GOAL, "yes", "wait"), proposable=True),
-        Form("start", "OBJECTIVE…", goals.start, "the same, in a shell", "start --check 'make test' Fix the tests", (*GOAL, "yes", "wait"), shell_only=True),
-        Form("draft", "OBJECTIVE…", goals.draft, "look around and show a plan first", "draft Move the site to the new theme", GOAL),
+        Form("", "[OBJECTIVE…]", goals.start, "start a goal, or show the current one", "Fix the failing tests until `make test` passes", (*_GOAL, "yes", "wait"), proposable=True),
+        Form("start", "OBJECTIVE…", goals.start, "the same, in a shell", "start --check 'make test' Fix the tests", (*_GOAL, "yes", "wait"), shell_only=True),
+        Form("draft", "OBJECTIVE…", goals.draft, "look around and show a plan first", "draft Move the site to the new theme", _GOAL),
         Form("status|show", "", goals.status, "its card", "", _JOB),
         Form("pause|stop|off", "", goals.pause, "hold it after this turn", "", _JOB),
         Form("resume", "[NOTE…]", goals.resume, "go on, with a note for the next turn", "resume try the other parser", ("job", "authority", "wait")),
@@ -98,11 +104,11 @@ TABLE = (
         Form("add", "TEXT…", goals.add_subgoal, "add one", "add the README explains the new format", _JOB, proposable=True),
     )),
     Command(("loop",), "Rerun a prompt, in a thread of its own, until it is done", (
-        Form("", "[SCHEDULE|auto] [PROMPT…]", loops.start, "start a loop; with only a name, talk to that loop", "10m check whether the deploy finished and tell me", STANDING, proposable=True),
-        Form("start|add", "[SCHEDULE|auto] PROMPT…", loops.start, "the same", "start cron 0 8 * * mon-fri give me a brief", STANDING, proposable=True),
+        Form("", "[SCHEDULE|auto] [PROMPT…]", loops.start, "start a loop; with only a name, talk to that loop", "10m check whether the deploy finished and tell me", LOOP, proposable=True),
+        Form("start|add", "[SCHEDULE|auto] PROMPT…", loops.start, "the same", "start cron 0 8 * * mon-fri give me a brief", LOOP, proposable=True),
         Form("list", "", loops.listing, "main and this chat's loops", "", _PAGE),
-        Form("new", "[NAME] [GOAL…]", inner_loops.new, "make an inner loop, or pick a template", "new triage Sort new inbox mail", ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *RUNNING, "yes"), proposable=True),
-        Form("edit", "JOB [SCHEDULE|auto] [GOAL…]", edit.edit, "change it, after showing the difference", "edit NAME every 2h", (*STANDING, "yes"), proposable=True),
+        Form("new", "[NAME] [GOAL…]", inner_loops.new, "make an inner loop, or pick a template", "new triage Sort new inbox mail", ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *MODEL, "yes"), proposable=True),
+        Form("edit", "JOB [SCHEDULE|auto] [GOAL…]", edit.edit, "change it, after showing the difference", "edit NAME every 2h", (*LOOP, "yes"), proposable=True),
         Form("send", "JOB MESSAGE…", loops.send, "wake it once", "send NAME look at the staging server too"),
         Form("chat", "JOB", loops.chat_with, "talk to it until /main", "chat NAME"),
         Form("schedule", "JOB [SCHEDULE] [MESSAGE…]", loops.schedule, "add a timer", "schedule NAME daily 09:00 what is new?", _TIMER, proposable=True),
@@ -112,17 +118,17 @@ TABLE = (
     Command(("main",), "Talk to the main thread again", (Form("", "", loops.chat_with, "leave a loop's thread"),)),
     Command(("task", "timer", "cron"), "Run a prompt or a script on a schedule", (
         Form("", "", tasks.listing, "list them", "", _PAGE),
-        Form("", "[SCHEDULE] [PROMPT…]", tasks.add, "add one; with --loop, a timer that wakes that loop", "cron 0 9 * * mon-fri summarize my inbox", TASK, proposable=True),
-        Form("add", "[SCHEDULE] [PROMPT…]", tasks.add, "the same; alone, it asks for each part", "add in 2h revisit the migration", TASK, proposable=True),
+        Form("", "[SCHEDULE] [PROMPT…]", tasks.add, "add one; with --loop, a timer that wakes that loop", "cron 0 9 * * mon-fri summarize my inbox", _TASK, proposable=True),
+        Form("add", "[SCHEDULE] [PROMPT…]", tasks.add, "the same; alone, it asks for each part", "add in 2h revisit the migration", _TASK, proposable=True),
         *_TASKS,
     )),
     Command(("tasks", "timers"), "List tasks, timers, watches and reminders", (Form("", "[all]", tasks.listing, "the same as /task list", "", _PAGE),)),
     Command(("watch",), "Post only when something changes", (
-        Form("", "[SCHEDULE] [WHAT…]", tasks.add, "a quiet task; with --probe and no prompt it needs no model", "5m tell me when CI changes", (*STANDING, "own", "jitter", "catch-up"), proposable=True),
+        Form("", "[SCHEDULE] [WHAT…]", tasks.add, "a quiet task; with --probe and no prompt it needs no model", "5m tell me when CI changes", (*LOOP, "own", "jitter", "catch-up"), proposable=True),
         *_TASKS,
     )),
     Command(("remind",), "Set a reminder", (
-        Form("", "[me] [SCHEDULE] [TEXT…]", tasks.add, "it needs no model", "at 17:30 call the dentist", ("name", *SCHEDULE, "tz", "max-runs", "until", "active"), proposable=True),
+        Form("", "[me] [SCHEDULE] [TEXT…]", tasks.add, "it needs no model", "at 17:30 call the dentist", ReminderSettings.options, proposable=True),
         *_TASKS,
     )),
     Command(("heartbeat",), "Go through a checklist now and then", (
@@ -163,18 +169,18 @@ TABLE = (
     Command(("compact",), "Summarize the thread now", (Form("", "", history.compact, "not in the middle of a turn"),)),
     Command(("compaction",), "When the thread is summarized by itself", (Form("", "[TOKENS]", history.compaction, "show or set the threshold, or default", "40k"),)),
     Command(("context",), "What fills the thread's context", (Form("", "", history.context, "in tokens"),)),
-    Command(("authority",), "What the agent may do here unasked", (Form("", "[LEVEL…]", chats.authority, "read-only, safe or yolo", "read-only"),)),
-    Command(("model",), "This chat's model", (Form("", "[NAME]", chats.model, "show or set it", "default"),)),
-    Command(("agent",), "This chat's agent", (Form("", "[NAME]", chats.agent, "list the agents, or bind the chat to one", "assistant"),)),
-    Command(("workspace",), "This chat's folder", (Form("", "[PATH…]", chats.workspace, "show or set it, or default", "~/code/site"),)),
+    Command(("authority",), "What the agent may do here unasked", (Form("", "[LEVEL…]", settings.authority, "read-only, safe or yolo", "read-only"),)),
+    Command(("model",), "This chat's model", (Form("", "[NAME]", settings.model, "show or set it", "default"),)),
+    Command(("agent",), "This chat's agent", (Form("", "[NAME]", settings.agent, "list the agents, or bind the chat to one", "assistant"),)),
+    Command(("workspace",), "This chat's folder", (Form("", "[PATH…]", settings.workspace, "show or set it, or default", "~/code/site"),)),
     Command(("grants",), "What was allowed for good", (
-        Form("", "", chats.grants, "list them", "", _PAGE),
-        Form("list", "", chats.grants, "list them", "", _PAGE),
-        Form("revoke|rm", "GRANT", chats.revoke, "by number, or all", "revoke 1", (), APPROVER),
+        Form("", "", grants.listing, "list them", "", _PAGE),
+        Form("list", "", grants.listing, "list them", "", _PAGE),
+        Form("revoke|rm", "GRANT", grants.revoke, "by number, or all", "revoke 1", (), APPROVER),
     )),
     Command(("audit",), "Who started, approved and changed what", (
-        Form("", "", chats.audit, "newest first", "", _PAGE),
-        Form("show", "N", chats.archived, "the history of a deleted job", "show 12", _FILTERS),
+        Form("", "", audit.listing, "newest first", "", _PAGE),
+        Form("show", "N", audit.archived, "the history of a deleted job", "show 12", _FILTERS),
     )),
     Command(("help",), "Explain the commands", (Form("", "[COMMAND]", _help, "all, or one", "loop"),)),
     Command(("start",), "Begin, or pair with the code that keepat printed", (Form("", "[CODE]", _welcome, "say hello"),)),
@@ -193,16 +199,16 @@ TABLE = (
 COMMANDS = {name: command for command in TABLE for name in command.names}
 
 
-def read(desk: Desk, invocation: Invocation) -> tuple[Command, Form | None, Args]:
-    return parse(invocation, COMMANDS, desk.now, desk.config.timezone)
+def read(store: Store, config: Config, invocation: Invocation) -> tuple[Command, Form | None, Args]:
+    return parse(invocation, COMMANDS, store.now, config.timezone)
 
 
 def execute(caller: Caller, invocation: Invocation) -> Result:
-    command, form, args = read(caller.desk, invocation)
+    command, form, args = read(caller.store, caller.config, invocation)
     if not form:
         return Result(help_text.explain(command))
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
-    if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.shell:
+    if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.from_cli:
         confirm.drop_wizards(caller)  # they have moved on
     try:
         result = form.run(caller, args)

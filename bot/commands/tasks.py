@@ -13,9 +13,16 @@ from bot.commands.lookup import live_job, page_of
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create
-from bot.jobs.inner.loops import aim_timer
+from bot.jobs.describe import limits
+from bot.jobs.prompted.settings import PromptSettings, TaskSettings, WatchSettings
+from bot.jobs.recurring.card import choices_made, timetable
+from bot.jobs.recurring.reminder import ReminderSettings
+from bot.jobs.recurring.script import ScriptSettings
+from bot.jobs.recurring.settings import RecurringSettings
+from bot.jobs.recurring.timer import TimerSettings
+from bot.jobs.watch.difference import ProbeTaskSettings, ProbeWatchSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store.jobs import Job, Rules
+from bot.store.jobs import Job
 from scheduler import Every
 
 EXAMPLES = {
@@ -23,19 +30,14 @@ EXAMPLES = {
     "remind": "/remind at 17:30 call the dentist",
     "task": "/task cron 0 9 * * mon-fri summarize my inbox",
 }
-_NEED_A_PROMPT = ("own", "quiet", "model", "tools")
 
 
 def add(caller: Caller, args: Args) -> Result:
-    desk, example = caller.desk, EXAMPLES.get(args.command, EXAMPLES["task"])
-    rules = Rules(tail=True, retries=True)
-    if args.command == "watch":
-        rules.label, rules.quiet, rules.can_end = "watch", True, True
-    elif args.command == "remind":
-        rules.label, rules.action, rules.catch_up = "reminder", "remind", True
-    job_options.apply_rules(caller, args, rules)
-    zone = zone_of(caller.desk, rules)
-    schedule = values.schedule(args, desk.now, zone, bare_minutes=True)
+    store, example = caller.store, EXAMPLES.get(args.command, EXAMPLES["task"])
+    settings = _kind(args)()
+    job_options.configure(caller, args, settings)
+    zone = zone_of(caller.config, settings)
+    schedule = values.schedule(args, store.now, zone, bare_minutes=True)
     has_work = args.text or {"script", "probe", "loop"} & args.options.keys()
     if not schedule:
         if args.text:
@@ -47,53 +49,46 @@ def add(caller: Caller, args: Args) -> Result:
         if ASKING not in args:
             raise Refusal("After the schedule, say what to do.", example)
         return choose(caller, f"{_heading(args)}: what should it do?", {}, args.again(prompt=None))
-    _choose_action(caller, args, rules)
+    loop = _loop_to_wake(caller, args) if "loop" in args else None
+    if isinstance(settings, PromptSettings):
+        job_options.require_model(caller)
     authority = job_options.authority(caller, args, Authority.READ_ONLY)
-    about = args.text or rules.script or args.value("probe") or f"{args.value('loop')} timer"
+    about = (
+        args.text or args.value("script") or args.value("probe") or f"{args.value('loop')} timer"
+    )
     job = create(
-        desk,
+        store,
+        caller.config,
         caller.chat,
         caller.origin,
-        "task",
         args.text,
         authority,
-        rules,
+        settings,
         name=args.value("name"),
         schedule=schedule,
         about=about,
+        loop=loop,
     )
-    return started(caller, args, job, cards.timetable(desk, schedule, rules))
+    return started(caller, args, job, timetable(store, caller.config, schedule, settings))
 
 
-def _choose_action(caller: Caller, args: Args, rules: Rules) -> None:
-    if "loop" in args:
-        _refuse_others(
-            args, "loop", ("script", "probe", "authority", "network", "allow", *_NEED_A_PROMPT)
-        )
-        loop = live_job(caller, args.value("loop"), "loop")
-        if loop.chat != caller.chat.id:
-            raise Refusal(
-                f"{loop.name} belongs to another chat.", f"/loop schedule {loop.name} daily 09:00"
-            )
-        require_job(caller.desk, caller.origin, loop)
-        aim_timer(rules, loop)
-    elif rules.script:
-        _refuse_others(args, "script", ("probe", "model", "tools"))
-        if args.text:
-            raise Refusal(
-                "--script takes no prompt. Put the whole command in quotes.",
-                "/task 1h --script 'df -h /'",
-            )
-        rules.action = "script"
-    elif "probe" in args and not args.text:
-        rules.action = "difference"
-    elif rules.action == "prompt":
-        job_options.require_model(caller)
+def _kind(args: Args) -> type[RecurringSettings]:
+    if args.command == "remind":
+        return ReminderSettings
+    if "loop" in args or "script" in args:
+        return TimerSettings if "loop" in args else ScriptSettings
+    if "probe" in args and not args.text:
+        return ProbeWatchSettings if args.command == "watch" else ProbeTaskSettings
+    return WatchSettings if args.command == "watch" else TaskSettings
 
 
-def _refuse_others(args: Args, option: str, others: tuple[str, ...]) -> None:
-    if clash := next((name for name in others if name in args), None):
-        raise Refusal(f"--{option} and --{clash} do not go together.", f"/help {args.command}")
+def _loop_to_wake(caller: Caller, args: Args) -> int:
+    loop = live_job(caller, args.value("loop"), "loop")
+    if loop.chat != caller.chat.id:
+        example = f"/loop schedule {loop.name} daily 09:00"
+        raise Refusal(f"{loop.name} belongs to another chat.", example)
+    require_job(caller.store, caller.config, caller.origin, loop)
+    return loop.id
 
 
 def _heading(args: Args) -> str:
@@ -110,22 +105,23 @@ def ask_when(caller: Caller, args: Args, example: str) -> Result:
     return choose(caller, question, choices, invocation)
 
 
-def started(caller: Caller, args: Args, job: Job, timetable: str) -> Result:
+def started(caller: Caller, args: Args, job: Job, times: str) -> Result:
     """Give a new job its grants and probes, and say what will happen."""
-    desk = caller.desk
+    store, settings = caller.store, job.settings_as(RecurringSettings)
     job_options.apply_grants(caller, args, job)
-    acts = not (job.rules.loop or job.rules.action == "remind")
-    is_nagging = job.rules.action == "remind" and isinstance(cards.schedule_of(desk, job), Every)
-    stops = " or ".join(cards.limits(desk, job))
+    repeats = isinstance(settings, ReminderSettings) and isinstance(
+        store.triggers.schedule(job), Every
+    )
+    stops = " or ".join(limits(store, caller.config, job))
     lines = (
-        timetable,
-        is_nagging and f"It repeats until /task cancel {job.name}. For once, put “in” first.",
+        times,
+        repeats and f"It repeats until /task cancel {job.name}. For once, put “in” first.",
         stops and f"Stops at {stops}.",
-        job.rules.loop and f"Wakes {desk.store.jobs.get(job.rules.loop).name}.",
-        acts and f"Authority: {job.authority}",
-        *(f"{name}: {fact}" for name, fact in cards.choices_made(desk, job).items()),
-        job.rules.script and f"Script: {shorten(job.rules.script, 200)}",
-        desk.paused and "Background work is paused until you /resume.",
+        job.loop and f"Wakes {store.jobs.get(job.loop).name}.",
+        settings.has_authority and f"Authority: {job.authority}",
+        *(f"{name}: {fact}" for name, fact in choices_made(store, job).items()),
+        isinstance(settings, ScriptSettings) and f"Script: {shorten(settings.script, 200)}",
+        store.paused and "Background work is paused until you /resume.",
     )
     facts = escape("\n".join(line for line in lines if line and isinstance(line, str)))
     text = f"✓ {bold(job.title)} · {code(job.ref)}\n{facts}"
@@ -134,17 +130,20 @@ def started(caller: Caller, args: Args, job: Job, timetable: str) -> Result:
     )
     first_probe = job_options.apply_probes(caller, args, job, text)
     return Result(
-        "" if first_probe else text, cards.info(desk, job), preview=facts, run=first_probe
+        "" if first_probe else text,
+        cards.info(store, caller.config, job),
+        preview=facts,
+        run=first_probe,
     )
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    desk, jobs = caller.desk, caller.desk.store.jobs
+    jobs = caller.store.jobs
     if "MODE" in args.words:
         found, pages = page_of(args, lambda *page: jobs.newest(caller.scope, "task", *page))
     else:
         found, pages = page_of(args, lambda *page: jobs.live(caller.chat.id, "task", *page))
-    listed, data = cards.listing(desk, found)
+    listed, data = cards.listing(caller.store, caller.config, found)
     lines = [f"• {line}" for line in listed]
     empty = f"No tasks yet. Add one:\n{code(EXAMPLES['task'])}"
     return Result("\n".join(lines) or empty, data, pages=pages)

@@ -26,19 +26,18 @@ def _type(typed: str) -> str:
 
 
 def _in_chat(caller: Caller) -> list[Trigger]:
-    triggers = caller.desk.store.triggers
+    triggers = caller.store.triggers
     return [trigger for event in EVENTS for trigger in triggers.listening(event, caller.chat.id)]
 
 
 def _target(caller: Caller, args: Args, example: str) -> Job:
-    desk = caller.desk
     if "loop" in args:
         loop: Job | None = live_job(caller, args.value("loop"), "loop")
     else:
-        loop = desk.store.jobs.find(caller.thread.job)
+        loop = caller.store.jobs.find(caller.thread.job)
     if not loop or loop.chat != caller.chat.id:
         raise Refusal("Name one of this chat's loops with --loop, or select it first.", example)
-    require_job(desk, caller.origin, loop)
+    require_job(caller.store, caller.config, caller.origin, loop)
     return loop
 
 
@@ -48,7 +47,7 @@ def _meant(caller: Caller, args: Args, *, by_loop: bool = True) -> list[Trigger]
     if word.isdecimal():
         found = [trigger for trigger in _in_chat(caller) if str(trigger.id) == word]
     else:
-        found = caller.desk.store.triggers.listening(_type(word), caller.chat.id)
+        found = caller.store.triggers.listening(_type(word), caller.chat.id)
     if by_loop and "loop" in args:
         loop = live_job(caller, args.value("loop"), "loop")
         found = [trigger for trigger in found if trigger.job == loop.id]
@@ -59,7 +58,7 @@ def _meant(caller: Caller, args: Args, *, by_loop: bool = True) -> list[Trigger]
 
 def _line(caller: Caller, trigger: Trigger) -> str:
     parts = (
-        f"#{trigger.id} {trigger.event} → {caller.desk.store.jobs.get(trigger.job).name}",
+        f"#{trigger.id} {trigger.event} → {caller.store.jobs.get(trigger.job).name}",
         trigger.match and f"match {trigger.match}",
         trigger.debounce and f"debounce {format_duration(trigger.debounce)}",
         trigger.batch and f"batch {format_duration(trigger.batch)}",
@@ -71,7 +70,6 @@ def _line(caller: Caller, trigger: Trigger) -> str:
 def _done(caller: Caller, verb: str, triggers: list[Trigger], note: str = "") -> Result:
     lines = [_line(caller, trigger) for trigger in triggers]
     caller.audit(f"{verb} trigger {'; '.join(lines)}")
-    caller.desk.files_to_watch_changed = True
     text = "\n".join(f"{verb.capitalize()}: {escape(line)}" for line in lines)
     return Result(text + note, triggers, preview=text)
 
@@ -90,7 +88,7 @@ def _configure(caller: Caller, args: Args, trigger: Trigger) -> None:
 
 
 def add(caller: Caller, args: Args) -> Result:
-    desk, event = caller.desk, _type(args.words["TYPE"])
+    event = _type(args.words["TYPE"])
     trigger = Trigger(job=_target(caller, args, EXAMPLE).id, chat=caller.chat.id, event=event)
     _configure(caller, args, trigger)
     others = _in_chat(caller)
@@ -103,11 +101,11 @@ def add(caller: Caller, args: Args) -> Result:
             )
     note = ""
     if event == "inbox":
-        listen, name = desk.config.webhooks.listen, trigger.match or "NAME"
+        listen, name = caller.config.webhooks.listen, trigger.match or "NAME"
         off = "Webhooks are off: set webhooks.listen and webhooks.secret in config.yaml."
         wide = "" if trigger.match else ", with any name; --match narrows that"
         note = f"\nSend to {code(f'http://{listen}/hooks/{name}')}{wide}" if listen else f"\n{off}"
-    return _done(caller, "added", [desk.store.triggers.add(trigger)], note)
+    return _done(caller, "added", [caller.store.triggers.add(trigger)], note)
 
 
 def edit(caller: Caller, args: Args) -> Result:
@@ -117,8 +115,8 @@ def edit(caller: Caller, args: Args) -> Result:
             "There are several of that type. Give its number.",
             f"/trigger edit {triggers[0].id} --batch 30s",
         )
-    trigger, store = triggers[0], caller.desk.store
-    require_job(caller.desk, caller.origin, store.jobs.get(trigger.job))
+    trigger, store = triggers[0], caller.store
+    require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
     if "loop" in args:
         trigger.job = _target(caller, args, EXAMPLE).id
     _configure(caller, args, trigger)
@@ -127,10 +125,10 @@ def edit(caller: Caller, args: Args) -> Result:
 
 
 def _switch(caller: Caller, args: Args, *, on: bool) -> Result:
-    store, triggers = caller.desk.store, _meant(caller, args)
+    store, triggers = caller.store, _meant(caller, args)
     for trigger in triggers:
         if on:
-            require_job(caller.desk, caller.origin, store.jobs.get(trigger.job))
+            require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
         trigger.enabled = on
         store.triggers.save(trigger)
     return _done(caller, "switched", triggers)
@@ -145,9 +143,9 @@ def switch_off(caller: Caller, args: Args) -> Result:
 
 
 def remove(caller: Caller, args: Args) -> Result:
-    store, triggers = caller.desk.store, _meant(caller, args)
+    store, triggers = caller.store, _meant(caller, args)
     for trigger in triggers:
-        require_job(caller.desk, caller.origin, store.jobs.get(trigger.job))
+        require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
         store.triggers.remove(trigger)
     return _done(caller, "removed", triggers)
 
@@ -162,15 +160,21 @@ def listing(caller: Caller, args: Args) -> Result:
 
 
 def by_hand(caller: Caller, args: Args) -> Result:
-    desk, event = caller.desk, _type(args.words["TYPE"])
+    store, event = caller.store, _type(args.words["TYPE"])
     example = f'/trigger {event} --loop NAME {{"text": "hello"}}'
     loop = _target(caller, args, example)
     readings = (args.text or "{}", args.text.translate(str.maketrans("“”„", '"""')))
     data = next(filter(_is_json, readings), None)
     if data is None:
         raise Refusal("The event's data is not JSON.", example)
-    require_room(desk, desk.store.threads.get(loop.thread))
-    fire(desk, Trigger(job=loop.id, chat=loop.chat), loop, Event(event, "", data, caller.origin))
+    require_room(store, store.threads.get(loop.thread))
+    fire(
+        store,
+        caller.config,
+        Trigger(job=loop.id, chat=loop.chat),
+        loop,
+        Event(event, "", data, caller.origin),
+    )
     return Result(
         f"Fired {code(event)} into {bold(loop.name)}.", {"event": event, "loop": loop.name}
     )

@@ -8,8 +8,9 @@ from typing import TypeVar
 from bot.access import require_rank
 from bot.authority import Authority, Rank
 from bot.commands.forms import Args, Caller
-from bot.commands.options import OPTIONS, SCHEDULE
+from bot.commands.options import OPTIONS
 from bot.errors import Refusal, did_you_mean
+from bot.jobs.options import SCHEDULE
 from bot.markup import shorten
 from scheduler import Schedule, ScheduleError, parse_at, parse_cron, parse_every, take_schedule
 
@@ -83,7 +84,7 @@ def authority(caller: Caller, typed: str, example: str = "/authority safe") -> A
 
 def folder(caller: Caller, args: Args, typed: str) -> Path:
     require_rank(caller.origin, Rank.OWNER, "choose a workspace")
-    example, desk = "/workspace ~/code/site", caller.desk
+    example = "/workspace ~/code/site"
     try:
         path = Path(args.invocation.folder) / Path(typed.strip().strip("\"'“”‘’`")).expanduser()
         is_folder = path.is_dir()
@@ -95,7 +96,8 @@ def folder(caller: Caller, args: Args, typed: str) -> Path:
     if Path.home().is_relative_to(path.resolve()):
         raise Refusal("That would give the sandbox your whole home. Pick a folder in it.", example)
     if any(
-        path.resolve().is_relative_to(own.resolve()) for own in (desk.home.config, desk.home.data)
+        path.resolve().is_relative_to(own.resolve())
+        for own in (caller.config.home.config, caller.config.home.data)
     ):
         raise Refusal("keepat's own folder cannot be a workspace.", example)
     return path.resolve()
@@ -103,7 +105,7 @@ def folder(caller: Caller, args: Args, typed: str) -> Path:
 
 def schedule(args: Args, now: float, zone: str, *, bare_minutes: bool = False) -> Schedule | None:
     """The one that the line gives, in words or as an option."""
-    shell = args.invocation.shell
+    shell = args.invocation.from_cli
     readers: dict[str, Callable[[str], Schedule]] = {
         "every": lambda text: parse_every(text, zone, now, shell=shell, bare_minutes=bare_minutes),
         "cron": lambda text: parse_cron(text, zone, now, shell=shell),

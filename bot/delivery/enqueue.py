@@ -1,23 +1,19 @@
 """Puts posts and cards in the outbox."""
 
-import logging
 from typing import TypedDict, Unpack
 
-import msgspec
+from msgspec.structs import replace
 
-from bot.chat import Address, Post
-from bot.chat_settings import chat_at, owner_chats
-from bot.engine.desk import Card, Desk
-from bot.markup import escape, plain, shorten
-from bot.store.chats import Chat
-from bot.store.outbox import OutboxItem
-
-log = logging.getLogger(__name__)
+from bot.chat import Post
+from bot.markup import escape
+from bot.store.outbox import CardKind, OutboxItem, PostKind
+from bot.store.store import Store
 
 
-class Handling(TypedDict, total=False):
-    """The fields of a `Letter` that its sender may set."""
+class ItemOptions(TypedDict, total=False):
+    """The fields of an `OutboxItem` that a caller may set."""
 
+    kind: PostKind
     thread: int | None
     run: int | None
     urgent: bool
@@ -26,96 +22,55 @@ class Handling(TypedDict, total=False):
     needs_person: bool
 
 
-def post(desk: Desk, chat: int, content: Post | str, **handling: Unpack[Handling]) -> OutboxItem:
+def post(
+    store: Store, chat: int, content: Post | str, **options: Unpack[ItemOptions]
+) -> OutboxItem:
     content = Post(content) if isinstance(content, str) else content
-    content = msgspec.structs.replace(content, text=desk.clean(content.text))
-    item = OutboxItem(chat=chat, post=content, created=desk.now, **handling)
-    if item.run in desk.followed and not content.file:
+    content = replace(content, text=store.clean(content.text))
+    item = OutboxItem(chat=chat, post=content, created=store.now, **options)
+    if item.run in store.outbox.followed and not content.file:
         item.state = "sent"
-    return _mail(desk, desk.store.outbox.add(item))
+    return _add(store, item)
 
 
-def warn(desk: Desk, chat: int, text: str, **handling: Unpack[Handling]) -> None:
-    """Tell a chat of a trouble, in plain text."""
-    handling["needs_person"] = True
-    post(desk, chat, f"⚠️ {escape(text)}", **handling)
+def warn(store: Store, chat: int, text: str, **options: Unpack[ItemOptions]) -> None:
+    """Tell a chat about a problem. `text` is plain text."""
+    options |= {"needs_person": True, "kind": PostKind.WARNING}
+    post(store, chat, f"⚠️ {escape(text)}", **options)
 
 
-def show_card(desk: Desk, chat: int, card: str, **handling: Unpack[Handling]) -> None:
+def show_card(
+    store: Store, chat: int, card: CardKind, subject: int, **options: Unpack[ItemOptions]
+) -> None:
     """Post a card. An older copy in the same chat loses its buttons."""
-    for older in desk.store.outbox.copies(card, chat):
+    for older in store.outbox.copies(card, subject, chat):
         older.retired = True
-        _mark_stale(desk, older)
-    item = OutboxItem(chat=chat, card=card, post=Post(""), created=desk.now, **handling)
-    _mail(desk, desk.store.outbox.add(item))
-
-
-def invalidate(desk: Desk, card: str) -> None:
-    """Say that a card's subject has changed."""
-    for item in desk.store.outbox.copies(card):
-        _mark_stale(desk, item)
-
-
-def invalidate_boards(desk: Desk, chat: int) -> None:
-    invalidate(desk, f"board:{chat}")
-    invalidate(desk, "board:all")
-
-
-def render(desk: Desk, item: OutboxItem) -> Card | None:
-    """A letter as it should read now."""
-    if not item.card:
-        return Card(item.post, live=False)
-    view, _, subject = item.card.partition(":")
-    card = desk.views[view](desk, desk.store.chats.get(item.chat), subject)
-    if card is None:
-        return None
-    shown = msgspec.structs.replace(
-        card.post,
-        text=desk.clean(card.post.text),
-        buttons=() if item.retired else card.post.buttons,
-        answers=item.post.answers,
+        _mark_stale(store, older)
+    empty, now = Post(""), store.now
+    _add(
+        store, OutboxItem(chat=chat, card=card, subject=subject, post=empty, created=now, **options)
     )
-    return Card(shown, card.live and not item.retired)
 
 
-def notify(desk: Desk, text: str, about: Chat | None = None) -> None:
-    """Tell each `notify:` target, but for the chat that it is about."""
-    for number, target in enumerate(desk.config.notify):
-        is_chat = isinstance(target, str) and target != "desktop"
-        address = Address.of(str(target)) if is_chat else Address("notify", str(number))
-        chat = chat_at(desk, address)
-        if not (about and about.id == chat.id):
-            post(desk, chat.id, text)
+def invalidate(store: Store, card: CardKind, subject: int | None) -> None:
+    """Have every copy of a card rewritten, because its subject has changed."""
+    for item in store.outbox.copies(card, subject):
+        _mark_stale(store, item)
 
 
-def forward_alerts(desk: Desk, chat: Chat) -> None:
-    """Pass on, once, what needs a person in a chat that cannot be reached."""
-    for item in desk.store.outbox.undelivered_alerts(chat.id):
-        item.needs_person = False
-        desk.store.outbox.save(item)
-        if (card := render(desk, item)) and (card.live or not item.card):
-            gist = shorten(plain(card.post.text), 300)
-            notify(desk, escape(f"In {chat.address}: {gist}"), chat)
+def invalidate_boards(store: Store, chat: int) -> None:
+    invalidate(store, CardKind.BOARD, chat)
+    invalidate(store, CardKind.BOARD, 0)
 
 
-def tell_owners(desk: Desk, text: str, but_on: str = "") -> None:
-    """Tell of a trouble that belongs to no chat."""
-    log.error("%s", text)
-    notified = desk.config.notify
-    for chat in owner_chats(desk):
-        if Address.of(chat.address).platform != but_on and chat.address not in notified:
-            post(desk, chat.id, f"⚠️ {escape(text)}")
-    notify(desk, escape(text))
-
-
-def _mark_stale(desk: Desk, item: OutboxItem) -> None:
+def _mark_stale(store: Store, item: OutboxItem) -> None:
     item.version += 1
     if item.state == "sent":
         item.state, item.urgent = "stale", False
-    desk.store.outbox.save(item)
-    _mail(desk, item)
+    store.outbox.save(item)
+    store.outbox.changed.append((item.chat, item.id))
 
 
-def _mail(desk: Desk, item: OutboxItem) -> OutboxItem:
-    desk.mailed.append((item.chat, item.id))
+def _add(store: Store, item: OutboxItem) -> OutboxItem:
+    store.outbox.changed.append((item.chat, store.outbox.add(item).id))
     return item

@@ -1,120 +1,117 @@
-"""Shows a person that their turn is under way: typing, the text so far, the tool at work."""
+"""Shows a person that their turn is under way: "typing", the text so far, and the tool in use."""
 
 import asyncio
 import contextlib
 import re
 from collections.abc import Mapping
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.chat import Address, DeliveryError, Platform, Post, TurnProgress
 from bot.chat_settings import is_remote
+from bot.config import Config
+from bot.delivery.cards import Card
 from bot.delivery.enqueue import invalidate, show_card
-from bot.engine.context import RunContext
-from bot.engine.desk import Card, Desk
 from bot.markup import code
 from bot.sanitize import for_chat
 from bot.store.chats import Chat
+from bot.store.outbox import CardKind
+from bot.store.store import Store
 from scheduler import Timer
 
-DELAY = 0.2  # a quicker answer needs no announcement
-REMOTE_BEAT, LOCAL_BEAT = 1.0, 0.08
-REFRESH = 4.0  # "typing" fades after five seconds
-PASSING_SIZE = 1500
+DELAY_SECONDS = 0.2  # nothing is shown for an answer that comes sooner
+REMOTE_UPDATE_SECONDS, LOCAL_UPDATE_SECONDS = 1.0, 0.08
+REFRESH_SECONDS = 4.0  # "typing" fades after five seconds
+CARD_LENGTH = 1500
 
 
 class ProgressDisplay:
-    def __init__(self, desk: Desk, platforms: Mapping[str, Platform]) -> None:
-        self._desk = desk
-        self._platforms = platforms
+    def __init__(self, store: Store, config: Config, platforms: Mapping[str, Platform]) -> None:
+        self._store, self._config, self._platforms = store, config, platforms
+        self._turns: dict[int, TurnProgress] = {}  # these three are by run
         self._timers: dict[int, Timer] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
-    def begin(self, ctx: RunContext, tool: str) -> None:
-        """A slow step of a person's turn begins."""
-        desk, run, chat = self._desk, ctx.run.id, ctx.chat
-        platform = self._platforms.get(Address.of(chat.address).platform)
-        if not platform or run in desk.followed:
+    def begin(self, chat: Chat, run: int, tool: str) -> None:
+        """Call this when a slow step of a person's turn begins."""
+        store, platform = self._store, self._platforms.get(Address.of(chat.address).platform)
+        if not platform or run in store.outbox.followed:
             return
-        if run not in desk.activity:
 
-            def start() -> None:
-                self._tasks[run] = asyncio.create_task(self._show(platform, chat, run))
+        def start() -> None:
+            self._tasks[run] = asyncio.create_task(self._show(platform, chat, run))
 
-            self._timers[run] = desk.clock.call_at(desk.now + DELAY, start)
-        desk.activity[run] = TurnProgress(run, tool=tool)
+        if run not in self._turns:
+            self._timers[run] = store.clock.call_at(store.now + DELAY_SECONDS, start)
+        self._turns[run] = TurnProgress(run, tool=tool)
 
     def write(self, run: int, text: str) -> None:
-        if run in self._desk.activity:
-            self._desk.activity[run] = TurnProgress(run, text)
+        if run in self._turns:
+            self._turns[run] = TurnProgress(run, text)
 
     def end(self, run: int) -> None:
-        if self._desk.activity.pop(run, None):
+        if self._turns.pop(run, None):
             self._timers.pop(run).cancel()
             if task := self._tasks.get(run):
                 task.cancel()
 
+    def card(self, _: Chat, run: int) -> Card | None:
+        """A temporary message, for a platform that cannot show a draft."""
+        if run not in self._turns:
+            return None
+        turn = self._presentable(run)
+        text = f"⚙️ {code(turn.tool)}" if turn.tool else f"{turn.text[:CARD_LENGTH]} …"
+        return Card(Post(text, silent=True))
+
     async def _show(self, platform: Platform, chat: Chat, run: int) -> None:
-        desk, address, card = self._desk, Address.of(chat.address), f"passing:{run}"
-        beat = REMOTE_BEAT if is_remote(desk, chat) else LOCAL_BEAT
-        began, shown, shown_at, is_passing = desk.now, None, 0.0, False
+        store, address = self._store, Address.of(chat.address)
+        interval = REMOTE_UPDATE_SECONDS if is_remote(self._config, chat) else LOCAL_UPDATE_SECONDS
+        began, shown, shown_at, has_card = store.now, None, 0.0, False
         try:
             while True:
-                activity = _presentable(desk, desk.activity[run])
-                if activity != shown or desk.now - shown_at >= REFRESH:
-                    is_news, shown, shown_at = activity != shown, activity, desk.now
-                    is_whole = await _try_show(platform, address, activity)
-                    if (
-                        not is_whole
-                        and (activity.text or activity.tool)
-                        and desk.now > began + beat / 2
-                    ):
-                        with desk.store.transaction():
-                            if not is_passing:
-                                show_card(desk, chat.id, card, urgent=True)
-                            elif is_news:
-                                invalidate(desk, card)
-                        is_passing = True
-                await desk.clock.sleep(beat)
+                turn = self._presentable(run)
+                if turn != shown or store.now - shown_at >= REFRESH_SECONDS:
+                    has_changed, shown, shown_at = turn != shown, turn, store.now
+                    has_draft = await _try_show(platform, address, turn)
+                    is_slow = store.now > began + interval / 2
+                    if not has_draft and (turn.text or turn.tool) and is_slow:
+                        with store.transaction():
+                            if not has_card:
+                                show_card(store, chat.id, CardKind.PROGRESS, run, urgent=True)
+                            elif has_changed:
+                                invalidate(store, CardKind.PROGRESS, run)
+                        has_card = True
+                await store.clock.sleep(interval)
         finally:
             self._tasks.pop(run, None)
-            if is_passing:
-                with desk.store.transaction():
-                    invalidate(desk, card)
+            if has_card:
+                with store.transaction():
+                    invalidate(store, CardKind.PROGRESS, run)
             await _try_show(platform, address, TurnProgress(run, over=True))
 
+    def _presentable(self, run: int) -> TurnProgress:
+        """The last word is held back: it may be half of a secret, or of HEARTBEAT_OK."""
+        turn = self._turns[run]
+        unfinished = re.match(r"[!-~]*", turn.text[::-1])
+        whole = turn.text[: len(turn.text) - (unfinished.end() if unfinished else 0)]
+        return replace(turn, text=for_chat(self._store.clean(whole)))
+
     async def aclose(self) -> None:
-        for run in list(self._desk.activity):
+        for run in list(self._turns):
             self.end(run)
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
 
-async def _try_show(platform: Platform, address: Address, activity: TurnProgress) -> bool:
+async def _try_show(platform: Platform, address: Address, turn: TurnProgress) -> bool:
     with contextlib.suppress(DeliveryError):
-        return await platform.show(address, activity)
+        return await platform.show(address, turn)
     return True
 
 
-def _presentable(desk: Desk, activity: TurnProgress) -> TurnProgress:
-    """The last word is held back: it may be half of a secret, or of the word for silence."""
-    unfinished = re.match(r"[!-~]*", activity.text[::-1])
-    whole = activity.text[: len(activity.text) - (unfinished.end() if unfinished else 0)]
-    return msgspec.structs.replace(activity, text=for_chat(desk.clean(whole)))
-
-
-def passing_view(desk: Desk, _: Chat, run: str) -> Card | None:
-    """Stands in for a draft where a platform has none, and goes when the turn does."""
-    if not (activity := desk.activity.get(int(run))):
-        return None
-    text = _presentable(desk, activity).text[:PASSING_SIZE]
-    return Card(Post(f"⚙️ {code(activity.tool)}" if activity.tool else f"{text} …", silent=True))
-
-
-def queued_view(desk: Desk, _: Chat, run: str) -> Card | None:
-    """For a message that has to wait for a background turn. It goes when its own begins."""
-    waiting = desk.store.runs.find(int(run))
-    if not waiting or waiting.state != "queued":
-        return None
-    return Card(
-        Post("⏳ I will answer after the turn under way. /stop ends that now.", silent=True)
+def queued_card(store: Store, _: Chat, run: int) -> Card | None:
+    """Shown while a person's message waits for a background turn."""
+    waiting, text = (
+        store.runs.find(run),
+        "⏳ I will answer after the turn under way. /stop ends that now.",
     )
+    return Card(Post(text, silent=True)) if waiting and waiting.state == "queued" else None

@@ -1,150 +1,126 @@
-"""Empties the outbox: each chat in order, and none held up by another."""
+"""Sends what is in the outbox, and retries. Each chat has its own task, so none delays another."""
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Mapping
 from functools import partial
 
-from bot.chat import Address, Moved, Platform, Rejected, TryLater, Unreachable
-from bot.delivery import split
-from bot.delivery.enqueue import forward_alerts, warn
-from bot.delivery.split import PlatformCall
-from bot.engine.desk import Desk
+from bot.chat import Address, DeliveryError, Moved, Platform, Rejected, TryLater, Unreachable
+from bot.chat_settings import is_remote
+from bot.config import Config
+from bot.delivery.cards import Renderer
+from bot.delivery.enqueue import post, warn
+from bot.delivery.notify import forward_alerts, notify
+from bot.delivery.reachability import move_chat, set_unreachable
+from bot.delivery.split import PlatformCall, mark_sent, next_call
+from bot.delivery.throttle import Throttle
+from bot.markup import escape, plain, shorten
+from bot.store.outbox import PostKind
+from bot.store.store import Store
 from scheduler import Timer
 
 log = logging.getLogger(__name__)
 
-LONGEST_BACKOFF = 15
-LONG_OUTAGE = 300  # seconds after which a chat counts as out of reach
-PER_SECOND = 30  # what Telegram takes from one bot; Discord takes more
-SECOND = 1.02  # with room for the platform's clock to differ
-PACED_FOR = 60
-IN_FLIGHT = 12  # background sends at once, on one platform
-
-
-class Throttle:
-    """Lets posts through at once until a platform says to slow down, then at its limit."""
-
-    def __init__(self, desk: Desk) -> None:
-        self._clock = desk.clock
-        self._recent: deque[float] = deque(maxlen=PER_SECOND)
-        self._paced_until = 0.0
-        self._line = asyncio.Lock()
-        self.slots = asyncio.Semaphore(IN_FLIGHT)
-
-    def slow_down(self) -> None:
-        self._paced_until = self._clock.now() + PACED_FOR
-
-    def note(self) -> None:
-        self._recent.append(self._clock.now())
-
-    async def wait_turn(self) -> None:
-        async with self._line:
-            now = self._clock.now()
-            is_paced = now < self._paced_until and len(self._recent) == PER_SECOND
-            if is_paced and 0 < (wait := self._recent[0] + SECOND - now) < 2 * SECOND:
-                self.slow_down()
-                await self._clock.sleep(wait)
-            self.note()
+MAX_BACKOFF_SECONDS = 15
+LONG_OUTAGE_SECONDS = 300  # after which the notify targets hear of posts that need a person
+CLOSE_SECONDS = 3  # for a send under way when the bot stops
 
 
 class Sender:
-    def __init__(self, desk: Desk, platforms: Mapping[str, Platform]) -> None:
-        self._desk = desk
-        self._platforms = platforms
-        self._throttles = {name: Throttle(desk) for name in platforms}
-        self._lanes: dict[int, asyncio.Task[None]] = {}
-        self._rewritten: dict[int, float] = {}  # when a chat last had a card rewritten
-        self._later: dict[int, Timer] = {}
+    def __init__(
+        self, store: Store, config: Config, platforms: Mapping[str, Platform], renderer: Renderer
+    ) -> None:
+        self._store, self._config = store, config
+        self._platforms, self.renderer = platforms, renderer
+        self._throttles = {name: Throttle(store.clock) for name in platforms}
+        self._tasks: dict[int, asyncio.Task[None]] = {}  # by chat
+        self._edited_at: dict[int, float] = {}
+        self._postponed: dict[int, Timer] = {}
         self._closing = False
-        self.busy: set[int] = set()  # the chats whose lane is not waiting for the clock
+        self.busy: set[int] = set()  # the chats whose task is sending, and not backing off
 
-    def pump(self) -> None:
-        mailed, self._desk.mailed = self._desk.mailed, []
-        for chat, _ in mailed:
-            self.kick(chat)
+    def send_changed(self) -> None:
+        changed, self._store.outbox.changed = self._store.outbox.changed, []
+        for chat, _ in changed:
+            self.send_to(chat)
 
-    def kick(self, chat: int) -> None:
-        if chat not in self._lanes and not self._closing:
+    def send_to(self, chat: int) -> None:
+        if chat not in self._tasks and not self._closing:
             self.busy.add(chat)
-            self._lanes[chat] = asyncio.create_task(self._drain(chat))
+            self._tasks[chat] = asyncio.create_task(self._drain(chat))
 
     async def _drain(self, chat: int) -> None:
-        troubled_since, tries = 0.0, 0
+        failing_since, tries = 0.0, 0
         try:
             while not self._closing and (call := self._next(chat)):
                 try:
                     await self._deliver(call)
-                    troubled_since, tries = 0.0, 0
+                    failing_since, tries = 0.0, 0
                 except TryLater as error:
-                    troubled_since, tries = troubled_since or self._desk.now, tries + 1
-                    await self._back_off(call, error, tries, troubled_since)
+                    failing_since, tries = failing_since or self._store.now, tries + 1
+                    await self._back_off(call, error, tries, failing_since)
                 except Unreachable as error:
-                    with self._desk.store.transaction():
-                        split.unreachable(self._desk, chat, str(error))
+                    self._record_unreachable(chat, str(error))
                     return
         finally:
             self.busy.discard(chat)
-            del self._lanes[chat]
+            del self._tasks[chat]
 
     def _next(self, chat: int) -> PlatformCall | None:
-        desk = self._desk
-        with desk.store.transaction():
-            found = desk.store.chats.readable(chat)
+        store = self._store
+        with store.transaction():
+            found = store.chats.readable(chat)
             platform = self._platforms.get(Address.of(found.address).platform) if found else None
-            while platform and (item := desk.store.outbox.next_for(chat)):
+            while platform and (number := store.outbox.next_for(chat)):
                 try:
-                    call = split.pack(desk, platform, item)
+                    item = store.outbox.get(number)
+                    call = next_call(store, self._config, self.renderer, platform, item)
                 except Exception:
-                    log.exception("Letter %d cannot be rendered", item)
-                    desk.store.outbox.mark_dead(item)
-                    warn(desk, chat, "A message could not be shown; the log has details.")
+                    log.exception("Outbox item %d cannot be rendered", number)
+                    store.outbox.mark_dead(number)
+                    warn(store, chat, "A message could not be shown; the log has details.")
                     continue
                 if call:
-                    return None if self._puts_off(chat, call) else call
+                    return None if call.spacing and self._postpone(chat, call.spacing) else call
         return None
 
-    def _puts_off(self, chat: int, call: PlatformCall) -> bool:
-        """Rewrites that bring only news are spaced out, and those in between coalesce."""
-        if not call.can_wait:
+    def _postpone(self, chat: int, spacing: float) -> bool:
+        """Whether an edit has to wait. The changes that come meanwhile go out as one edit."""
+        now = self._store.now
+        wait = self._edited_at.get(chat, 0) + spacing - now
+        if not 0 < wait <= spacing:
+            self._edited_at[chat] = now
             return False
-        now = self._desk.now
-        wait = self._rewritten.get(chat, 0) + call.can_wait - now
-        if not 0 < wait <= call.can_wait:
-            self._rewritten[chat] = now
-            return False
-        if timer := self._later.pop(chat, None):
+        if timer := self._postponed.pop(chat, None):
             timer.cancel()
-        self._later[chat] = self._desk.clock.call_at(now + wait, lambda: self.kick(chat))
+        self._postponed[chat] = self._store.clock.call_at(now + wait, lambda: self.send_to(chat))
         return True
 
     async def _deliver(self, call: PlatformCall) -> None:
-        desk, throttle = self._desk, self._throttles[call.address.platform]
+        store, throttle = self._store, self._throttles[call.address.platform]
         try:
             if call.urgent:
-                throttle.note()
-                message = await self._hand_over(call)
+                throttle.count_send()
+                message = await self._make(call)
             else:
                 async with throttle.slots:
                     await throttle.wait_turn()
-                    message = await self._hand_over(call)
+                    message = await self._make(call)
         except (TryLater, Unreachable):
             raise
         except Moved as moved:
-            with desk.store.transaction():
-                split.move(desk, call.address, moved.address)
-            return
+            with store.transaction():
+                move_chat(store, call.address, moved.address)
         except Exception as error:
             log.warning("Not delivered: %r", error, exc_info=not isinstance(error, Rejected))
-            with desk.store.transaction():
-                split.rejected(desk, call, str(error))
-            return
-        await desk.store.commit(partial(split.delivered, desk, call, message))
-        if call.pin:
-            await self._pin(call, message)
+            self._record_rejected(call, str(error))
+        else:
+            await store.commit(partial(self._record_delivered, call, message))
+            if call.pin:
+                await self._pin(call, message)
 
-    async def _hand_over(self, call: PlatformCall) -> str:
+    async def _make(self, call: PlatformCall) -> str:
+        """Returns the platform's id of the message."""
         platform = self._platforms[call.address.platform]
         if not call.message:
             return await platform.send(call.address, call.part, call.nonce)
@@ -155,39 +131,69 @@ class Sender:
         return call.message
 
     async def _pin(self, call: PlatformCall, message: str) -> None:
+        store = self._store
         try:
             await self._platforms[call.address.platform].pin(call.address, message)
-        except (TryLater, Unreachable, Rejected, Moved) as error:
-            with self._desk.store.transaction():
-                warn(
-                    self._desk,
-                    call.chat,
-                    f"The board stays current, but I could not pin it: {error}",
-                )
+        except DeliveryError as error:
+            with store.transaction():
+                warn(store, call.chat, f"The board stays current, but I could not pin it: {error}")
+
+    def _record_delivered(self, call: PlatformCall, message: str) -> None:
+        store, item = self._store, self._store.outbox.get(call.item)
+        if not call.message:
+            item.parts_sent, item.message = item.parts_sent + 1, message
+            store.outbox.record_message(item, message)
+        if call.is_last:
+            mark_sent(store, item, call)
+        else:
+            store.outbox.save(item)
+        set_unreachable(store, store.chats.get(call.chat), "")
+
+    def _record_rejected(self, call: PlatformCall, why: str) -> None:
+        store, kind = self._store, PostKind.DELIVERY_FAILURE
+        with store.transaction():
+            item, chat = store.outbox.get(call.item), store.chats.get(call.chat)
+            card = self.renderer.render(item)
+            store.outbox.mark_dead(item.id)
+            if card and not call.message and item.kind != kind and is_remote(self._config, chat):
+                start = shorten(plain(card.post.text), 500)
+                text = f"⚠️ A message could not be delivered ({escape(why)}). It began: "
+                post(store, chat.id, text + escape(start), kind=kind)
+
+    def _record_unreachable(self, number: int, why: str) -> None:
+        """The chat's items stay in the outbox. They are tried again when it gets a new one."""
+        store, config = self._store, self._config
+        with store.transaction():
+            if not (chat := store.chats.get(number)).unreachable:
+                set_unreachable(store, chat, why)
+                if is_remote(config, chat):
+                    text = escape(f"keepat cannot post to {chat.address}: {why}")
+                    notify(store, config, text, chat)
+            forward_alerts(store, config, self.renderer, chat)
 
     async def _back_off(
         self, call: PlatformCall, error: TryLater, tries: int, since: float
     ) -> None:
-        desk = self._desk
+        store = self._store
         if error.after:
             self._throttles[call.address.platform].slow_down()
         elif tries == 1:
             log.warning("Delivery to %s is delayed: %s", call.address, error)
-        if desk.now - since >= LONG_OUTAGE:
-            with desk.store.transaction():
-                forward_alerts(desk, desk.store.chats.get(call.chat))
+        if store.now - since >= LONG_OUTAGE_SECONDS:
+            with store.transaction():
+                forward_alerts(store, self._config, self.renderer, store.chats.get(call.chat))
         self.busy.discard(call.chat)
-        await desk.clock.sleep(error.after or min(2 ** min(tries - 2, 8), LONGEST_BACKOFF))
+        await store.clock.sleep(error.after or min(2 ** min(tries - 2, 8), MAX_BACKOFF_SECONDS))
         self.busy.add(call.chat)
 
-    async def aclose(self, patience: float) -> None:
-        """A send under way gets a moment to be recorded, or it would be made again."""
+    async def aclose(self) -> None:
+        """A send under way gets time to be recorded, or the next start would repeat it."""
         self._closing = True
-        for timer in self._later.values():
+        for timer in self._postponed.values():
             timer.cancel()
-        if patience and (sending := [self._lanes[chat] for chat in self.busy]):
-            await asyncio.wait(sending, timeout=patience)
-        lanes = list(self._lanes.values())
-        for lane in lanes:
-            lane.cancel()
-        await asyncio.gather(*lanes, return_exceptions=True)
+        if sending := [self._tasks[chat] for chat in self.busy]:
+            await asyncio.wait(sending, timeout=CLOSE_SECONDS)
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

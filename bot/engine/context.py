@@ -1,87 +1,103 @@
-"""A run with all that surrounds it, and what a kind of run has to supply."""
+"""`RunContext`, which gives a step its run, and `RunKind`, which each kind of run implements."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.agent.context import tokens_in
+from bot.agent.journal import Journal
 from bot.agent.steps import Step
-from bot.agent.turn import Journal
+from bot.async_calls import AsyncCalls
 from bot.authority import Authority, Grant, Origin, Rank
 from bot.chat import Post
 from bot.chat_settings import authority_of, model_of
-from bot.config import ModelConfig
+from bot.config import Config, ModelConfig
 from bot.delivery.enqueue import post, warn
-from bot.engine.desk import Desk
 from bot.engine.events import Event, emit
-from bot.store.jobs import Job, Rules
+from bot.models.messages import Models
+from bot.store.jobs import Job, JobSettings
 from bot.store.runs import Detail, Entry, Priority, Role, Run
+from bot.store.store import Store
+from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
+from bot.workspace.workspace import Workspaces
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What it takes to open a run. Code that does not start or stop one takes a `Store` instead."""
+
+    store: Store
+    config: Config
+    models: Models
+    workspaces: Workspaces
+    mcp: McpHub
+    tools: Sequence[Tool]  # those that every kind of run offers
+    kinds: Mapping[str, "RunKind"]
 
 
 class RunContext:
-    """Good for one transaction."""
+    """A run with its chat, thread and job. It is valid for one transaction."""
 
-    def __init__(self, desk: Desk, run: Run) -> None:
-        self.desk = desk
+    def __init__(self, runtime: Runtime, run: Run, calls: AsyncCalls | None = None) -> None:
+        self.runtime, self.store, self.config = runtime, runtime.store, runtime.config
         self.run = run
-        self.kind = desk.kinds[run.kind]
-        self.chat = desk.store.chats.get(run.chat)
-        self.thread = desk.store.threads.get(run.thread)
-        self.owner = desk.store.jobs.find(run.job)  # the job, for code that may have none
-        self.rules = self.owner.rules if self.owner else Rules()
-        self.workspace = Path(run.workspace)
+        self.calls = calls or AsyncCalls()
+        self.kind = runtime.kinds[run.kind]
+        self.chat = self.store.chats.get(run.chat)
+        self.thread = self.store.threads.get(run.thread)
+        self.optional_job = self.store.jobs.find(run.job)
+        self.settings = self.optional_job.settings if self.optional_job else JobSettings()
+        self.workspace = runtime.workspaces.at(run.workspace)
 
     @property
     def job(self) -> Job:
-        if self.owner is None:
+        if self.optional_job is None:
             raise LookupError(f"a run of kind {self.run.kind} needs a job")
-        return self.owner
+        return self.optional_job
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(self.desk.store.entries.journal(self.run.id))
+        return Journal(self.store.entries.journal(self.run.id))
 
     @property
     def authority(self) -> Authority:
-        given = self.owner.authority if self.owner else authority_of(self.desk, self.chat)
+        given = self.job.authority if self.optional_job else authority_of(self.config, self.chat)
         return given.at_most(self.run.origin.ceiling)
 
     @property
     def grants(self) -> list[Grant]:
         if self.run.origin.rank <= Rank.MEMBER:
             return []
-        holders = self.kind.grant_holders(self.owner)
-        return [
-            row.what for job in holders for row in self.desk.store.grants.held_by(self.chat.id, job)
-        ]
+        holders = self.job.grant_holders if self.optional_job else [None]
+        return [row.what for job in holders for row in self.store.grants.held_by(self.chat.id, job)]
 
     @property
     def model(self) -> ModelConfig:
-        return self.desk.models.choose(model_of(self.desk, self.chat, self.rules))
+        return self.runtime.models.choose(model_of(self.config, self.chat, self.settings))
 
     @property
-    def onward(self) -> Origin:
-        """The origin of whatever this run causes."""
+    def caused_origin(self) -> Origin:
+        """The origin of the events and wakes that this run causes."""
         origin = self.run.origin
-        rank = min(origin.rank, self.owner.origin.rank) if self.owner else origin.rank
-        return msgspec.structs.replace(origin, rank=rank, ceiling=self.authority, typed=False)
+        rank = min(origin.rank, self.job.origin.rank) if self.optional_job else origin.rank
+        return replace(origin, rank=rank, ceiling=self.authority, typed=False)
 
     @property
     def starter(self) -> Origin:
-        """The person behind the run, or else behind its job."""
-        return self.owner.origin if self.owner and not self.run.origin.who else self.run.origin
+        """The person who started the run, or else its job."""
+        return self.job.origin if self.optional_job and not self.run.origin.who else self.run.origin
 
     @property
-    def is_awaited(self) -> bool:
+    def person_waits(self) -> bool:
         return self.run.priority is Priority.PERSON
 
     def record(self, role: Role, text: str, key: str = "", name: str = "", **detail: Any) -> Entry:
-        journal, text = self.journal, self.desk.clean(text)
-        detail["changed"] = bool(key) and key == self.run.started_step
+        """Add an entry to the journal."""
+        journal, text = self.journal, self.store.clean(text)
         entry = Entry(
             thread=self.thread.id,
             run=self.run.id,
@@ -89,68 +105,63 @@ class RunContext:
             key=key,
             name=name,
             shown=role != "aside",
-            at=self.desk.now,
+            at=self.store.now,
             text=text,
-            detail=Detail(**detail),
+            detail=Detail(changed=bool(key) and key == self.run.started_step, **detail),
         )
         extras = entry.detail.remark + "".join(call.arguments for call in entry.detail.calls)
         entry.tokens = tokens_in(text + extras) + 4
-        journal.append(self.desk.store.entries.add(entry))
+        journal.append(self.store.entries.add(entry))
         self.run.recoveries, self.run.started_step = 0, ""
         return entry
 
     def post(self, content: Post | str, *, needs_person: bool = False) -> None:
-        """Say something in the chat. A reply to it reaches this thread."""
+        """Post in the chat. A reply to the post goes to this thread."""
         content = Post(content) if isinstance(content, str) else content
         post(
-            self.desk,
+            self.store,
             self.chat.id,
-            msgspec.structs.replace(content, thread=self.thread.name),
+            replace(content, thread=self.thread.name),
             thread=self.thread.id,
             run=self.run.id,
-            urgent=self.is_awaited,
+            urgent=self.person_waits,
             needs_person=needs_person,
         )
         self.emit("outbox", content.text, text=content.text)
 
     def warn(self, text: str) -> None:
         run = self.run
-        warn(self.desk, run.chat, text, thread=run.thread, run=run.id, urgent=self.is_awaited)
+        warn(self.store, run.chat, text, thread=run.thread, run=run.id, urgent=self.person_waits)
 
-    def emit(self, event: str, subject: str, /, **data: object) -> None:
+    def emit(self, event_type: str, subject: str, /, **data: object) -> None:
+        """Fire the chat's triggers. A loop that this wakes gets no more authority than this run."""
         data = {"thread": self.thread.name, **data}
-        # What it saw is data to the listener, which may not act above the run that caused it.
-        emit(self.desk, self.chat.id, Event(event, subject, data, self.onward, self.thread.id))
+        event = Event(event_type, subject, data, self.caused_origin, self.thread.id)
+        emit(self.store, self.config, self.chat.id, event)
 
 
 class RunKind:
     """What makes one kind of run differ from the others. The engine does the rest."""
 
-    priority = Priority.BACKGROUND
-
     def step(self, ctx: RunContext) -> Step:
-        """The next step, from the journal and the job as they stand. It changes nothing."""
+        """Pick the next step from the journal and the job. This must not change anything."""
         raise NotImplementedError
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        """Those that it offers besides the usual ones."""
+        """The tools that it offers besides the usual ones."""
         return ()
 
-    def brief(self, ctx: RunContext) -> str:
-        """Its part of the system prompt, the same from call to call."""
+    def instructions(self, ctx: RunContext) -> str:
+        """Its part of the system prompt. Keep it the same from call to call, for caching."""
         return ""
 
-    def grant_holders(self, job: Job | None) -> list[int | None]:
-        """Whose grants it may use: jobs, and None for the chat."""
-        return [job.id if job else None]
-
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
-        """Called on each failure. Gives the seconds after which to take the run up again."""
+        """Called on each failure. Returns the seconds after which to retry, or None to end."""
         ctx.warn(why)
         return None
 
     def ended(self, ctx: RunContext) -> None:
         """Called once for each run, however it ended."""
 
-    def resumed(self, desk: Desk, job: Job) -> None:
+    def resumed(self, store: Store, config: Config, job: Job) -> None:
         """Called when a person resumes a job that makes this kind of run."""

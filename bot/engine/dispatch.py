@@ -1,61 +1,57 @@
-"""Starts what is due and free to start. It acts after each commit and at each alarm."""
+"""Starts the runs that are due and free to start, after each commit and when its timer fires."""
 
 import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
 
+from bot.config import Config
 from bot.delivery.enqueue import invalidate, warn
-from bot.delivery.progress import ProgressDisplay
 from bot.engine.budget import still_held
 from bot.engine.context import RunContext
-from bot.engine.desk import Desk
 from bot.engine.job_state import arm
 from bot.engine.queue import make_ready
 from bot.engine.runner import PendingStep, Runner
 from bot.store.jobs import Trigger
+from bot.store.outbox import CardKind
 from bot.store.runs import Priority
+from bot.store.store import Store
 from scheduler import Timer
 from scheduler.clock import SET_BACK_SECONDS
 
 log = logging.getLogger(__name__)
 
-STRIDE = 50  # rows of each sort in one pass, so that a person's turn never waits for long
+BATCH_SIZE = 50  # rows of each sort in one pass, so that a person's turn never waits for long
 
 
 class Dispatcher:
     def __init__(
-        self,
-        desk: Desk,
-        progress: ProgressDisplay,
-        tick: Callable[[Desk, Trigger], None],
+        self, store: Store, config: Config, runner: Runner, tick: Callable[[Trigger], None] | None
     ) -> None:
-        self._desk = desk
-        self._progress = progress
-        self._tick = tick
-        self.runner = Runner(desk, progress)
+        """`tick` handles a schedule that is due. Without it, only people's own runs are started."""
+        self._store, self._config, self.runner, self._tick = store, config, runner, tick
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self._slots: set[int] = set()  # the background runs among them
         self._alarm: tuple[float, Timer] | None = None
         self._latest: float | None = None  # the time of the last pass
 
-    def pump(self) -> None:
-        desk, store = self._desk, self._desk.store
+    def start_due(self) -> None:
+        store = self._store
         with store.transaction():
             self._cancel_stopped()
-            started = self._start(Priority.PERSON, STRIDE)
+            started = self._start(Priority.PERSON, BATCH_SIZE)
             self._release_due()
-            if desk.background:
+            if self._tick:
                 self._follow_clock()
-                for trigger in store.triggers.due(desk.now, STRIDE):
+                for trigger in store.triggers.due(store.now, BATCH_SIZE):
                     self._with_trigger(trigger, self._tick)
-            if desk.background and not desk.paused:
-                free = desk.config.limits.parallel_runs - len(self._slots)
-                started += self._start(Priority.INSTANT, STRIDE)
+            if self._tick and not store.paused:
+                free = self._config.limits.parallel_runs - len(self._slots)
+                started += self._start(Priority.INSTANT, BATCH_SIZE)
                 in_slots = self._start(Priority.BACKGROUND, free) if free > 0 else []
                 self._slots.update(slow.run for slow in in_slots)
                 started += in_slots
-            times = (store.runs.earliest(), store.triggers.earliest() if desk.background else None)
+            times = (store.runs.earliest(), store.triggers.earliest() if self._tick else None)
         for slow in started:
             self.tasks[slow.run] = asyncio.create_task(self._drive(slow))
         self._set_alarm(min((at for at in times if at is not None), default=None))
@@ -70,45 +66,45 @@ class Dispatcher:
         if self.tasks.get(run) is task:
             del self.tasks[run]
             self._slots.discard(run)
-            self._progress.end(run)
-            self._desk.store.on_commit()
+            self.runner.progress.end(run)
+            self._store.on_commit()
 
     def _start(self, priority: Priority, limit: int) -> list[PendingStep]:
-        """Two runs of one thread may be listed together, so each is checked at its turn."""
-        runs = self._desk.store.runs
+        """Two runs of one thread may be listed together, so `_claim` checks each again."""
+        runs = self._store.runs
         started = (self.runner.proceed(run, _claim) for run in runs.startable(priority, limit))
         return [slow for slow in started if slow]
 
     def _cancel_stopped(self) -> None:
-        while self._desk.halted:
-            number = self._desk.halted.pop()
-            run = self._desk.store.runs.find(number)
+        while self._store.runs.stopped:
+            number = self._store.runs.stopped.pop()
+            run = self._store.runs.find(number)
             if number in self.tasks and not (run and run.state == "running"):
                 self.tasks[number].cancel()
-                # One that is cancelled before it begins never reaches its `finally`.
+                # A task that is cancelled before it begins never reaches its `finally`.
                 self.tasks[number].add_done_callback(partial(self._forget, number))
 
     def _release_due(self) -> None:
-        for run in self._desk.store.runs.due(self._desk.now, STRIDE):
+        for run in self._store.runs.due(self._store.now, BATCH_SIZE):
             self.runner.proceed(run, _release)
 
-    def _with_trigger(self, number: int, act: Callable[[Desk, Trigger], None]) -> None:
-        desk = self._desk
+    def _with_trigger(self, number: int, act: Callable[[Trigger], None]) -> None:
+        store = self._store
         try:
-            with desk.store.transaction():
-                act(desk, desk.store.triggers.get(number))
+            with store.transaction():
+                act(store.triggers.get(number))
         except Exception as error:
             log.exception("Trigger %d broke", number)
-            chat, name = desk.store.triggers.disarm(number)
-            warn(desk, chat, f"The schedule of {name} broke ({error!r}), and is switched off.")
+            chat, name = store.triggers.disarm(number)
+            warn(store, chat, f"The schedule of {name} broke ({error!r}), and is switched off.")
 
     def _follow_clock(self) -> None:
         """After the clock was set back, nothing may be left waiting for a far-off time."""
-        store, now = self._desk.store, self._desk.now
+        store, now = self._store, self._store.now
         if self._latest is None or now < self._latest - SET_BACK_SECONDS:
             future = store.triggers.armed_after(now + SET_BACK_SECONDS)
             for number in future:
-                self._with_trigger(number, arm)
+                self._with_trigger(number, partial(arm, store))
             if self._latest or future or store.runs.any_due_made_after(now + SET_BACK_SECONDS):
                 store.runs.make_all_due(now)
         self._latest = now
@@ -118,13 +114,13 @@ class Dispatcher:
             return
         if self._alarm:
             self._alarm[1].cancel()
-        self._alarm = None if at is None else (at, self._desk.clock.call_at(at, self._ring))
+        self._alarm = None if at is None else (at, self._store.clock.call_at(at, self._on_alarm))
 
-    def _ring(self) -> None:
-        if self._alarm and self._desk.now < self._alarm[0]:  # the clock was set back
-            self._latest = max(self._alarm[0], self._desk.now + 2 * SET_BACK_SECONDS)
+    def _on_alarm(self) -> None:
+        if self._alarm and self._store.now < self._alarm[0]:  # the clock was set back
+            self._latest = max(self._alarm[0], self._store.now + 2 * SET_BACK_SECONDS)
         self._alarm = None
-        self._desk.store.on_commit()
+        self._store.on_commit()
 
     async def aclose(self) -> None:
         """Runs at work stay `running` in the store, and the next start recovers them."""
@@ -136,12 +132,12 @@ class Dispatcher:
 
 
 def _claim(ctx: RunContext) -> None:
-    if ctx.desk.store.runs.is_startable(ctx.run.id):
+    if ctx.store.runs.is_startable(ctx.run.id):
         ctx.run.state = "running"
-        if ctx.is_awaited:
-            invalidate(ctx.desk, f"queued:{ctx.run.id}")
+        if ctx.person_waits:
+            invalidate(ctx.store, CardKind.QUEUED, ctx.run.id)
 
 
 def _release(ctx: RunContext) -> None:
     if not (ctx.run.waits_for == "cap" and still_held(ctx)):
-        make_ready(ctx.desk, ctx.run)
+        make_ready(ctx.store, ctx.run)

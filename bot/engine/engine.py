@@ -1,65 +1,50 @@
-"""Joins the dispatcher and the courier to the store: each commit sets both going."""
+"""Runs the dispatcher and the sender after each commit to the store."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
 
-from bot.chat import Platform
-from bot.delivery.progress import ProgressDisplay
 from bot.delivery.sender import Sender
-from bot.engine.desk import Desk
 from bot.engine.dispatch import Dispatcher
 from bot.engine.recovery import recover
 from bot.store.database import StoreFailure
-from bot.store.jobs import Trigger
-
-PATIENCE = 3  # seconds that a send under way is given when the bot stops
+from bot.store.store import Store
 
 
 class Engine:
-    def __init__(
-        self,
-        desk: Desk,
-        platforms: Sequence[Platform],
-        tick: Callable[[Desk, Trigger], None],
-    ) -> None:
-        self.desk = desk
-        by_name = {platform.name: platform for platform in platforms}
-        self._progress = ProgressDisplay(desk, by_name)
-        self.dispatcher = Dispatcher(desk, self._progress, tick)
-        self.sender = Sender(desk, by_name)
+    def __init__(self, store: Store, dispatcher: Dispatcher, sender: Sender) -> None:
+        self.store, self.dispatcher, self.sender = store, dispatcher, sender
         self._loop = asyncio.get_running_loop()
         self.failure: asyncio.Future[str] = self._loop.create_future()
         self._changed = asyncio.Event()
-        self._pass: asyncio.Handle | None = None
+        self._next_pass: asyncio.Handle | None = None
         self._closed = False
 
     def start(self) -> None:
-        store = self.desk.store
-        store.on_commit, store.on_failure = self._signal, self._fail
+        store = self.store
+        store.on_commit, store.on_failure = self._schedule_pass, self._fail
         with store.transaction():
-            recover(self.desk, self.dispatcher.runner)
+            recover(store, self.dispatcher.runner)
             for chat in store.outbox.chats_with_unsent():
-                self.sender.kick(chat)
-        self._signal()
+                self.sender.send_to(chat)
+        self._schedule_pass()
 
     async def changed(self) -> None:
         await self._changed.wait()
 
     @property
     def is_idle(self) -> bool:
-        """Nothing more will happen until the clock or a person moves."""
-        return not (self._pass or self.dispatcher.tasks or self.sender.busy)
+        """Whether nothing more will happen until a timer fires or a person acts."""
+        return not (self._next_pass or self.dispatcher.tasks or self.sender.busy)
 
-    def _signal(self) -> None:
-        if not (self._pass or self._closed):
-            self._pass = self._loop.call_soon(self._pump)
+    def _schedule_pass(self) -> None:
+        if not (self._next_pass or self._closed):
+            self._next_pass = self._loop.call_soon(self._run_pass)
 
-    def _pump(self) -> None:
-        self._pass = None
+    def _run_pass(self) -> None:
+        self._next_pass = None
         with contextlib.suppress(StoreFailure):
-            self.sender.pump()
-            self.dispatcher.pump()
+            self.sender.send_changed()
+            self.dispatcher.start_due()
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -70,8 +55,8 @@ class Engine:
 
     async def aclose(self) -> None:
         self._closed = True
-        if self._pass:
-            self._pass.cancel()
+        if self._next_pass:
+            self._next_pass.cancel()
         await self.dispatcher.aclose()
-        await self._progress.aclose()
-        await self.sender.aclose(PATIENCE)
+        await self.dispatcher.runner.progress.aclose()
+        await self.sender.aclose()

@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from bot.authority import Authority, Origin
 from bot.chat import Hook, TryLater
-from bot.engine.desk import Desk
+from bot.config import Config
 from bot.engine.queue import extend_chain, require_room, wake_job, with_cause
 from bot.errors import Refusal
 from bot.markup import tagged
 from bot.store.jobs import Job, Trigger
 from bot.store.runs import Run, Wake
+from bot.store.store import Store
 
 EVENTS = (
     *("startup", "chat", "inbox", "outbox", "file_change", "timer"),
@@ -29,7 +30,7 @@ class Event(Struct, frozen=True):
     subject: str  # what `--match` is tried against
     data: Mapping[str, object] | str
     origin: Origin = Origin()
-    thread: int = 0  # whose doing it is
+    thread: int = 0  # the thread that caused it, which it does not wake
 
     @property
     def text(self) -> str:
@@ -37,12 +38,12 @@ class Event(Struct, frozen=True):
         return tagged({f'event type="{self.type}"': data})
 
 
-def listeners(desk: Desk, chat: int | None, event: Event) -> list[tuple[Trigger, Job]]:
+def listeners(store: Store, chat: int | None, event: Event) -> list[tuple[Trigger, Job]]:
     """The triggers, in one chat or in all, that an event would fire."""
     found = []
-    for trigger in desk.store.triggers.listening(event.type, chat):
+    for trigger in store.triggers.listening(event.type, chat):
         if trigger.enabled and matches(trigger, event.subject):
-            job = desk.store.jobs.get(trigger.job)
+            job = store.jobs.get(trigger.job)
             if job.state == "active" and job.thread != event.thread:
                 found.append((trigger, job))
     return found
@@ -54,44 +55,44 @@ def matches(trigger: Trigger, subject: str) -> bool:
     return not pattern or fnmatch.fnmatchcase(subject.casefold(), pattern)
 
 
-def emit(desk: Desk, chat: int | None, event: Event) -> None:
-    for trigger, job in listeners(desk, chat, event):
-        fire(desk, trigger, job, event)
+def emit(store: Store, config: Config, chat: int | None, event: Event) -> None:
+    for trigger, job in listeners(store, chat, event):
+        fire(store, config, trigger, job, event)
 
 
-def take_hook(desk: Desk, hook: Hook) -> bool:
+def take_hook(store: Store, config: Config, hook: Hook) -> bool:
     """False if no loop listens. Raises `TryLater` if one has no room; then none is woken."""
     key = f"hook:{hook.name}:{hook.delivery or secrets.token_hex(8)}"
-    if desk.store.has_key(key):
+    if store.has_key(key):
         return True
     about = f"webhook: {hook.name}" + (hook.event and f"\nevent: {hook.event}")
     origin = Origin(name=f"webhook {hook.name}", ceiling=Authority.SAFE)
     event = Event("inbox", hook.name, f"{about}\n{hook.body}", origin)
-    found = listeners(desk, None, event)
+    found = listeners(store, None, event)
     for trigger, job in found:
         try:
-            require_room(desk, desk.store.threads.get(job.thread))
+            require_room(store, store.threads.get(job.thread))
         except Refusal as full:
             raise TryLater(str(full)) from None
-        desk.store.claim_key(key, desk.now)
-        fire(desk, trigger, job, event)
+        store.claim_key(key)
+        fire(store, config, trigger, job, event)
     return bool(found)
 
 
-def fire(desk: Desk, trigger: Trigger, job: Job, event: Event) -> None:
+def fire(store: Store, config: Config, trigger: Trigger, job: Job, event: Event) -> None:
     origin = with_cause(msgspec.structs.replace(event.origin, typed=False))
-    delay, text = trigger.debounce or trigger.batch, desk.clean(event.text)
+    delay, text = trigger.debounce or trigger.batch, store.clean(event.text)
     gathers = delay or trigger.event == "file_change"
-    waiting = desk.store.runs.last_queued(job.thread, trigger.id) if gathers else None
+    waiting = store.runs.last_queued(job.thread, trigger.id) if gathers else None
     if waiting and len(waiting.wake.text) < BATCH_SIZE:
-        _gather(desk, trigger, waiting, text, origin)
-    elif extend_chain(desk, desk.store.threads.get(job.thread), origin):
+        _gather(store, trigger, waiting, text, origin)
+    elif extend_chain(store, store.threads.get(job.thread), origin):
         why = Wake("event", f"trigger ({event.type})", text, trigger=trigger.id)
-        wake_job(desk, job, why, origin, due=desk.now + delay if delay else None)
+        wake_job(store, config, job, why, origin, due=store.now + delay if delay else None)
 
 
-def _gather(desk: Desk, trigger: Trigger, run: Run, text: str, origin: Origin) -> None:
-    """Add an event to a wake that has not begun. It gets the lesser rights of the two."""
+def _gather(store: Store, trigger: Trigger, run: Run, text: str, origin: Origin) -> None:
+    """Add an event to a wake that has not begun. It keeps the lower of the two origins' rights."""
     if text not in run.wake.text or trigger.event != "file_change":
         run.wake = msgspec.structs.replace(run.wake, text=f"{run.wake.text}\n{text}")
     run.origin = msgspec.structs.replace(
@@ -101,5 +102,5 @@ def _gather(desk: Desk, trigger: Trigger, run: Run, text: str, origin: Origin) -
     )
     if trigger.debounce:
         latest = run.created + LONGEST_DEBOUNCE * trigger.debounce
-        run.due = min(desk.now + trigger.debounce, latest)
-    desk.store.runs.save(run)
+        run.due = min(store.now + trigger.debounce, latest)
+    store.runs.save(run)

@@ -6,8 +6,9 @@ import sys
 import msgspec
 
 from bot.agent.context import tokens_of
-from bot.agent.steps import OWN, ModelRequest
-from bot.engine import model_request
+from bot.agent.journal import OWN_PREFIX, Key
+from bot.agent.steps import ModelRequest
+from bot.engine import budget, model_request
 from bot.engine.context import RunContext
 from bot.engine.run_state import fail, wait
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
@@ -15,14 +16,15 @@ from scheduler import format_duration
 
 LONGEST_OUTAGE = 6 * 3600
 LONGEST_BACKOFF = 300
-UNREMARKED_OUTAGE = 60  # seconds for which background work waits before the chat is told
+SILENT_OUTAGE_SECONDS = 60  # seconds for which background work waits before the chat is told
 
 
 def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
     run, message = ctx.run, reply.message
+    budget.charge(ctx, reply.usage)
     run.outages, run.outage_since = 0, 0
-    ctx.desk.store.set_setting(f"outage:{run.chat}", "")
-    if step.key.startswith(model_request.SUMMARY) and not message.text.strip():
+    ctx.store.set_setting(f"outage:{run.chat}", "")
+    if step.summarizes_to and not message.text.strip():
         fail(ctx, "The model gave an empty summary, so the history was left as it is.")
         return
     run.steps += not step.key
@@ -31,54 +33,58 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
         message.text,
         step.key,
         reply.model,
-        calls=_distinct(ctx, message.calls),
+        calls=_with_unique_ids(ctx, message.calls),
         opaque=message.opaque,
         usage=reply.usage,
         truncated=reply.truncated,
     )
-    if step.key.startswith(model_request.SUMMARY):
-        model_request.keep_summary(ctx, entry)
+    if step.summarizes_to:
+        model_request.keep_summary(ctx, entry.text, step.summarizes_to)
     ctx.emit("llm_call", reply.model, model=reply.model, tokens=reply.usage.tokens)
 
 
-def _distinct(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+def _with_unique_ids(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
     """A call's id keys its result and its approval, and some servers use one id for all."""
     taken = {""}
     made = []
     for call in calls:
-        is_free = not (call.id in taken or call.id.startswith(OWN) or ctx.journal.get(call.id))
+        is_free = not (
+            call.id in taken or call.id.startswith(OWN_PREFIX) or ctx.journal.get(call.id)
+        )
         key = call.id if is_free else f"call_{secrets.token_hex(8)}"
         taken.add(key)
-        made.append(msgspec.structs.replace(call, id=key, arguments=ctx.desk.clean(call.arguments)))
+        made.append(
+            msgspec.structs.replace(call, id=key, arguments=ctx.store.clean(call.arguments))
+        )
     return tuple(made)
 
 
-def record_fault(ctx: RunContext, step: ModelRequest, error: ModelError) -> None:
-    can_shrink = not step.key or step.key.startswith(model_request.SUMMARY)
+def record_error(ctx: RunContext, step: ModelRequest, error: ModelError) -> None:
+    can_shrink = not step.key or step.summarizes_to
     if isinstance(error, ModelOutage):
         _back_off(ctx, error)
     elif isinstance(error, ContextOverflow) and can_shrink:
         size = min(tokens_of(step.request), error.window or sys.maxsize)
-        ctx.record("aside", str(error), model_request.OVERFLOW, data={"tokens": size})
+        ctx.record("aside", str(error), Key.OVERFLOW, data={"tokens": size})
     else:
         fail(ctx, str(error))
 
 
 def _back_off(ctx: RunContext, error: ModelOutage) -> None:
-    desk, run = ctx.desk, ctx.run
+    store, run = ctx.store, ctx.run
     run.outages += 1
-    run.outage_since = run.outage_since or desk.now
-    lasted = desk.now - run.outage_since
+    run.outage_since = run.outage_since or store.now
+    lasted = store.now - run.outage_since
     if lasted >= LONGEST_OUTAGE:
         run.outages, run.outage_since = 0, 0
         fail(ctx, f"The model has been unavailable for {format_duration(lasted)}. {error}")
         return
     delay = max(min(error.after or 0, 3600), min(2 ** (run.outages - 1), LONGEST_BACKOFF))
-    if not wait(ctx, "model", desk.now + delay):
+    if not wait(ctx, "model", store.now + delay):
         return
     told = f"outage:{run.chat}"
-    is_news = lasted >= UNREMARKED_OUTAGE and not desk.store.get_setting(told)
-    should_tell = run.outages == 1 if ctx.is_awaited else is_news
+    is_news = lasted >= SILENT_OUTAGE_SECONDS and not store.get_setting(told)
+    should_tell = run.outages == 1 if ctx.person_waits else is_news
     if should_tell:
-        desk.store.set_setting(told, "told")
+        store.set_setting(told, "told")
         ctx.warn(f"The model is unavailable. I will keep trying, and nothing is lost. {error}")

@@ -1,4 +1,4 @@
-"""Queues runs, and keeps chains of them and floods within bounds."""
+"""Queues runs, and limits how many may wait on a thread or follow from one cause."""
 
 import secrets
 
@@ -6,19 +6,21 @@ import msgspec
 
 from bot.authority import Origin
 from bot.chat_settings import workspace_of
+from bot.config import Config
 from bot.delivery.enqueue import warn
-from bot.engine.desk import Desk
 from bot.errors import Refusal
 from bot.store.chats import Thread
 from bot.store.jobs import Job
 from bot.store.runs import Priority, Run, Wake
+from bot.store.store import Store
 
 CHAIN_LIMIT = 16  # wakes that descend from one message, tick or event
 QUEUE_LIMIT = 200  # wakes that wait on one thread
 
 
 def wake(
-    desk: Desk,
+    store: Store,
+    config: Config,
     thread: Thread,
     kind: str,
     why: Wake,
@@ -31,8 +33,8 @@ def wake(
     workspace: str = "",
 ) -> Run:
     origin = with_cause(origin)
-    chat = desk.store.chats.get(thread.chat)
-    return desk.store.runs.add(
+    chat = store.chats.get(thread.chat)
+    return store.runs.add(
         Run(
             kind=kind,
             chat=chat.id,
@@ -42,15 +44,16 @@ def wake(
             origin=origin,
             slot=slot,
             priority=priority,
-            workspace=workspace or str(workspace_of(desk, chat, job.rules if job else None)),
-            created=desk.now,
+            workspace=workspace or str(workspace_of(config, chat, job.settings if job else None)),
+            created=store.now,
             due=due,
         )
     )
 
 
 def wake_job(
-    desk: Desk,
+    store: Store,
+    config: Config,
     job: Job,
     why: Wake,
     origin: Origin,
@@ -58,43 +61,43 @@ def wake_job(
     due: float | None = None,
     slot: str | None = None,
 ) -> Run:
-    thread, kind = desk.store.threads.get(job.thread), job.rules.action
-    priority = desk.kinds[kind].priority
-    return wake(desk, thread, kind, why, origin, job=job, priority=priority, due=due, slot=slot)
+    thread, kind = store.threads.get(job.thread), job.settings.run_kind
+    priority = job.settings.priority
+    return wake(
+        store, config, thread, kind, why, origin, job=job, priority=priority, due=due, slot=slot
+    )
 
 
 def with_cause(origin: Origin) -> Origin:
     return origin if origin.cause else msgspec.structs.replace(origin, cause=secrets.token_hex(8))
 
 
-def require_room(desk: Desk, thread: Thread) -> None:
-    if desk.store.runs.queued_count(thread.id) >= QUEUE_LIMIT:
+def require_room(store: Store, thread: Thread) -> None:
+    if store.runs.queued_count(thread.id) >= QUEUE_LIMIT:
         raise Refusal(
             f"{QUEUE_LIMIT} messages are already waiting for {thread.name}, which is the limit. "
             "Send this one again later."
         )
 
 
-def extend_chain(desk: Desk, thread: Thread, origin: Origin) -> bool:
-    """Whether one more wake may follow from this origin. If not, the chat is told once."""
-    # The count is kept in the inbox, because run logs are too short to hold it.
-    places = (f"wake:{origin.cause}:{number}" for number in range(1, CHAIN_LIMIT))
-    if not any(desk.store.claim_key(place, desk.now) for place in places):
+def extend_chain(store: Store, thread: Thread, origin: Origin) -> bool:
+    """Count one more wake from this cause. Past a limit, tell the chat once and return False."""
+    if not store.claim_key(f"wake:{origin.cause}", times=CHAIN_LIMIT - 1):
         once = f"chain:{origin.cause}"
         notice = f"After {CHAIN_LIMIT} wakes from one cause, the chain stops at {thread.name}."
-    elif desk.store.runs.queued_count(thread.id) >= QUEUE_LIMIT:
-        once = f"flood:{thread.id}:{desk.now // 86400}"
+    elif store.runs.queued_count(thread.id) >= QUEUE_LIMIT:
+        once = f"flood:{thread.id}:{store.now // 86400}"
         notice = f"{QUEUE_LIMIT} wakes are waiting for {thread.name}, so it gets no more for now."
     else:
         return True
-    if desk.store.claim_key(once, desk.now):
-        warn(desk, thread.chat, notice)
+    if store.claim_key(once):
+        warn(store, thread.chat, notice)
     return False
 
 
-def make_ready(desk: Desk, run: Run) -> None:
+def make_ready(store: Store, run: Run) -> None:
     """End a run's wait, or its delay."""
     if run.state == "waiting":
         run.state, run.waits_for = "ready", ""
     run.due = None
-    desk.store.runs.save(run)
+    store.runs.save(run)

@@ -1,27 +1,28 @@
-"""Takes up what the last process left."""
+"""Resumes the runs that the last process left unfinished."""
 
 from bot.delivery.enqueue import invalidate
 from bot.engine import budget
 from bot.engine.context import RunContext
-from bot.engine.desk import Desk
 from bot.engine.queue import make_ready
 from bot.engine.run_state import fail
 from bot.engine.runner import Runner
+from bot.store.outbox import CardKind
+from bot.store.store import Store
 
-RECOVERIES = 10  # with no progress, after which a run is taken to be what crashes the bot
-
-
-def recover(desk: Desk, runner: Runner) -> None:
-    for run in desk.store.runs.running():
-        runner.proceed(run, _take_up)
-    for waiting in desk.store.runs.waiting_for("model"):
-        make_ready(desk, waiting)  # the config may name another
-    budget.release(desk)  # the config may have new caps
-    for card in desk.store.outbox.cards_like("passing:*"):
-        invalidate(desk, card)
+RECOVERIES = 10  # with no progress, after which the run is assumed to cause the crash
 
 
-def _take_up(ctx: RunContext) -> None:
+def recover(store: Store, runner: Runner) -> None:
+    for run in store.runs.running():
+        runner.proceed(run, _resume)
+    for waiting in store.runs.waiting_for("model"):
+        make_ready(store, waiting)  # the config may name another
+    budget.release(store)  # the config may have new caps
+    for run in store.outbox.subjects_of(CardKind.PROGRESS):
+        invalidate(store, CardKind.PROGRESS, run)
+
+
+def _resume(ctx: RunContext) -> None:
     run = ctx.run
     run.recoveries += 1
     if run.recoveries >= RECOVERIES:

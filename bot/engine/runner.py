@@ -1,51 +1,52 @@
-"""Does a run's slow steps, outside any transaction, and records each before the next."""
+"""Awaits a run's slow steps, outside any transaction, and records each result before the next."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bot.agent.context import tokens_of
 from bot.agent.steps import Action, ModelRequest
+from bot.async_calls import AsyncCalls
 from bot.authority import Origin
 from bot.delivery.enqueue import warn
 from bot.delivery.progress import ProgressDisplay
-from bot.engine import budget
-from bot.engine.advance import advance, ask_approval, record_outcome, tool_context
-from bot.engine.context import RunContext
-from bot.engine.desk import Desk
-from bot.engine.model_reply import record_fault, record_reply
+from bot.engine import approvals, budget
+from bot.engine.advance import SlowStep, advance, ask_approval, record_outcome
+from bot.engine.context import RunContext, Runtime
+from bot.engine.model_reply import record_error, record_reply
+from bot.engine.model_request import output_limit
 from bot.engine.run_state import fail
 from bot.errors import Refusal
 from bot.models.messages import ModelError, Usage
 from bot.store.database import StoreFailure
-from bot.tools.context import ToolContext
-from bot.tools.gate import NeedsApproval
-from bot.tools.tool import Outcome, ToolError
+from bot.tools.context import ToolContext, ToolServices
+from bot.tools.gate import Gate, NeedsApproval
+from bot.tools.tool import Outcome
 
 log = logging.getLogger(__name__)
 
-Record = Callable[[RunContext], None]
+Record = Callable[[RunContext], None]  # writes a result, inside a transaction
 
 
 @dataclass(frozen=True)
 class PendingStep:
-    """A step that is under way."""
-
     run: int
-    step: Action | ModelRequest
-    tool_ctx: ToolContext | None
+    perform: Callable[[], Awaitable[Record | None]]  # gives None if there is nothing to record
     seconds: float  # that the run has left
+    calls: AsyncCalls
 
 
 @dataclass
 class WriteSpan:
-    """A span, by the machine's own clock, in which a run may have changed files."""
+    """A time, by the machine's own clock, during which a run may have changed files."""
 
     workspace: Path
     thread: int
@@ -55,131 +56,132 @@ class WriteSpan:
 
 
 class Runner:
-    def __init__(self, desk: Desk, progress: ProgressDisplay) -> None:
-        self._desk = desk
-        self._progress = progress
-        self._open_acts: dict[int, WriteSpan] = {}
-        self.acts: deque[WriteSpan] = deque(maxlen=256)
+    def __init__(self, runtime: Runtime, services: ToolServices, progress: ProgressDisplay) -> None:
+        self._runtime, self._store = runtime, runtime.store
+        self._services, self.progress = services, progress
+        self._open_spans: dict[int, WriteSpan] = {}
+        self.write_spans: deque[WriteSpan] = deque(maxlen=256)
 
-    def proceed(self, run: int, record: Record) -> PendingStep | None:
-        """Record something about a run and take its quick steps. Call this in a transaction.
+    def proceed(
+        self, run: int, record: Record | None, calls: AsyncCalls | None = None
+    ) -> PendingStep | None:
+        """Record something about a run, then take its quick steps. Call this in a transaction.
 
-        Whatever goes wrong here fails that run and no other.
+        An error here fails that run and no other.
         """
-        store = self._desk.store
         try:
-            with store.transaction():
-                if not (row := store.runs.find(run)) or row.ended is not None:
+            with self._store.transaction():
+                if not (row := self._store.runs.find(run)) or row.ended is not None:
                     return None
-                ctx = RunContext(self._desk, row)
-                record(ctx)
-                return self._prepare(ctx, advance(ctx))
+                ctx = RunContext(self._runtime, row, calls)
+                if record:
+                    record(ctx)
+                return self._prepare(ctx, step) if (step := advance(ctx)) else None
         except Exception as error:
             log.exception("Run %d broke", run)
             self._give_up(run, f"keepat hit an error of its own ({error!r}); the log has details.")
             return None
 
-    def _prepare(self, ctx: RunContext, step: Action | ModelRequest | None) -> PendingStep | None:
-        if step is None:
-            return None
-        run, tool_ctx = ctx.run, None
+    def _prepare(self, ctx: RunContext, step: SlowStep) -> PendingStep:
+        run = ctx.run
+        perform: Callable[[], Awaitable[Record | None]]
         if isinstance(step, Action):
-            tool_ctx = tool_context(ctx, step.key, partial(self._mark_started, run.id, step.key))
+            started = partial(self._mark_started, run.id, step.key)
+            gate = Gate(ctx.authority, ctx.grants, approvals.approved(ctx, step.key), started)
+            tool_ctx = ToolContext(self._services, ctx.workspace, gate)
+            perform = partial(self._act, step, tool_ctx, output_limit(ctx) if step.tool else 0)
+        elif isinstance(step, ModelRequest):
+            perform = partial(self._ask_model, run.id, step)
+        else:
+            perform = step.make_call
         if run.wake.by == "person":
-            self._progress.begin(ctx, step.tool if isinstance(step, Action) else "")
-        return PendingStep(
-            run.id, step, tool_ctx, self._desk.config.limits.run_minutes * 60 - run.seconds
-        )
+            self.progress.begin(ctx.chat, run.id, step.tool if isinstance(step, Action) else "")
+        seconds = ctx.config.limits.run_minutes * 60 - run.seconds
+        return PendingStep(run.id, perform, seconds, ctx.calls)
 
     def _give_up(self, run: int, why: str) -> None:
-        desk = self._desk
+        store = self._store
         try:
-            with desk.store.transaction():
-                fail(RunContext(desk, desk.store.runs.get(run)), why, permanent=True)
+            with store.transaction():
+                fail(RunContext(self._runtime, store.runs.get(run)), why, permanent=True)
         except Exception:
             log.exception("Run %d could not even be ended", run)
-            warn(desk, desk.store.runs.abandon(run, why, desk.now), f"A run failed: {why}")
+            warn(store, store.runs.abandon(run, why, store.now), f"A run failed: {why}")
 
-    async def drive(self, slow: PendingStep | None) -> None:
-        """Carry a run on until it ends or is set aside."""
-        while slow:
+    async def drive(self, step: PendingStep | None) -> None:
+        """Take step after step until the run ends or waits."""
+        while step:
             began = time.monotonic()
             try:
-                async with asyncio.timeout(max(slow.seconds, 1)):
-                    record = await self._perform(slow)
+                async with asyncio.timeout(max(step.seconds, 1)):
+                    record = await step.perform()
             except TimeoutError:
                 why = "The run was stopped at its time limit (limits.run_minutes)."
                 record = partial(fail, why=why, permanent=True)
+            except Exception as error:
+                log.exception("A step of run %d broke", step.run)
+                record = partial(fail, why=f"keepat hit an error of its own ({error!r}).")
             finally:
-                if act := self._open_acts.pop(slow.run, None):
-                    act.ended = time.time()
-            timed = partial(_timed, record, time.monotonic() - began)
-            slow = await self._desk.store.commit(partial(self.proceed, slow.run, timed))
+                if span := self._open_spans.pop(step.run, None):
+                    span.ended = time.time()
+            # A real step may have changed the workspace, so what was read before it is dropped.
+            calls = None if record else step.calls
+            record = record and partial(_timed, record, time.monotonic() - began)
+            step = await self._store.commit(partial(self.proceed, step.run, record, calls))
 
-    async def _perform(self, slow: PendingStep) -> Record:
+    async def _act(self, action: Action, tool_ctx: ToolContext, limit: int) -> Record:
+        """With a `limit`, the output is for the model and is clipped to that length."""
+        workspace = tool_ctx.workspace
         try:
-            if isinstance(slow.step, ModelRequest):
-                return await self._consult(slow.run, slow.step)
-            assert slow.tool_ctx
-            return await _work(slow.step, slow.tool_ctx)
-        except Exception as error:
-            log.exception("A step of run %d broke", slow.run)
-            return partial(fail, why=f"keepat hit an error of its own ({error!r}).")
+            await workspace.create()
+            outcome = await action.do(tool_ctx)
+        except NeedsApproval as asked:
+            return partial(ask_approval, action=action, need=asked.need)
+        except (Refusal, ModelError, OSError) as error:
+            outcome = Outcome(remark=str(error), ok=False)
+        if limit and len(text := self._store.clean(outcome.output)) > limit:
+            outcome = replace(outcome, output=await workspace.clip_output(text, limit))
+        return partial(record_outcome, key=action.key, tool=action.tool, outcome=outcome)
 
-    async def _consult(self, run: int, step: ModelRequest) -> Record:
-        on_text = (lambda _: None) if step.key else partial(self._progress.write, run)
+    async def _ask_model(self, run: int, step: ModelRequest) -> Record:
+        on_text = (lambda _: None) if step.key else partial(self.progress.write, run)
         try:
-            reply = await self._desk.models.complete(step.model, step.request, on_text)
+            reply = await self._runtime.models.complete(step.model, step.request, on_text)
         except ModelError as error:
-            return partial(record_fault, step=step, error=error)
+            return partial(record_error, step=step, error=error)
         except asyncio.CancelledError:
             self._charge_cut_off(run, step)
             raise
-
-        def record(ctx: RunContext) -> None:
-            budget.charge(ctx, reply.usage)
-            record_reply(ctx, step, reply)
-
-        return record
+        return partial(record_reply, step=step, reply=reply)
 
     def _charge_cut_off(self, number: int, step: ModelRequest) -> None:
-        """A provider bills a call that is hung up on, so its prompt is counted, as an estimate."""
-        desk, tokens = self._desk, tokens_of(step.request)
-        usage = Usage(input=tokens, usd=desk.models.price(step.model, Usage(input=tokens)) or 0)
-        with contextlib.suppress(StoreFailure), desk.store.transaction():
-            if run := desk.store.runs.readable(number):
-                budget.charge(RunContext(desk, run), usage)
+        """A provider bills a cancelled call, so an estimate of its prompt is charged."""
+        tokens = tokens_of(step.request)
+        usd = self._runtime.models.price(step.model, Usage(input=tokens)) or 0
+        with contextlib.suppress(StoreFailure), self._store.transaction():
+            if run := self._store.runs.readable(number):
+                budget.charge(RunContext(self._runtime, run), Usage(input=tokens, usd=usd))
 
     def _mark_started(self, number: int, step: str) -> None:
-        store = self._desk.store
-        with store.transaction():
-            run = store.runs.get(number)
+        with self._store.transaction():
+            run = self._store.runs.get(number)
             if run.state != "running":
                 raise asyncio.CancelledError
             run.started_step, run.changed_at = step, run.changed_at or time.time()
-            store.runs.save(run)
-            ctx = RunContext(self._desk, run)
-            act = WriteSpan(ctx.workspace, run.thread, ctx.onward, time.time())
-        if self._open_acts.setdefault(number, act) is act:
-            self.acts.append(act)
+            self._store.runs.save(run)
+            origin = RunContext(self._runtime, run).caused_origin
+        if number not in self._open_spans:
+            self._open_spans[number] = WriteSpan(
+                Path(run.workspace), run.thread, origin, time.time()
+            )
+            self.write_spans.append(self._open_spans[number])
 
 
 def _timed(record: Record, seconds: float, ctx: RunContext) -> None:
-    """Time lost to an outage is not the run's."""
+    """Add a step's time to the run's, unless it was lost to an outage of the model."""
     outages = ctx.run.outages
     record(ctx)
     if ctx.run.outages <= outages and ctx.run.ended is None:
         ctx.run.seconds += seconds
         if ctx.run.state != "running":
-            ctx.desk.store.runs.save(ctx.run)
-
-
-async def _work(work: Action, tool_ctx: ToolContext) -> Record:
-    try:
-        tool_ctx.workspace.mkdir(parents=True, exist_ok=True)
-        outcome = await work.do(tool_ctx)
-    except NeedsApproval as asked:
-        return partial(ask_approval, work=work, need=asked.need)
-    except (ToolError, Refusal, ModelError, OSError) as error:
-        outcome = Outcome(remark=str(error), ok=False)
-    return partial(record_outcome, key=work.key, tool=work.tool, outcome=outcome)
+            ctx.store.runs.save(ctx.run)

@@ -6,23 +6,23 @@ from functools import partial
 from textwrap import indent
 from zoneinfo import ZoneInfo
 
+from bot.agent.journal import Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Fail, Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.chat_settings import zone_of
 from bot.engine.context import RunContext, RunKind
-from bot.jobs.messaging import team_brief, team_tools
+from bot.jobs.messaging import team_instructions, team_tools
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, is_silence
 from bot.store.runs import Upload
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
-from bot.workspace.paths import read_bytes_inside
 
 UPLOAD_SIZE = 25 * 2**20
 
 
-class Conversation(RunKind):
+class ConversationRun(RunKind):
     def __init__(self, propose: Tool) -> None:
         self._propose = propose
 
@@ -35,11 +35,13 @@ class Conversation(RunKind):
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
         return [*([self._propose] if ctx.run.origin.typed else []), *team_tools(ctx)]
 
-    def brief(self, ctx: RunContext) -> str:
-        parts = [prompt("propose") if ctx.run.origin.typed else "", team_brief(ctx)]
-        if ctx.owner:
-            parts.append(f"This is the thread of the loop {ctx.owner.name}: {ctx.owner.prompt}")
-        if goal := ctx.desk.store.jobs.goal_of(ctx.thread.id):
+    def instructions(self, ctx: RunContext) -> str:
+        parts = [prompt("propose") if ctx.run.origin.typed else "", team_instructions(ctx)]
+        if ctx.optional_job:
+            parts.append(
+                f"This is the thread of the loop {ctx.optional_job.name}: {ctx.optional_job.prompt}"
+            )
+        if goal := ctx.store.jobs.goal_of(ctx.thread.id):
             parts.append(
                 f"This thread has a goal, which is {goal.state} and has turns of its own: "
                 f"{shorten(goal.prompt, 1000)}\nIn this turn, just deal with the latest message."
@@ -47,10 +49,10 @@ class Conversation(RunKind):
         return "\n\n".join(filter(None, parts))
 
 
-def stamp(ctx: RunContext) -> str:
+def timestamp(ctx: RunContext) -> str:
     """The time goes in each turn's opening, since the system prompt has to stay the same."""
-    zone = zone_of(ctx.desk, ctx.rules)
-    return f"{datetime.fromtimestamp(ctx.desk.now, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
+    zone = zone_of(ctx.config, ctx.settings)
+    return f"{datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
 
 
 def _opening(ctx: RunContext) -> Step:
@@ -61,8 +63,8 @@ def _opening(ctx: RunContext) -> Step:
     for number, upload in enumerate(wake.uploads):
         if upload.kind != "voice":
             lines.append(f"[They sent a {upload.kind}, saved in the workspace as {upload.path}]")
-        elif not (heard := ctx.journal.get(f"@voice:{number}")):
-            return Action(f"@voice:{number}", partial(_transcribe, ctx, upload), spends=True)
+        elif not (heard := ctx.journal.get(Key.VOICE.of(number))):
+            return Action(Key.VOICE.of(number), partial(_transcribe, ctx, upload), spends=True)
         elif not heard.detail.ok:
             return Fail(f"{heard.detail.remark} The voice note is saved as {upload.path}.")
         else:
@@ -71,17 +73,19 @@ def _opening(ctx: RunContext) -> Step:
     speaker = f"From {origin.name}, {origin.rank.name.lower()} · " if is_named else ""
     photos = tuple(upload.path for upload in wake.uploads if upload.kind == "photo")
     return UserMessage(
-        "\n\n".join(filter(None, [*lines, f"[{speaker}{stamp(ctx)}]"])), images=photos
+        "\n\n".join(filter(None, [*lines, f"[{speaker}{timestamp(ctx)}]"])), images=photos
     )
 
 
 async def _transcribe(ctx: RunContext, upload: Upload, tool_ctx: ToolContext) -> Outcome:
-    audio = read_bytes_inside(tool_ctx.workspace, upload.path, UPLOAD_SIZE)
-    return Outcome(await ctx.desk.models.transcribe(upload.path.rpartition("/")[2], audio))
+    audio = await tool_ctx.workspace.read_bytes(upload.path, UPLOAD_SIZE)
+    return Outcome(await ctx.runtime.models.transcribe(upload.path.rpartition("/")[2], audio))
 
 
 def _answer(ctx: RunContext, answer: str) -> None:
-    is_named = ctx.owner and ctx.run.id not in ctx.desk.followed  # a shell knows who it asked
-    if ctx.is_awaited or not is_silence(answer):
+    is_named = (
+        ctx.optional_job and ctx.run.id not in ctx.store.outbox.followed
+    )  # a shell knows who it asked
+    if ctx.person_waits or not is_silence(answer):
         heading = f"{bold(ctx.thread.name)}\n" if is_named else ""
         ctx.post(heading + as_answer(answer))

@@ -5,13 +5,14 @@ import secrets
 
 from bot.authority import Authority, Origin
 from bot.chat_settings import workspace_of
-from bot.engine.desk import Desk
+from bot.config import Config
 from bot.engine.events import Event, emit
-from bot.engine.job_state import arm, changed
+from bot.engine.job_state import arm, save_job
 from bot.errors import Refusal
 from bot.markup import shorten
 from bot.store.chats import MAIN, Chat, Thread
-from bot.store.jobs import Job, JobKind, Rules, Trigger
+from bot.store.jobs import Job, JobSettings, Trigger
+from bot.store.store import Store
 from scheduler import Every, Once, Schedule
 
 JOB_LIMIT = 10_000  # live jobs in one chat
@@ -26,87 +27,89 @@ _FILLER = set(
 
 
 def create(
-    desk: Desk,
+    store: Store,
+    config: Config,
     chat: Chat,
     origin: Origin,
-    kind: JobKind,
     prompt: str,
     authority: Authority,
-    rules: Rules,
+    settings: JobSettings,
     *,
     name: str = "",
     schedule: Schedule | None = None,
     thread: Thread | None = None,
     about: str = "",
+    loop: int | None = None,
 ) -> Job:
     """A goal is given its thread; any other job gets one of its own.
 
     Unless it is named, its name comes from `about`, or else from its prompt.
     """
-    store, ref = desk.store, _new_ref(desk)
+    ref = _new_ref(store)
     if store.jobs.live_count(chat.id) >= JOB_LIMIT:
         raise Refusal(f"This chat has {JOB_LIMIT:,} jobs, which is the limit. Remove some first.")
     name = (
-        checked_name(desk, chat, name)
+        checked_name(store, chat, name)
         if name
-        else _free_name(desk, chat, about or prompt, rules.label.replace(" ", "-") or kind, ref)
+        else _free_name(store, chat, about or prompt, settings.label.replace(" ", "-"), ref)
     )
     if thread or chat.folder:  # a terminal may next be opened elsewhere
-        rules.workspace = str(workspace_of(desk, chat, rules))
+        settings.workspace = str(workspace_of(config, chat, settings))
     own = thread or store.threads.add(Thread(chat=chat.id, name=name, job=0))
     job = store.jobs.add(
         Job(
             ref=ref,
             name=name,
-            kind=kind,
+            kind=settings.kind,
+            loop=loop,
             chat=chat.id,
             thread=own.id,
             prompt=prompt,
             authority=authority,
-            rules=rules,
+            settings=settings,
             origin=Origin(origin.who, origin.name, origin.rank, origin.rank.ceiling),
-            created=desk.now,
+            created=store.now,
         )
     )
     if not thread:
         own.job = job.id
         store.threads.save(own)
-    reschedule(desk, job, schedule)
+    reschedule(store, job, schedule)
     gist = shorten(prompt or about, 200)
-    desk.audit(chat.id, origin, f"started {job.label} {name} ({authority}){gist and ': '}{gist}")
+    store.audit(chat.id, origin, f"started {job.label} {name} ({authority}){gist and ': '}{gist}")
     made = {"job": name, "kind": job.label, "prompt": shorten(prompt, 500)}
-    emit(desk, chat.id, Event("task_create", name, made, origin))
+    emit(store, config, chat.id, Event("task_create", name, made, origin))
     return job
 
 
-def reschedule(desk: Desk, job: Job, schedule: Schedule | None) -> None:
-    triggers = desk.store.triggers
+def reschedule(store: Store, job: Job, schedule: Schedule | None) -> None:
+    triggers = store.triggers
     if old := triggers.schedule_of(job.id):
         triggers.remove(old)
-    if schedule or job.rules.until:
+    if schedule or job.settings.until:
         trigger = triggers.add(Trigger(job=job.id, chat=job.chat, schedule=schedule))
-        if old and not (isinstance(schedule, Once) and schedule.at > desk.now):
+        if old and not (isinstance(schedule, Once) and schedule.at > store.now):
             trigger.fired_at = old.fired_at
             triggers.save(trigger)
         if job.state == "active":
-            arm(desk, trigger, _last_counted_from(old, schedule))
-    changed(desk, job)
+            arm(store, trigger, _last_counted_from(old, schedule))
+    save_job(store, job)
 
 
 def _last_counted_from(old: Trigger | None, schedule: Schedule | None) -> float | None:
-    """An interval that stays the same keeps its place."""
+    """An interval that has not changed keeps its next time."""
     if old and old.next_at and isinstance(schedule, Every) and old.schedule == schedule:
         return old.next_at - schedule.seconds
     return None
 
 
-def checked_name(desk: Desk, chat: Chat, typed: str) -> str:
+def checked_name(store: Store, chat: Chat, typed: str) -> str:
     name, example = "-".join(typed.lower().split()), "--name deploy-watch"
     if not re.fullmatch(rf"[^\W_][\w-]{{0,{NAME_SIZE - 1}}}", name):
         raise Refusal(f"A name is up to {NAME_SIZE} letters, digits, - or _.", example)
     if name in RESERVED:
         raise Refusal(f"“{name}” means something in commands, so it cannot be a name.", example)
-    if desk.store.jobs.name_is_taken(chat.id, name):
+    if store.jobs.name_is_taken(chat.id, name):
         raise Refusal(f"This chat already has a job named {name}.", example)
     return name
 
@@ -122,14 +125,14 @@ def name_from(prompt: str) -> str:
     return "-".join(kept)[: NAME_SIZE - 7].strip("-")
 
 
-def _free_name(desk: Desk, chat: Chat, prompt: str, kind: str, ref: str) -> str:
+def _free_name(store: Store, chat: Chat, prompt: str, kind: str, ref: str) -> str:
     stem = name_from(prompt) or kind
     names = (stem, *(f"{stem}-{number}" for number in range(2, 10)))
-    free = (n for n in names if n not in RESERVED and not desk.store.jobs.name_is_taken(chat.id, n))
+    free = (n for n in names if n not in RESERVED and not store.jobs.name_is_taken(chat.id, n))
     return next(free, f"{stem}-{ref[:6]}")
 
 
-def _new_ref(desk: Desk) -> str:
-    while desk.store.jobs.with_ref(ref := secrets.token_hex(4), None):
+def _new_ref(store: Store) -> str:
+    while store.jobs.with_ref(ref := secrets.token_hex(4), None):
         pass
     return ref

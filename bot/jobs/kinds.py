@@ -1,26 +1,47 @@
-"""Every kind of run, under the name that the store keeps."""
+"""The lists of all kinds of job and of run, under the names that the store keeps."""
 
 from bot.engine.context import RunKind
-from bot.jobs.conversation import Conversation
+from bot.jobs.compaction import CompactionRun
+from bot.jobs.conversation import ConversationRun
 from bot.jobs.goal import undo
-from bot.jobs.goal.run import Goal
-from bot.jobs.prompted.run import Prompted
-from bot.jobs.recurring import script
+from bot.jobs.goal.draft import DraftRun
+from bot.jobs.goal.run import GoalRun
+from bot.jobs.goal.settings import GoalSettings
+from bot.jobs.inner.loops import InnerLoopSettings
+from bot.jobs.prompted.run import PromptRun
+from bot.jobs.prompted.settings import (
+    FollowUpSettings,
+    HeartbeatSettings,
+    LoopSettings,
+    TaskSettings,
+    WatchSettings,
+)
+from bot.jobs.recurring.reminder import ReminderRun, ReminderSettings
+from bot.jobs.recurring.script import ScriptRun, ScriptSettings
+from bot.jobs.recurring.timer import TimerRun, TimerSettings
+from bot.jobs.watch.difference import DifferenceRun, ProbeTaskSettings, ProbeWatchSettings
+from bot.jobs.watch.first_probe import FirstProbeRun
 from bot.tools.tool import Tool
 
+_PROMPTED = LoopSettings | InnerLoopSettings | TaskSettings | WatchSettings | FollowUpSettings
+_NO_MODEL = (
+    ReminderSettings | ScriptSettings | TimerSettings | ProbeTaskSettings | ProbeWatchSettings
+)
+ANY_SETTINGS = GoalSettings | HeartbeatSettings | _PROMPTED | _NO_MODEL
 
-def kinds(propose: Tool) -> dict[str, RunKind]:
+
+def run_kinds(propose: Tool) -> dict[str, RunKind]:
     return {
-        "chat": Conversation(propose),
-        "goal": Goal(),
-        "prompt": Prompted(),
-        "remind": script.Reminder(),
-        "script": script.Script(),
-        "timer": script.TimerRun(),
-        "difference": script.Difference(),
-        "first-look": script.FirstProbeRun(),
-        "draft": undo.Draft(),
-        "diff": undo.OnSnapshot(undo.show_diff),
-        "undo": undo.OnSnapshot(undo.undo),
-        "compact": undo.Compaction(),
+        "chat": ConversationRun(propose),
+        "goal": GoalRun(),
+        "prompt": PromptRun(),
+        "remind": ReminderRun(),
+        "script": ScriptRun(),
+        "timer": TimerRun(),
+        "difference": DifferenceRun(),
+        "first-look": FirstProbeRun(),
+        "draft": DraftRun(),
+        "diff": undo.SnapshotRun(undo.show_diff),
+        "undo": undo.SnapshotRun(undo.undo),
+        "compact": CompactionRun(),
     }

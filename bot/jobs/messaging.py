@@ -4,51 +4,53 @@ from bot.access import require_thread
 from bot.agent.context import tokens_in
 from bot.engine import queue
 from bot.engine.context import RunContext
-from bot.engine.desk import Desk
 from bot.errors import did_you_mean
 from bot.markup import clip, shorten
 from bot.store.chats import MAIN, Thread
 from bot.store.runs import Entry, Role, Wake
+from bot.store.store import Store
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE
 
 LOOPS_LISTED = 32
-JOINED_KEPT = 40  # or the reports of a busy task would be paid for at the next "hi"
+ADDED_ENTRIES_KEPT = (
+    40  # reports kept in a history, so that a busy task does not inflate each request
+)
 
 
-def join(desk: Desk, thread: Thread, role: Role, text: str) -> None:
+def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
     """Add to a thread's history without waking it."""
-    text = clip(desk.clean(text), OUTPUT_SIZE)
-    entry = Entry(thread=thread.id, run=None, role=role, at=desk.now, text=text)
+    text = clip(store.clean(text), OUTPUT_SIZE)
+    entry = Entry(thread=thread.id, run=None, role=role, at=store.now, text=text)
     entry.tokens = tokens_in(text)
-    desk.store.entries.add(entry)
-    desk.store.entries.hide_older_joined(thread.id, JOINED_KEPT)
+    store.entries.add(entry)
+    store.entries.hide_older_joined(thread.id, ADDED_ENTRIES_KEPT)
 
 
 def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Outcome:
     """Send a message to one of this chat's loops, or to `main`. It sees only this message, so make
     it complete. A woken loop's answer wakes you later: end your turn rather than wait. With
     wake=false it only reads the message on its next run."""
-    desk, name = ctx.desk, loop.strip().lower()
+    store, name = ctx.store, loop.strip().lower()
     if name == MAIN:
-        target = desk.store.threads.of_chat(ctx.chat.id)
+        target = store.threads.of_chat(ctx.chat.id)
     else:
-        named = desk.store.jobs.named(name, ctx.chat.id)
+        named = store.jobs.named(name, ctx.chat.id)
         job = next((job for job in named if job.kind == "loop" and not job.ended), None)
         if not job:
-            known = [job.name for job in desk.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)]
+            known = [job.name for job in store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)]
             raise ToolError(f"There is no loop named {loop}.{did_you_mean(name, known)}")
         if job.state != "active":
             raise ToolError(f"{name} is off. Only a person can switch it on.")
-        target = desk.store.threads.get(job.thread)
+        target = store.threads.get(job.thread)
     if target.id == ctx.thread.id:
         raise ToolError("That is this thread.")
-    require_thread(desk, ctx.onward, target)
+    require_thread(store, ctx.config, ctx.caused_origin, target)
     if not wake:
-        join(desk, target, "user", f"Message from {ctx.thread.name}:\n{message}")
+        add_to_history(store, target, "user", f"Message from {ctx.thread.name}:\n{message}")
         return Outcome(remark=f"Left for {name}.")
     # A task has no history to which an answer could come back.
-    sender = desk.store.threads.of_chat(ctx.chat.id) if ctx.rules.tail else ctx.thread
+    sender = store.threads.of_chat(ctx.chat.id) if ctx.settings.sees_chat else ctx.thread
     if not _deliver(ctx, target, f"a message from {ctx.thread.name}", message, sender.id):
         raise ToolError("Not sent: this chain of messages has reached its limit. End your turn.")
     wait = "" if name == MAIN else " Its answer will wake you; do not wait or poll for it."
@@ -57,23 +59,22 @@ def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Ou
 
 def answer_sender(ctx: RunContext, answer: str) -> None:
     """Wake the thread that woke this run, unless it has been switched off meanwhile."""
-    desk = ctx.desk
-    sender = desk.store.threads.get(ctx.run.wake.sender)
-    job = desk.store.jobs.find(sender.job)
+    sender = ctx.store.threads.get(ctx.run.wake.sender)
+    job = ctx.store.jobs.find(sender.job)
     is_on = sender.job is None or (job and job.state == "active")
     if not (is_on and _deliver(ctx, sender, f"the answer of {ctx.thread.name}", answer, 0)):
-        join(desk, sender, "user", f"Answer from {ctx.thread.name}:\n{answer}")
+        add_to_history(ctx.store, sender, "user", f"Answer from {ctx.thread.name}:\n{answer}")
 
 
 def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int) -> bool:
-    desk, origin = ctx.desk, ctx.onward
-    if not queue.extend_chain(desk, target, origin):
+    store, origin = ctx.store, ctx.caused_origin
+    if not queue.extend_chain(store, target, origin):
         return False
     why = Wake("thread", mark, text, sender=sender)
-    if job := desk.store.jobs.find(target.job):
-        queue.wake_job(desk, job, why, origin)
+    if job := store.jobs.find(target.job):
+        queue.wake_job(store, ctx.config, job, why, origin)
     else:
-        queue.wake(desk, target, "chat", why, origin)
+        queue.wake(store, ctx.config, target, "chat", why, origin)
     return True
 
 
@@ -81,11 +82,11 @@ LOOP_SEND = FunctionTool(loop_send)
 
 
 def team_tools(ctx: RunContext) -> list[Tool]:
-    return [LOOP_SEND] if ctx.desk.store.jobs.live(ctx.chat.id, "loop", 1) else []
+    return [LOOP_SEND] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
 
 
-def team_brief(ctx: RunContext) -> str:
-    loops = ctx.desk.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)
+def team_instructions(ctx: RunContext) -> str:
+    loops = ctx.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)
     lines = [f"- {job.name}: {shorten(job.prompt, 100)}" for job in loops if job.id != ctx.run.job]
     lines += ["- main: the conversation with the people here"] if loops and ctx.thread.job else []
     return "\n".join(["Threads that `loop_send` reaches:", *lines]) if lines else ""

@@ -19,7 +19,7 @@ _ROW_FAULTS = (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataErr
 class StoreFailure(BaseException):
     """The file cannot be read or written, so nothing can go on safely.
 
-    It is no `Exception`, so that what isolates one bad row does not swallow it.
+    It is not an `Exception`, so that handlers that isolate one bad row let it pass.
     """
 
 
@@ -48,7 +48,7 @@ class Database:
 
     @property
     def version(self) -> int:
-        """It differs whenever anything has been written."""
+        """A number that changes whenever anything is written."""
         return self._connection.total_changes
 
     def value(self, sql: str, *parameters: Any) -> Any:
@@ -89,7 +89,7 @@ class Database:
     async def commit(self, work: Callable[[], T]) -> T:
         """Do `work` in a transaction, and return once that is on the disk.
 
-        All that comes in one pass of the event loop shares a commit, which is what takes time.
+        All work that arrives in one pass of the event loop shares one commit, to save syncs.
         The work is done even if the caller is cancelled meanwhile.
         """
         loop = asyncio.get_running_loop()

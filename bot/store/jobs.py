@@ -1,55 +1,64 @@
 """Jobs, and what each has any number of: triggers, probes and grants."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import ClassVar, Literal, TypeVar
 
 from msgspec import Struct, field
 
-from bot.authority import Authority, Grant, Origin
+from bot.authority import Authority, Grant, Origin, Rank
+from bot.store.runs import Priority
 from bot.store.table import Row, Table
-from scheduler import Hours, Schedule
+from scheduler import Schedule
 
-JobKind = Literal["goal", "loop", "task", "heartbeat"]
+JobKind = Literal["goal", "loop", "task", "heartbeat"]  # the command that lists a job
+S = TypeVar("S", bound="JobSettings")
 
-# Both are about the row of `jobs` that the query around them calls `it`.
-_TIMERS = """SELECT id FROM jobs INDEXED BY jobs_timers WHERE chat = it.chat AND ended IS NULL
-    AND instr(rules, '"loop":') AND json_extract(rules, '$.loop') = it.id"""
-_NEXT_WAKE = f"""SELECT min(+next_at) FROM triggers WHERE schedule <> 'null'
-    AND job IN (SELECT it.id UNION ALL {_TIMERS} AND it.state = 'active')"""
+# When a job is next woken, by its own schedule or a timer. The outer query calls that job `it`.
+_NEXT_WAKE = """SELECT min(+next_at) FROM triggers WHERE schedule <> 'null' AND job IN (SELECT it.id
+    UNION ALL SELECT id FROM jobs WHERE loop = it.id AND ended IS NULL AND it.state = 'active')"""
 
 
-class Rules(Struct, kw_only=True, omit_defaults=True):
-    """A job's settings. A watch, timer, reminder or follow-up is a task with some of them set."""
+class Ending(StrEnum):
+    DONE = "done"  # a goal was proven; another job did its work or reached its limit
+    CANCELLED = "cancelled"
+    FAILED = "failed"
 
-    label: str = ""  # what people call it, where that is not its kind
-    action: str = "prompt"  # the kind of run that it makes
+
+class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
+    """The settings that all jobs have. Each kind of job subclasses this, in `bot/jobs`."""
+
     zone: str = ""
-    model: str = ""
-    agent: str = ""
     workspace: str = ""
+    agent: str = ""
+    model: str = ""
     tools: tuple[str, ...] | None = None
-    max_runs: int = 0  # for this and the other limits, 0 is none
-    until: float = 0
+    until: float = 0  # for this and the other limits, 0 means none
     max_cost: float = 0
     max_tokens: int = 0
     budgets: int = 1  # how many times `max_cost` and `max_tokens` have been granted
     own_budget: bool = False  # `max_cost` stands in place of the daily caps
-    cap_share: float = 1  # of a daily cap, at which it is held
-    quiet: bool = False  # it may answer with silence
-    tail: bool = False  # a run sees the end of the chat, and not the job's own history
-    announce: bool = True
-    can_end: bool = False
-    rests: bool = False  # its interval counts from the end of a run
-    auto: bool = False  # each run picks the next interval
-    catch_up: bool = False
-    retries: bool = False  # a failed run is taken up again
-    jitter: int = 0
-    active: Hours | None = None
-    script: str = ""
-    loop: int = 0  # the job that a timer wakes
-    checklist: str = ""  # a heartbeat's file, in the workspace
-    declared: str = ""  # a digest of its entry in the config, if it comes from there
-    check: str = ""
-    max_turns: int = 0
+
+    kind: ClassVar[JobKind]
+    label: ClassVar[str]  # what people call it
+    run_kind: ClassVar[str]  # the kind of run that it makes
+    options: ClassVar[tuple[str, ...]] = ()  # that it accepts, when it is created or edited
+    chosen_by: ClassVar[str] = ""  # the option of /task that makes this kind of job
+    takes_prompt: ClassVar[bool] = True
+    priority: ClassVar[Priority] = Priority.BACKGROUND
+    cap_share: ClassVar[float] = 1  # the share of a daily cap at which it is held
+    uses_chat_grants: ClassVar[bool] = False  # besides its own, if an owner started it
+
+    @property
+    def sees_chat(self) -> bool:
+        """Whether a run is shown the chat's latest messages instead of the job's own history."""
+        return False
+
+    def title(self, name: str) -> str:
+        return f"{self.label.capitalize()} {name}"
+
+    def count_limit(self, job: "Job") -> str:
+        """Its limit on runs or turns, in words; "" if it has none."""
+        return ""
 
 
 class CheckFile(Struct, frozen=True):
@@ -80,11 +89,13 @@ class Job(Row, kw_only=True):
     thread: int
     prompt: str
     authority: Authority
-    rules: Rules
+    settings: JobSettings
     origin: Origin
     created: float
     state: Literal["active", "paused", "ended"] = "active"
-    why: str = ""  # it is paused or ended
+    why: str = ""  # why it is paused or ended, for people
+    ending: Ending | None = None
+    loop: int | None = None  # the loop that a timer wakes
     ended: float | None = None
     runs: int = 0
     failures: int = 0  # in a row
@@ -101,11 +112,21 @@ class Job(Row, kw_only=True):
 
     @property
     def label(self) -> str:
-        return self.rules.label or self.kind
+        return self.settings.label
 
     @property
     def title(self) -> str:
-        return self.label.capitalize() + ("" if self.kind == "heartbeat" else f" {self.name}")
+        return self.settings.title(self.name)
+
+    @property
+    def grant_holders(self) -> list[int | None]:
+        """Whose grants its runs may use: its own id, and None for the chat."""
+        shares = self.settings.uses_chat_grants and self.origin.rank is Rank.OWNER
+        return [self.id, None] if shares else [self.id]
+
+    def settings_as(self, kind: type[S]) -> S:
+        assert isinstance(self.settings, kind)
+        return self.settings
 
 
 class Trigger(Row, kw_only=True):
@@ -129,7 +150,7 @@ class Probe(Row, kw_only=True):
     target: str
     selector: str = ""
     by_person: bool = False
-    blind: int = 0  # ticks in a row
+    blind: int = 0  # ticks in a row on which it could not be read
     output: str | None = None
 
 
@@ -146,7 +167,7 @@ class Jobs(Table[Job]):
     # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
 
     def named(self, name: str, chat: int | None) -> list[Job]:
-        """Live ones first, then the newest."""
+        """Jobs of that name: live jobs first, then the newest."""
         return self._in(chat, "name = ? ORDER BY ended IS NOT NULL, id DESC LIMIT 5", name)
 
     def with_ref(self, prefix: str, chat: int | None) -> list[Job]:
@@ -176,19 +197,18 @@ class Jobs(Table[Job]):
             (chat, prefix, limit),
         ).fetchall()
 
-    def live_labelled(self, chat: int, kind: JobKind, label: str) -> list[Job]:
-        where = "chat = ? AND kind = +? AND ended IS NULL AND json_extract(rules, '$.label') = ?"
-        return self._all(where, chat, kind, label)
+    def live_of_type(self, chat: int, settings: type[JobSettings]) -> list[Job]:
+        where = "chat = ? AND kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
+        return self._all(where, chat, settings.kind, settings.__struct_config__.tag)
 
     def live_declared(self) -> list[Job]:
-        return self._all("kind = 'loop' AND ended IS NULL AND rules LIKE '%\"declared\":%'")
+        return self._all("kind = 'loop' AND ended IS NULL AND settings LIKE '%\"declared\":%'")
 
     def timers_of(self, loop: Job) -> list[Job]:
-        timers = f"SELECT timer.id FROM jobs it, jobs timer WHERE timer.id IN ({_TIMERS})"
-        return self._all(f"id IN ({timers} AND it.id = ?)", loop.id)
+        return self._all("loop = ? AND ended IS NULL ORDER BY +id", loop.id)
 
     def loop_summaries(self, chat: int, limit: int) -> list[tuple[int, str, float | None, bool]]:
-        """Each live one's id, name and next wake, and whether it is active with no open run."""
+        """Each live loop's id, name and next wake, and whether it is active with no open run."""
         return self.db.execute(
             f"SELECT id, name, ({_NEXT_WAKE}), state = 'active' AND NOT EXISTS"
             " (SELECT 1 FROM runs WHERE thread = it.thread AND ended IS NULL)"
@@ -210,8 +230,12 @@ class Triggers(Table[Trigger]):
     def schedule_of(self, job: int) -> Trigger | None:
         return self._first("job = ? AND event = ''", job)
 
+    def schedule(self, job: Job) -> Schedule | None:
+        trigger = self.schedule_of(job.id)
+        return trigger.schedule if trigger else None
+
     def next_wake(self, job: Job) -> float | None:
-        """By its own schedule, or by a timer."""
+        """When the job's own schedule or one of its timers next wakes it."""
         at: float | None = self.db.value(f"SELECT ({_NEXT_WAKE}) FROM jobs it WHERE id = ?", job.id)
         return at
 
@@ -238,7 +262,7 @@ class Triggers(Table[Trigger]):
         return self._count("next_at IS NOT NULL") + self._count("event <> '' AND enabled")
 
     def disarm(self, number: int) -> tuple[int, str]:
-        """Stop one that cannot be read. Gives its chat, and its job's name."""
+        """Switch off a trigger whose row cannot be read. Returns its chat and its job's name."""
         sql = "UPDATE triggers SET next_at = NULL WHERE id = ? RETURNING chat, job"
         ((chat, job),) = self.db.execute(sql, (number,)).fetchall()
         return chat, self.db.value("SELECT name FROM jobs WHERE id = ?", job)

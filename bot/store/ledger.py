@@ -22,7 +22,7 @@ class AuditEntry(Row, kw_only=True):
     archive: int | None = None  # the thread of a deleted loop
 
 
-class Audit(Table[AuditEntry]):
+class AuditLog(Table[AuditEntry]):
     name = "audit"
     record = AuditEntry
 

@@ -1,18 +1,40 @@
 """What is to be sent, and what was."""
 
+from enum import StrEnum
 from typing import Literal
 
 from bot.chat import Post
+from bot.store.database import Database
 from bot.store.table import Row, Table
 
 _UNSENT = "state IN ('pending', 'stale')"
+
+
+class CardKind(StrEnum):
+    """What a card shows. The comments say what its subject is the id of."""
+
+    NONE = ""  # a plain post
+    JOB = "job"
+    QUESTION = "question"
+    BOARD = "board"  # the chat whose /status is pinned; 0 for all chats
+    HELD = "held"  # a chat that has work held at a spending cap
+    PROGRESS = "progress"  # a person's run that is under way
+    QUEUED = "queued"  # a person's run that waits for another
+
+
+class PostKind(StrEnum):
+    NORMAL = "normal"
+    WARNING = "warning"
+    DELIVERY_FAILURE = "delivery-failure"  # says that another post was rejected
 
 
 class OutboxItem(Row, kw_only=True):
     chat: int
     thread: int | None = None  # where a reply to it goes
     run: int | None = None
-    card: str = ""  # its subject, if its text is to be rendered when it is sent
+    kind: PostKind = PostKind.NORMAL
+    card: CardKind = CardKind.NONE  # a card's text is rendered from its subject when it is sent
+    subject: int = 0
     retired: bool = False  # a newer copy of the card has the buttons
     pin: bool = False
     urgent: bool = False  # a person is waiting for it
@@ -32,6 +54,12 @@ class Outbox(Table[OutboxItem]):
     name = "outbox"
     record = OutboxItem
 
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        # These are hints within this process. Readers check the rows, so a rollback does no harm.
+        self.changed: list[tuple[int, int]] = []  # chat and item ids, for the sender
+        self.followed: set[int] = set()  # runs whose posts a shell prints, so that none is sent
+
     def next_for(self, chat: int) -> int | None:
         """Answers to people go first, and new posts before rewrites."""
         found = self._ids(f"chat = ? AND {_UNSENT} ORDER BY urgent DESC, state, id LIMIT 1", chat)
@@ -41,13 +69,14 @@ class Outbox(Table[OutboxItem]):
         rows = self.db.execute(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
         return [chat for (chat,) in rows]
 
-    def copies(self, card: str, chat: int | None = None) -> list[OutboxItem]:
-        where = "card <> '' AND card = ?1 AND NOT retired AND (?2 IS NULL OR chat = ?2)"
-        return self._all(where, card, chat)
+    def copies(
+        self, card: CardKind, subject: int | None, chat: int | None = None
+    ) -> list[OutboxItem]:
+        where = "card <> '' AND card = ?1 AND subject = ?2 AND NOT retired"
+        return self._all(f"{where} AND (?3 IS NULL OR chat = ?3)", card, subject, chat)
 
-    def cards_like(self, pattern: str) -> list[str]:
-        sql = "SELECT card FROM outbox WHERE card <> '' AND card GLOB ?"
-        return [card for (card,) in self.db.execute(sql, (pattern,))]
+    def subjects_of(self, card: CardKind) -> list[int]:
+        return [item.subject for item in self._all("card <> '' AND card = ?", card)]
 
     def undelivered_alerts(self, chat: int) -> list[OutboxItem]:
         return self._all("chat = ? AND needs_person AND state = 'pending' ORDER BY id", chat)
@@ -58,12 +87,12 @@ class Outbox(Table[OutboxItem]):
     def after(self, number: int) -> list[OutboxItem]:
         return self._all("id > ? ORDER BY id", number)
 
-    def note_message(self, item: OutboxItem, message: str) -> None:
+    def record_message(self, item: OutboxItem, message: str) -> None:
         sql = "INSERT OR REPLACE INTO messages VALUES (?, ?, ?)"
         self.db.execute(sql, (item.chat, message, item.id))
 
-    def behind(self, chat: int, message: str) -> OutboxItem | None:
-        sql = "SELECT letter FROM messages WHERE chat = ? AND id = ?"
+    def for_message(self, chat: int, message: str) -> OutboxItem | None:
+        sql = "SELECT item FROM messages WHERE chat = ? AND id = ?"
         return self.find(self.db.value(sql, chat, message))
 
     def mark_dead(self, number: int) -> None:

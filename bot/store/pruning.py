@@ -7,7 +7,7 @@ from bot.store.database import Database
 DAY = 86400
 KEPT_DAYS = 30  # history that has left the context, ended jobs, runs, keys and old posts
 AUDIT_DAYS = 365  # the audit log, the histories archived in it, and spend by job
-STRIDE = 2000  # rows looked at in one transaction
+BATCH_SIZE = 2000  # rows looked at in one transaction
 
 _RUN_IS_OVER = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run AND ended IS NULL)"
 _SUMMARIZED = "id <= (SELECT since FROM threads WHERE threads.id = thread)"
@@ -17,6 +17,7 @@ _RULES = (
     ("entries", "at", KEPT_DAYS, f"{_RUN_IS_OVER} AND (NOT shown OR run IS NULL OR {_SUMMARIZED})"),
     ("runs", "created", KEPT_DAYS, "ended IS NOT NULL"),
     ("questions", "created", KEPT_DAYS, f"state <> 'open' AND {_RUN_IS_OVER}"),
+    ("pages", "created", KEPT_DAYS, "TRUE"),
     ("outbox", "created", KEPT_DAYS, f"card = '' AND (state <> 'pending' OR {_UNREACHABLE})"),
     ("audit", "at", AUDIT_DAYS, "TRUE"),
 )
@@ -32,7 +33,7 @@ def prune(db: Database, now: float) -> Iterator[None]:
                 first = db.execute(sql, (start,)).fetchone()
                 if not first or before <= first[1] <= now:
                     break
-                start = first[0] + STRIDE
+                start = first[0] + BATCH_SIZE
                 db.execute(
                     f"DELETE FROM {table} WHERE id >= ? AND id < ? AND {age} < ? AND {expendable}",
                     (first[0], start, before),
@@ -40,11 +41,11 @@ def prune(db: Database, now: float) -> Iterator[None]:
             yield
     for thread, cleared in db.execute("SELECT id, cleared FROM threads WHERE cleared").fetchall():
         some = "SELECT id FROM entries WHERE thread = ? AND id <= ? LIMIT ?"
-        deleted = STRIDE
-        while deleted == STRIDE:
+        deleted = BATCH_SIZE
+        while deleted == BATCH_SIZE:
             with db.transaction():
                 sql = f"DELETE FROM entries WHERE id IN ({some})"
-                deleted = db.execute(sql, (thread, cleared, STRIDE)).rowcount
+                deleted = db.execute(sql, (thread, cleared, BATCH_SIZE)).rowcount
             yield
     with db.transaction():
         db.execute("DELETE FROM inbox WHERE at < ?", (now - KEPT_DAYS * DAY,))

@@ -1,9 +1,11 @@
 """What people are asked, with what follows each answer."""
 
+from enum import StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from bot.authority import Need
 from bot.store.table import Row, Table
 
 # approval:  a run needs more than its authority.
@@ -12,8 +14,16 @@ from bot.store.table import Row, Table
 # confirm:   a command waits for a yes, a choice or a missing part.
 # attention: a job has stopped for a person.
 # offer:     a button that nobody has to press.
-# pages:     no question, but the orders behind the paging buttons of a list.
-QuestionKind = Literal["approval", "ask", "review", "confirm", "attention", "offer", "pages"]
+QuestionKind = Literal["approval", "ask", "review", "confirm", "attention", "offer"]
+
+
+class Decision(StrEnum):
+    """What an approver can answer to an approval or a review."""
+
+    APPROVE = "approve"
+    ALWAYS = "always"  # approve, and give the need's `always` grant
+    PREFIX = "prefix"  # approve, and give the need's `wider` grant
+    DENY = "deny"
 
 
 class Invocation(Struct, frozen=True, omit_defaults=True):
@@ -21,13 +31,17 @@ class Invocation(Struct, frozen=True, omit_defaults=True):
 
     line: str
     options: dict[str, list[str]] = {}
-    shell: bool = False  # it was written in a shell, which takes a few more forms
+    from_cli: bool = field(default=False, name="shell")  # `keepat …` accepts a few more forms
     folder: str = ""
 
 
 class Choice(Struct, frozen=True, omit_defaults=True):
     label: str
     then: Invocation | None = None  # run with the rights of whoever chooses it
+    decision: Decision | None = None
+
+
+CANCEL = Choice("Cancel")
 
 
 class Question(Row, kw_only=True):
@@ -40,13 +54,32 @@ class Question(Row, kw_only=True):
     text: str  # Markdown
     choices: tuple[Choice, ...]
     typed: Invocation | None = None  # what a typed answer is appended to
-    need: str = ""  # an approval's `Need`, as JSON
+    need: Need | None = None  # what an approval is about
     asked_of: str = ""  # the person whose command it came from
     created: float = 0
     state: Literal["open", "answered", "withdrawn"] = "open"
-    answer: str = ""
+    answer: str = ""  # the label of the choice, or the text that was typed
+    decision: Decision | None = None
     comment: str = ""  # why it was denied or withdrawn
     answered_by: str = ""
+
+    @property
+    def needs_approver(self) -> bool:
+        return self.kind in ("approval", "review")
+
+
+class Page(Row, kw_only=True):
+    """The commands behind a list's paging buttons, which are too long for the buttons to carry."""
+
+    chat: int
+    thread: int
+    created: float
+    choices: tuple[Choice, ...]
+
+
+class Pages(Table[Page]):
+    name = "pages"
+    record = Page
 
 
 class Questions(Table[Question]):
@@ -54,7 +87,7 @@ class Questions(Table[Question]):
     record = Question
 
     def waiting(self, chat: int | None, limit: int = -1) -> list[Question]:
-        """The open ones that something waits for, oldest first."""
+        """Open questions other than offers, oldest first."""
         return self._in(chat, "state = 'open' AND kind <> 'offer' ORDER BY +id LIMIT ?", limit)
 
     def open_of_job(self, job: int) -> list[Question]:
@@ -67,11 +100,11 @@ class Questions(Table[Question]):
         return self._all("run = ? AND step = ? AND state = 'answered' ORDER BY id", run, step)
 
     def idle_before(self, before: float, limit: int) -> list[Question]:
-        """Those that people have been shown, and have let be."""
+        """Old confirmations and offers that were delivered and never answered."""
         return self._all(
             "state = 'open' AND kind IN ('confirm', 'offer') AND created < ? AND NOT EXISTS ("
-            " SELECT 1 FROM outbox WHERE card <> '' AND card = 'question:' || questions.id"
-            " AND outbox.state = 'pending') LIMIT ?",
+            " SELECT 1 FROM outbox WHERE card <> '' AND card = 'question'"
+            " AND subject = questions.id AND outbox.state = 'pending') LIMIT ?",
             before,
             limit,
         )

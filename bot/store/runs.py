@@ -1,12 +1,13 @@
 """Runs, and the journal that each writes."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from bot.authority import Origin
 from bot.models.messages import Opaque, ToolCall, Usage
+from bot.store.database import Database
 from bot.store.table import Row, Table
 
 # queued:  woken, and not begun. It may have a `due` time before which it does not begin.
@@ -46,6 +47,7 @@ class Upload(Struct, frozen=True):
 
 
 class Wake(Struct, frozen=True, omit_defaults=True):
+    # "person" is a message, "hand" a command such as Run now, and "itself" a goal's next turn.
     by: Literal["person", "hand", "schedule", "thread", "event", "itself"]
     mark: str = ""  # completes "Woken by …"
     text: str = ""
@@ -54,7 +56,7 @@ class Wake(Struct, frozen=True, omit_defaults=True):
     sender: int = 0  # the thread to which the answer goes
     timer: int = 0
     trigger: int = 0
-    goal: int = 0  # the one that an errand is about
+    goal: int = 0  # the goal that a diff or undo is about
 
 
 class Run(Row, kw_only=True):
@@ -87,6 +89,13 @@ class Run(Row, kw_only=True):
     usd: float = 0
 
 
+class NotRun(StrEnum):
+    """Why a step has no result of its own."""
+
+    DENIED = "denied"
+    CUT_OFF = "cut-off"  # by a crash, after it may have changed something
+
+
 class Detail(Struct, frozen=True, omit_defaults=True):
     calls: tuple[ToolCall, ...] = ()
     opaque: Opaque | None = None
@@ -96,12 +105,14 @@ class Detail(Struct, frozen=True, omit_defaults=True):
     remark: str = ""
     ok: bool = True
     changed: bool = False  # the step may have changed something
+    not_run: NotRun | None = None
+    ends_turn: bool = False
     data: dict[str, Any] = {}
 
 
 class Entry(Row, kw_only=True):
     thread: int
-    run: int | None  # None for what joined the thread from elsewhere
+    run: int | None  # None for a report or message that another thread added
     role: Role
     key: str = ""  # the call or step that it is the result of
     name: str = ""  # of the tool or model
@@ -115,6 +126,10 @@ class Entry(Row, kw_only=True):
 class Runs(Table[Run]):
     name = "runs"
     record = Run
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self.stopped: set[int] = set()  # a hint for the dispatcher to cancel these runs' tasks
 
     def startable(self, priority: Priority, limit: int) -> list[int]:
         return self._ids(f"{_STARTABLE} AND priority = ? ORDER BY id LIMIT ?", priority, limit)
@@ -160,7 +175,7 @@ class Runs(Table[Run]):
         return self._all("chat = ? AND ended IS NULL AND waits_for = ? LIMIT ?", chat, what, limit)
 
     def moving_count(self) -> int:
-        """Those that will go on without a person."""
+        """How many open runs will go on without a person."""
         return self._count("ended IS NULL AND NOT held AND waits_for NOT IN ('person', 'budget')")
 
     def queued_count(self, thread: int) -> int:
@@ -186,7 +201,7 @@ class Runs(Table[Run]):
             self.db.execute("DELETE FROM runs WHERE id = ?", (run,))
 
     def abandon(self, number: int, why: str, now: float) -> int:
-        """Fail one without reading it. Gives its chat."""
+        """Fail a run whose row cannot be read. Returns its chat."""
         self.db.loaded.pop((self.name, number), None)
         ((chat,),) = self.db.execute(
             "UPDATE runs SET state = 'failed', waits_for = '', due = NULL, ended = ?, outcome = ?"
@@ -203,7 +218,7 @@ class Entries(Table[Entry]):
     record = Entry
 
     def journal(self, run: int) -> list[Entry]:
-        """With an entry left out a step would be taken again, so a bad one is an error."""
+        """An unreadable entry raises, because leaving it out would repeat its step."""
         return [self._load(row) for row in self._rows("run = ? ORDER BY id", run)]
 
     def after(self, thread: int, since: int) -> list[Entry]:
@@ -239,7 +254,7 @@ class Entries(Table[Entry]):
         return found[:limit], found[limit - 1].id if len(found) > limit else floor
 
     def hide_older_joined(self, thread: int, kept: int) -> None:
-        """Of what joined a thread from elsewhere, only the newest stays in its history."""
+        """Hide all but the newest entries that were added to a thread from outside any run."""
         self.db.execute(
             "UPDATE entries SET shown = 0 WHERE id IN (SELECT id FROM entries"
             " INDEXED BY entries_joined WHERE thread = ? AND run IS NULL AND shown = 1"
@@ -251,7 +266,7 @@ class Entries(Table[Entry]):
         self.db.execute("UPDATE entries SET shown = 0 WHERE run = ?", (run,))
 
     def clear(self, thread: int) -> int:
-        """Delete a history in which no run has begun. Gives the newest id of any that is left."""
+        """Delete a history in which no run has begun. Returns the newest id that is left."""
         newest = "SELECT id FROM entries WHERE thread = ? ORDER BY shown DESC, id DESC LIMIT ?"
         self.db.execute(f"DELETE FROM entries WHERE id IN ({newest})", (thread, CLEARED_AT_ONCE))
         return int(

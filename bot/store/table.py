@@ -44,11 +44,12 @@ class Table(Generic[R]):
     name: ClassVar[str]
     record: type[R]
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, **read_as: object) -> None:
+        """`read_as` gives the type to decode for a field whose annotation is only a base class."""
         self.db = db
         self._unreadable: set[int] = set()
         fields = [field for field in msgspec.structs.fields(self.record) if field.name != "id"]
-        self._readers = [(field.name, _reader(field.type)) for field in fields]
+        self._readers = [(f.name, _reader(read_as.get(f.name, f.type))) for f in fields]
         self._writers = [(field.name, _in_json(field.type)) for field in fields]
         columns = ", ".join(field.name for field in fields)
         marks = ", ".join("?" * len(fields))
@@ -111,7 +112,7 @@ class Table(Generic[R]):
         return self.db.execute(f"{self._select} WHERE {where}", parameters).fetchall()
 
     def _in(self, chat: int | None, where: str, *parameters: Any) -> list[R]:
-        """Those of one chat, or of all."""
+        """The matching rows of one chat, or of all chats if it is None."""
         if chat is None:
             return self._all(where, *parameters)
         return self._all(f"chat = ? AND {where}", chat, *parameters)

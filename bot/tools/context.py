@@ -1,15 +1,12 @@
-"""Where a tool's call happens: the machine, the workspace, and what the call may do."""
+"""What a tool is given: its workspace, its gate, and the services that all calls share."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.config import Config
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
-from bot.workspace.paths import AccessRules, access_rules, own_folder
-from bot.workspace.sandbox.runner import Sandbox
+from bot.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     import httpx
@@ -20,24 +17,15 @@ SERVICE_SECONDS = 30
 
 
 class ToolServices:
-    """What all the calls of one process share. Each part is made when it is first needed."""
+    """Each HTTP client is made when it is first needed."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.home = config.home
+    def __init__(self, config: Config, secrets: Secrets) -> None:
+        self.config, self.secrets = config, secrets
         self._http: httpx.AsyncClient | None = None
         self._web: Web | None = None
 
-    @cached_property
-    def secrets(self) -> Secrets:
-        return Secrets(self.config)
-
-    @cached_property
-    def sandbox(self) -> Sandbox:
-        return Sandbox(self.config.sandbox.env, self.secrets)
-
     def http(self) -> "httpx.AsyncClient":
-        """For the services that the config names. It checks no address."""
+        """For the services that the config names. It does not check addresses."""
         from bot.http import client
 
         self._http = self._http or client(SERVICE_SECONDS)
@@ -60,20 +48,5 @@ class ToolServices:
 @dataclass(frozen=True)
 class ToolContext:
     services: ToolServices
-    workspace: Path
+    workspace: Workspace
     gate: Gate
-
-    @property
-    def config(self) -> Config:
-        return self.services.config
-
-    @property
-    def spill(self) -> Path:
-        """The folder for long output, which tools can read but not write. It may not exist yet."""
-        return own_folder(self.services.home, "spill", self.workspace)
-
-    def view(self) -> AccessRules:
-        return access_rules(self.workspace, self.config, self.services.home, self.spill)
-
-    def http(self) -> "httpx.AsyncClient":
-        return self.services.http()

@@ -3,21 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from msgspec import Struct
-
-from bot.authority import Authority, Grant
-
-
-class Need(Struct, frozen=True, omit_defaults=True):
-    """An act, as the gate weighs it and as a card shows it."""
-
-    level: Authority | None  # the least that may do it unasked; None if only a grant will do
-    action: str  # completes "… wants to": "run a command outside the sandbox"
-    detail: str  # the whole command, diff or address
-    language: str = ""  # of the detail, for highlighting
-    always: Grant | None = None  # what [Always] grants
-    wider: Grant | None = None  # what [Any …] grants
-    changes: bool = False  # it may change something, so it is not rerun after a crash
+from bot.authority import Authority, Grant, Need
 
 
 class NeedsApproval(Exception):

@@ -1,51 +1,32 @@
 """Makes the grants for commands and hosts, and says what a grant covers."""
 
-import hashlib
-import os
 import re
 import shlex
-from collections.abc import Iterator
 from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from urllib.parse import urlsplit
 
 from bot.authority import Grant
 from bot.errors import Refusal
-from bot.workspace import nofollow
-from bot.workspace.paths import inside
+from bot.workspace.command_files import ASSIGNMENT, INTERPRETER, KEYWORDS, WRAPPER
+from bot.workspace.workspace import Workspace
 
-HASHED_BYTES = 8_000_000  # a larger file is known by its size and the time of its last change
 PREFIX_WORDS = 3
 
-_INTERPRETER = re.compile(
-    r"(\.|source|(a|ba|c|da|fi|k|mk|tc|z)?sh|nu|pwsh|powershell|cmd|i?python|pypy|node(js)?|deno"
-    r"|bun|tsx|ts-node|ruby|perl|php|lua(jit)?|r(script)?|julia|java|tclsh|expect|osascript"
-    r"|[gmn]?awk|sed)[\d.]*(\.exe)?",
-    re.IGNORECASE,
-)
-# These run whatever their arguments name.
-_WRAPPER = re.compile(
-    r"env|sudo|doas|su|runuser|pkexec|xargs|parallel|find|ssh|eval|exec|command|builtin|trap|time"
-    r"|timeout|nice|ionice|nohup|setsid|stdbuf|watch|flock|chroot|unshare|nsenter|strace|script"
-    r"|busybox|tmux|screen|npx|bunx|uvx|systemd-run|caffeinate|wsl(\.exe)?|coproc",
-    re.IGNORECASE,
-)
-# So do these with the right subcommand or option, which is why keepat never suggests them.
+# With the right subcommand or option these run any program, so keepat never suggests them.
 _OPEN_ENDED = re.compile(
     r"git|make|(docker|podman|kubectl|uv|pipx|poetry|pipenv|conda|npm|pnpm|yarn|bundle|go|cargo)"
     r"( compose| container| tool)?( (run|exec|dlx|x)( .*)?)?"
 )
-_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
-_ASSIGNMENT = re.compile(r"\w+\+?=.*", re.DOTALL)
 # Plain characters and quoted text: nothing that a shell would expand or take as an operator.
 _SIMPLE = re.compile(r"""(?:[\w \t@%+=:,./-]|'[^']*'|"[^"$`\\]*")+""")
 
 
-def command_grant(workspace: Path, command: str) -> Grant:
-    return Grant("command", command.strip(), named_files(workspace, command))
+async def command_grant(workspace: Workspace, command: str) -> Grant:
+    return Grant("command", command.strip(), await workspace.command_files(command))
 
 
-def prefix_grant(workspace: Path, prefix: str) -> Grant:
+async def prefix_grant(workspace: Workspace, prefix: str) -> Grant:
     example = "--allow 'gh run view'"
     if not (words := _simple_words(prefix)):
         raise Refusal("A prefix is plain words, with no shell operator or expansion.", example)
@@ -53,10 +34,10 @@ def prefix_grant(workspace: Path, prefix: str) -> Grant:
         raise Refusal(
             f"{words[0]} can run any program, so it cannot be allowed by prefix.", example
         )
-    return Grant("prefix", shlex.join(words), named_files(workspace, prefix))
+    return Grant("prefix", shlex.join(words), await workspace.command_files(prefix))
 
 
-def suggested_prefix(workspace: Path, command: str) -> Grant | None:
+async def suggested_prefix(workspace: Workspace, command: str) -> Grant | None:
     """What [Any …] offers: the program and its subcommands."""
     words = _simple_words(command)
     if not words or _runs_anything(words[0]):
@@ -64,7 +45,7 @@ def suggested_prefix(workspace: Path, command: str) -> Grant | None:
     verbs = list(takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, words[1:PREFIX_WORDS]))
     if _OPEN_ENDED.fullmatch(" ".join([PurePath(words[0]).name, *verbs])):
         return None
-    return prefix_grant(workspace, shlex.join([words[0], *verbs]))
+    return await prefix_grant(workspace, shlex.join([words[0], *verbs]))
 
 
 def host_grant(url: str) -> Grant:
@@ -87,88 +68,15 @@ def is_about(grant: Grant, command: str) -> bool:
     return grant.kind == "command" and grant.subject == command.strip()
 
 
-def covers(grant: Grant, workspace: Path, command: str) -> bool:
-    return is_about(grant, command) and grant.files == named_files(workspace, grant.subject)
-
-
-def named_files(workspace: Path, command: str) -> dict[str, str]:
-    """A digest of each workspace file that the command names; "" for a program that is missing."""
-    root = nofollow.real(workspace)
-    files: dict[str, str] = {}
-    for name, executed in dict.fromkeys(_names(command, PurePath())):
-        path = Path(os.path.normpath(root / os.path.expanduser(name)))  # noqa: PTH111
-        top = next((top for top in (root, workspace) if top in path.parents), None)
-        if top and ((digest := _digest(root, str(root / path))) or executed):
-            files[str(path.relative_to(top))] = digest
-    return files
-
-
-def _digest(root: Path, name: str) -> str:
-    if not (path := inside(root, name)):
-        return f"link to {nofollow.real(name)}"
-    try:
-        with nofollow.reader(path) as file:
-            facts = os.fstat(file.fileno())
-            if facts.st_size > HASHED_BYTES:
-                return f"{facts.st_size} bytes at {facts.st_ctime_ns}"
-            return hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
-    except OSError:
-        return ""
+async def covers(grant: Grant, workspace: Workspace, command: str) -> bool:
+    return is_about(grant, command) and grant.files == await workspace.command_files(grant.subject)
 
 
 def _simple_words(command: str) -> list[str]:
     words = shlex.split(command) if _SIMPLE.fullmatch(command.strip()) else []
-    return [] if words and (_ASSIGNMENT.fullmatch(words[0]) or words[0] in _KEYWORDS) else words
+    return [] if words and (ASSIGNMENT.fullmatch(words[0]) or words[0] in KEYWORDS) else words
 
 
 def _runs_anything(program: str) -> bool:
     name = PurePath(program).name or program
-    return bool(_INTERPRETER.fullmatch(name) or _WRAPPER.fullmatch(name))
-
-
-def _names(command: str, folder: PurePath, depth: int = 3) -> Iterator[tuple[str, bool]]:
-    """Each word that may be a file, and whether the command would execute it."""
-    start = folder
-    for words in _commands(command):
-        program = ""
-        script_due = False
-        for word in words:
-            name = PurePath(word).name or word
-            executed = False
-            if depth and re.search(r"[\s;|&(`]", word):  # as in sh -c '…' and "$(…)"
-                yield from _names(word, folder, depth - 1)
-                script_due = False
-            elif word.startswith("-"):
-                script_due &= word not in ("-c", "-m", "-e")
-            elif program == "cd":
-                folder /= word
-            elif program:
-                executed, script_due = script_due and name not in ("run", "test"), False
-            elif not (_ASSIGNMENT.fullmatch(word) or word in _KEYWORDS or word[:1].isdigit()):
-                executed, script_due = "/" in word, bool(_INTERPRETER.fullmatch(name))
-                script_due &= not name.endswith(("awk", "sed"))
-                # PATH may lead into the workspace, as with an active virtualenv.
-                yield from ((str(folder / entry / word), False) for entry in os.get_exec_path())
-                program = "" if _WRAPPER.fullmatch(name) else name
-            for spelling in (word, word.partition("=")[2], word.lstrip("@")):
-                plain = re.sub(r"^\$(PWD|\{PWD\})/", "", spelling)
-                yield str(folder / plain), executed and spelling == word
-                yield str(start / plain), False  # a `cd` may fail, or end with its subshell
-
-
-def _commands(line: str) -> Iterator[list[str]]:
-    """The words of each command on a line, less the files that it only writes to."""
-    lexer = shlex.shlex(line.replace("\\\n", "").replace("\0", ""), None, True, "();<>|&`\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:  # a lone quote, as in a comment or a here-document
-        tokens = re.findall(r"""[();<>|&`\n]+|[^\s();<>|&`'"\0]+""", line)
-    words: list[str] = []
-    for before, token in zip(["", *tokens], tokens, strict=False):
-        if token.strip(lexer.punctuation_chars):
-            words += [] if before in (">", ">>", "&>", ">&") else [token]
-        elif token.strip("<>"):
-            yield words
-            words = []
-    yield words
+    return bool(INTERPRETER.fullmatch(name) or WRAPPER.fullmatch(name))

@@ -1,4 +1,4 @@
-"""Probes: a look at a URL or a command, as text that changes only when the thing does."""
+"""Reads a probe's URL or command, as text that changes only when the content does."""
 
 import asyncio
 import hashlib
@@ -7,11 +7,15 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
+from bot.config import Config
 from bot.errors import Refusal
 from bot.tools.context import ToolContext
 from bot.tools.shell import OFFLINE, run_unattended
 from bot.tools.tool import ToolError
 from bot.tools.web import extract
+from bot.workspace.errors import WorkspaceError
 
 if TYPE_CHECKING:
     from bot.tools.web.download import Page
@@ -25,11 +29,22 @@ _JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
 
 
 class ProbeError(ToolError):
-    """The probe cannot see, which must not be taken for "nothing changed"."""
+    """The probe cannot be read. This must never be taken for "nothing changed"."""
+
+
+class Reading(Struct, frozen=True):
+    text: str
+    is_error: bool = False  # the page has an error status, or the command failed
 
 
 def is_url(target: str) -> bool:
     return bool(_URL.match(target.strip()))
+
+
+def is_plainly_private(config: Config, url: str) -> bool:
+    from bot.tools.web.download import Web
+
+    return Web(config.fetch.allow).is_plainly_closed(url)
 
 
 def check_select(select: str) -> None:
@@ -47,19 +62,19 @@ def check_select(select: str) -> None:
     raise Refusal(cause, "--select .price, or --select jobs[0].status")
 
 
-async def read_probe(ctx: ToolContext, target: str, select: str = "") -> str:
+async def read_probe(ctx: ToolContext, target: str, select: str = "") -> Reading:
     try:
         page, status = await (_download if is_url(target) else _run)(ctx, target.strip())
         text = await asyncio.to_thread(_selected if select else _whole, page, select)
-    except ToolError as error:
+    except (ToolError, WorkspaceError) as error:
         raise ProbeError(str(error)) from None
     if text is None:
         raise ProbeError(f"Nothing matches {select}{f' ({status})' if status else ''}.")
     text = ctx.services.secrets.redact(f"{status}\n{text}".strip("\n"))
     if rest := text[MAX_CHARACTERS:]:
         digest = _digest(rest.encode(errors="replace"))
-        return f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
-    return text
+        text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
+    return Reading(text, is_error=bool(status))
 
 
 async def _download(ctx: ToolContext, url: str) -> tuple["Page", str]:

@@ -1,16 +1,14 @@
 """Decides where a command runs and what that needs: for the agent, and for checks and probes."""
 
-import os
 import re
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from bot.authority import Authority, Grant
+from bot.authority import Authority, Grant, Need
 from bot.tools import grants
 from bot.tools.context import ToolContext
-from bot.tools.gate import Need
 from bot.tools.tool import Outcome, ToolError
 from bot.workspace import process
 
@@ -49,7 +47,7 @@ async def shell(
     _check(command)
     if not 0 < timeout <= MAX_SECONDS:
         raise ToolError(f"timeout is in seconds: more than 0 and at most {MAX_SECONDS}.")
-    if outside or ctx.gate.authority is Authority.YOLO or await ctx.services.sandbox.problem():
+    if outside or ctx.gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
         return _outcome(await _outside(ctx, command, timeout))
     write = ctx.gate.authority.covers(Authority.SAFE)
     done = await _sandboxed(ctx, command, timeout, write=write, network=network)
@@ -72,11 +70,11 @@ async def run_script(ctx: ToolContext, command: str) -> Outcome:
 async def run_unattended(
     ctx: ToolContext, command: str, seconds: float, is_probe: bool = False
 ) -> process.Exit:
-    """A grant whose files have changed asks again: the sandbox would give a different answer."""
+    """Run a check, script or probe. One that has a grant never falls back to the sandbox."""
     _check(command)
     gate = ctx.gate
     meant_outside = any(grants.is_about(grant, command) for grant in gate.grants)
-    if meant_outside or gate.authority is Authority.YOLO or await ctx.services.sandbox.problem():
+    if meant_outside or gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
         return await _outside(ctx, command, seconds, is_probe=is_probe)
     write = gate.authority.covers(Authority.SAFE) and not is_probe
     return await _sandboxed(ctx, command, seconds, write, NETWORK in list(gate.grants), is_probe)
@@ -98,19 +96,20 @@ async def _outside(
 ) -> process.Exit:
     gate, workspace = ctx.gate, ctx.workspace
     need = Need(level, "run a command outside the sandbox", command, "sh", changes=not is_probe)
-    granted = gate.allows(need) or any(grants.covers(g, workspace, command) for g in gate.grants)
+    granted = gate.allows(need) or any(
+        [await grants.covers(g, workspace, command) for g in gate.grants]
+    )
     if not granted:
-        problem = await ctx.services.sandbox.problem() if level else ""
+        problem = await ctx.workspace.sandbox_problem() if level else ""
         need = replace(
             need,
             action=f"run a command unconfined. {problem.rstrip('.')}" if problem else need.action,
-            always=grants.command_grant(workspace, command),
-            wider=grants.suggested_prefix(workspace, command),
+            always=await grants.command_grant(workspace, command),
+            wider=await grants.suggested_prefix(workspace, command),
         )
-    _make_workspace(ctx)
+
     gate.require(need, granted)
-    environment = ctx.services.secrets.scrub(os.environ)
-    return await process.run(process.launcher(command), workspace, environment, seconds)
+    return await workspace.run_outside(command, seconds)
 
 
 async def _sandboxed(
@@ -126,17 +125,9 @@ async def _sandboxed(
     if network:
         action = "run a command with the network"
         need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
-    _make_workspace(ctx)
+
     ctx.gate.require(need)
-    sandbox = ctx.services.sandbox
-    return await sandbox.run(command, ctx.view(), write=write, network=network, seconds=seconds)
-
-
-def _make_workspace(ctx: ToolContext) -> None:
-    try:
-        ctx.workspace.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ToolError(f"Cannot use the workspace {ctx.workspace}: {error.strerror}.") from None
+    return await ctx.workspace.run_sandboxed(command, seconds, write=write, network=network)
 
 
 def _advice(done: process.Exit, write: bool, network: bool) -> str:

@@ -10,26 +10,29 @@ import msgspec
 from msgspec import Struct
 
 from bot.chat import File
+from bot.errors import Refusal
 from bot.models.messages import ToolSpec
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
     """What a call gave. The model is shown `output`, then `remark`."""
 
-    output: str = ""  # what the world said; only this can be quoted as proof
+    output: str = ""  # what the command, file or page gave; only this can be quoted as proof
     remark: str = ""  # what keepat says: "exit status 2", "Wrote 3 lines."
     ok: bool = True
     data: dict[str, Any] = {}  # for the job that made the call, not for the model
     file: File | None = None  # to send to the chat
+    warnings: tuple[str, ...] = ()  # to post in the chat
+    ends_turn: bool = False
 
 
-class ToolError(Exception):
+class ToolError(Refusal):
     """The call cannot be done. The model is told why, and the run goes on."""
 
 
 class Tool(Protocol):
-    """`run` is given a `Site` if it is `slow`, and is then awaited. Otherwise it is given the
-    run's `Scene`, inside the transaction that records its outcome."""
+    """A `slow` tool's `run` gets a `ToolContext` and is awaited. Any other gets the `RunContext`,
+    inside the transaction that records its outcome."""
 
     @property
     def spec(self) -> ToolSpec: ...

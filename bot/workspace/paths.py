@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import io
 import os
 import shutil
 import sys
@@ -12,8 +11,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.config import Config, Home
-from bot.tools.tool import ToolError
-from bot.workspace import nofollow
 from bot.workspace.nofollow import real
 
 _MACOS = sys.platform == "darwin"
@@ -64,9 +61,9 @@ def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
     return home.data / purpose / hashlib.sha256(bytes(real(workspace))).hexdigest()[:12]
 
 
-def access_rules(workspace: Path, config: Config, home: Home, spill: Path) -> AccessRules:
+def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
     root, user = real(workspace), real(Path.home())
-    private = [real(home.config), real(home.data)]
+    private = [real(config.home.config), real(config.home.data)]
     named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
     others = [real(Path(name).expanduser()) for name in named if name]
     others = [other for other in others if not within(user, other)]
@@ -80,7 +77,7 @@ def access_rules(workspace: Path, config: Config, home: Home, spill: Path) -> Ac
     rules = dict.fromkeys((user, *others), Access.HIDDEN)
     rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
     rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
-    rules |= {root: Access.WRITE} | dict.fromkeys(_git_controls(root), Access.READ)
+    rules |= {root: Access.WRITE} | dict.fromkeys(git_controls(root), Access.READ)
     rules |= dict.fromkeys(private, Access.PRIVATE) | {real(spill): Access.READ}
     names = shown | {workspace: root, spill: real(spill), Path.home(): user}
     return AccessRules(
@@ -126,7 +123,7 @@ def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, .
     return tuple(found)
 
 
-def _git_controls(root: Path) -> list[Path]:
+def git_controls(root: Path) -> list[Path]:
     """What tells git which programs to run when the user next works in the repository."""
     git = root / ".git"
     if os.path.isfile(git):  # noqa: PTH113 - a worktree's pointer; Path raises if unreadable
@@ -134,44 +131,3 @@ def _git_controls(root: Path) -> list[Path]:
     else:
         controls = [git / name for name in ("hooks", "config", "config.worktree", "commondir")]
     return [path for path in map(real, controls) if within(path, root) and path != root]
-
-
-def inside(workspace: Path, relative: str) -> Path | None:
-    """The real path of a file in the workspace, or None if the name leads out of it."""
-    if "\0" in relative:
-        return None
-    path = real(workspace / relative)
-    return path if real(workspace) in path.parents else None
-
-
-def read_inside(workspace: Path, relative: str, limit: int) -> str:
-    """The first `most` characters of a workspace file; "" if there is no such file inside."""
-    # Each request asks for files that mostly do not exist, and resolving a path is slow.
-    if not (os.path.lexists(workspace / relative) and (path := inside(workspace, relative))):
-        return ""
-    try:
-        with io.TextIOWrapper(nofollow.reader(path), "utf-8-sig", "replace") as file:
-            return file.read(limit)
-    except OSError:
-        return ""
-
-
-def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
-    """A whole workspace file; nothing if there is no such file inside, or it is bigger."""
-    try:
-        with nofollow.reader(inside(workspace, relative) or workspace) as file:
-            content = file.read(limit + 1)
-    except OSError:
-        return b""
-    return content if len(content) <= limit else b""
-
-
-def write_inside(workspace: Path, relative: str, content: bytes) -> Path:
-    path = inside(workspace, relative)
-    if not path or _in_any(path, *_git_controls(real(workspace))):
-        raise ToolError(f"{relative} leads outside what may be written in the workspace.")
-    try:
-        nofollow.replace(path, content)
-    except OSError as error:
-        raise ToolError(f"Cannot write {relative}: {error.strerror}.") from None
-    return path

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bot.tools.tool import ToolError
+from bot.workspace.errors import WorkspaceError
 
 KEPT_BYTES = 2_000_000  # of the output's head, and as much again of its tail
 MAX_BYTES = 200_000_000  # a command that prints more is stopped
@@ -101,7 +101,7 @@ async def run(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise ToolError(f"The command could not be started: {error}.") from None
+        raise WorkspaceError(f"The command could not be started: {error}.") from None
     try:
         in_time = await _happens(listener.over, seconds)
     finally:

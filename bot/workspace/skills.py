@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from bot.workspace.paths import inside, read_inside
+from bot.workspace.files import inside, read_inside
 
 MAX_ENTRIES = 500  # of the skills folder that are looked at
 MAX_CHARACTERS = 8000  # of the whole list

@@ -96,7 +96,7 @@ def test_a_path_is_not_a_command():
 @pytest.mark.parametrize("command", TABLE, ids=lambda command: command.name)
 def test_each_forms_example_has_that_form(command):
     for form in command.forms:
-        order = Invocation(command.example(form), shell=form.shell_only)
+        order = Invocation(command.example(form), from_cli=form.shell_only)
         assert parse(order, COMMANDS, MONDAY, "UTC")[1] is form
 
 

@@ -5,11 +5,13 @@ To write the page again: python -m tests.commands.test_manual
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from adapters.cli.main import OWN
+from bot.async_calls import with_async_calls
 from bot.authority import Origin
 from bot.commands.forms import Caller
 from bot.commands.grammar import from_argv, parse
@@ -89,11 +91,15 @@ async def test_each_recipe_is_accepted_as_it_stands(world, monkeypatch, tmp_path
     blocks = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/recipes.md").read_text())
     assert len(blocks) >= 6
     for block in blocks:
-        with world.store.rehearsal():
-            chat, main = world.store.chats.get(1), world.store.threads.of_chat(1)
-            caller = Caller(world.bot.engine.desk, chat, main, Origin(), execute)
-            assert all(execute(caller, Invocation(line)).data for line in block.splitlines())
-            assert not world.store.questions.waiting(None)
+        await with_async_calls(partial(rehearse, world, block))
+
+
+def rehearse(world, block, calls):
+    with world.store.rehearsal():
+        chat, main = world.store.chats.get(1), world.store.threads.of_chat(1)
+        caller = Caller(world.bot.runtime, calls, chat, main, Origin(), execute)
+        assert all(execute(caller, Invocation(line)).data for line in block.splitlines())
+        assert not world.store.questions.waiting(None)
 
 
 if __name__ == "__main__":

@@ -99,3 +99,20 @@ async def test_a_call_that_is_stopped_is_counted_by_its_prompt(world):
     await until(lambda: world.requests)
     await world.say("/stop")
     assert (await world.data("spend"))["today"]["usd"] > 0.5
+
+
+@pytest.mark.git
+async def test_messages_to_a_goal_that_is_held_at_a_cap_use_none_of_its_turns(world):
+    await world.start(judged(lambda _: costing(0.01, "On it.")), priced=True)
+    await world.say("/spend daily 0")
+    await world.say("/goal --name g --max-turns 3 tidy up")
+    for text in ("hello", "are you there?", "well?"):
+        await world.say(text)
+    goal = await world.job("g")
+    assert (goal["state"], goal["runs"]) == ("active", 0)
+    assert not world.shown("has had")
+
+    await world.say("/spend daily off")
+    first_turn = next(request for request in world.requests if "finish_goal" in request.tools)
+    assert first_turn.text.count("turn 1") == 1
+    assert (await world.job("g"))["runs"] == 3

@@ -371,3 +371,16 @@ async def test_a_new_schedule_takes_the_place_of_a_templates_timer(world):
     assert "- timer: daily at 03:00" in await world.ask("/loop edit consolidator --yes daily 04:00")
     await world.wait(DAY)
     assert len(world.requests) == 1
+
+
+async def test_a_file_trigger_follows_the_chat_to_a_new_workspace(world, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    await world.start(turn(SILENT))
+    await world.say("/loop new triage sort the notes")
+    await world.say("/trigger add file_change --loop triage --match *.md")
+    await world.say(f"/workspace {other}")
+    async with asyncio.timeout(20):
+        while not world.requests:  # the watcher takes a moment to start
+            (other / "new.md").write_text("a note")
+            await asyncio.sleep(0.1)
+    assert "new.md" in world.requests[0].prompt

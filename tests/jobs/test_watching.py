@@ -11,7 +11,7 @@ from tests.world import DAY, HOUR, MINUTE, SILENT, turn
 TICK = 5 * MINUTE
 
 
-class ToolContext(LoopbackServer):
+class Website(LoopbackServer):
     def __init__(self):
         super().__init__()
         self.body, self.status = '{"ci": "A", "at": 0}', 200
@@ -26,7 +26,7 @@ class ToolContext(LoopbackServer):
 
 @pytest.fixture
 async def site(world):
-    async with ToolContext() as made:
+    async with Website() as made:
         world.settings["fetch"] = {"allow": ["127.0.0.1"]}
         yield made
 

@@ -61,7 +61,7 @@ def test_a_slip_is_named(given, cause):
 
 
 def test_nothing_heavy_is_imported_before_a_call():
-    modules = "bot.models.client, bot.tools.mcp.hub, bot.tools.web.search"
+    modules = "bot.models.client, bot.tools.mcp.hub, bot.tools.search"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "genai_prices", "mcp"} & set(loaded)

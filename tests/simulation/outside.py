@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from bot.chat import Post, Rejected, TryLater, Unreachable
-from bot.jobs.prompted import side_effects
 from bot.models.client import ModelClient
 from bot.models.messages import (
     ContextOverflow,
@@ -22,10 +21,10 @@ from bot.models.messages import (
     Usage,
 )
 from bot.store.database import StoreFailure
-from bot.tools.context import ToolContext
-from bot.workspace import process
+from bot.workspace import files, process
 from bot.workspace.checkpoint.snapshots import Snapshots
 from bot.workspace.sandbox.runner import Sandbox
+from bot.workspace.workspace import Workspace
 
 PAGE_BREAK = "\n(continued)\n"  # where the platform splits a post
 PROOF = "all tests passed"
@@ -297,8 +296,8 @@ class Shell:
             patch.multiple(Sandbox, run=sandboxed, problem=giving("")),
             patch.multiple(Snapshots, **{name: giving(v) for name, v in snapshots.items()}),
             patch.object(Snapshots, "__init__", lambda *_: None),  # so git is never reached
-            patch.object(side_effects, "_is_untouched", lambda *_: self._wire.dice.random() < 0.5),
-            patch.object(ToolContext, "view", lambda _: None),
+            patch.object(files, "changed_since", lambda *_: self._wire.dice.random() >= 0.5),
+            patch.object(Workspace, "_rules", lambda _: None),
             patch.object(asyncio, "to_thread", at_once),
         ):
             yield

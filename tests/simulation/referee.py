@@ -227,12 +227,12 @@ class Referee:
     def _check_caps(self, run):
         """Calls in flight are not counted, and all others are."""
         job, limits = self.jobs.get(run["job"]), self._sim.config.limits
-        rules = json.loads(job["rules"]) if job else {}
+        settings = json.loads(job["settings"]) if job else {}
         chosen = {row["key"]: row["value"] for row in self.rows("SELECT * FROM settings")}
         month = sum(usd for (day, _), usd in self.paid.items() if day[:7] == self._day[:7])
         bounds = [(month, chosen.get("cap:monthly", limits.monthly_usd))]
-        if rules.get("max_cost"):
-            bounds.append((job["usd"], rules["max_cost"] * rules.get("budgets", 1)))
+        if settings.get("max_cost"):
+            bounds.append((job["usd"], settings["max_cost"] * settings.get("budgets", 1)))
         if self._is_capped(run):
             bounds.append((self.paid[self._day, True], chosen.get("cap:daily", limits.daily_usd)))
         for spent, cap in bounds:
@@ -241,7 +241,7 @@ class Referee:
 
     def _is_capped(self, run):
         job = self.jobs.get(run["job"])
-        has_budget = job and job["kind"] == "goal" and "max_cost" in job["rules"]
+        has_budget = job and job["kind"] == "goal" and "max_cost" in job["settings"]
         return not (has_budget and "rank" not in job["origin"])
 
     @property

@@ -27,8 +27,8 @@ MAX_CALLS = 5000  # without time passing, after which it is taken never to come 
 class MortalStore(Store):
     """Tells the simulation of each commit, just before it and just after."""
 
-    def __init__(self, simulation, path):
-        super().__init__(path)
+    def __init__(self, simulation, *arguments):
+        super().__init__(*arguments)
         self._simulation, self._nested = simulation, False
         self.execute("PRAGMA synchronous = OFF")  # a process dies here, but not the machine
 

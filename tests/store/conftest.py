@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from bot.config import Config, Home
+from bot.jobs.kinds import ANY_SETTINGS
+from bot.secrets import Secrets
+from bot.store.store import Store
+from scheduler import SystemClock
 from tests.rig.telegram import Message
 from tests.store.make_format import FILES, FOLDER
 from tests.world import OWNER
@@ -29,3 +34,7 @@ def old_world(world, format_number):
     for name, text in FILES.items():
         world.write(name, text)
     return world
+
+
+def store_at(path):
+    return Store(path, SystemClock(), Secrets(Config(home=Home(path, path))), ANY_SETTINGS)

@@ -2,7 +2,7 @@
 
     python -m tests.store.make_format
 
-Run it once for each new format. The older files stay as they are.
+Run it once for each format that is released. The older files stay as they are.
 """
 
 import asyncio

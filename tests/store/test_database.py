@@ -8,12 +8,12 @@ import pytest
 
 from bot.errors import Refusal
 from bot.store.database import backup, inspect
-from bot.store.store import Store
+from tests.store.conftest import store_at
 
 
 @pytest.fixture
 def store(old_world):
-    with contextlib.closing(Store(old_world.home.store)) as opened:
+    with contextlib.closing(store_at(old_world.home.store)) as opened:
         yield opened
 
 
@@ -38,7 +38,7 @@ IMPOSSIBLE = {
     "a finished run that is due": "UPDATE runs SET due = 1 WHERE state = 'done'",
     "an ended job with no end": "UPDATE jobs SET state = 'ended'",
     "an unknown authority": "UPDATE jobs SET authority = 'absolute'",
-    "rules that are not JSON": "UPDATE jobs SET rules = '{'",
+    "settings that are not JSON": "UPDATE jobs SET settings = '{'",
     "a run of no job": "UPDATE runs SET job = 999",
     "a letter to no chat": "UPDATE outbox SET chat = 999",
     "two chats at one address": "INSERT INTO chats SELECT * FROM chats",
@@ -69,7 +69,7 @@ def test_a_backup_taken_during_writes_holds_whole_transactions(store, tmp_path):
 
     for copy in copies:
         assert inspect(copy) == ""
-        with contextlib.closing(Store(copy)) as restored:
+        with contextlib.closing(store_at(copy)) as restored:
             assert restored.get_setting("first") == restored.get_setting("last") != ""
             assert restored.jobs.live_count(1) == store.jobs.live_count(1) > 10
 
@@ -80,7 +80,7 @@ def test_a_backup_leaves_out_a_transaction_that_is_under_way(store, tmp_path):
         store.set_setting("under way", "yes")
         backup(store.path, copy := tmp_path / "copy.db")
 
-    with contextlib.closing(Store(copy)) as restored:
+    with contextlib.closing(store_at(copy)) as restored:
         assert (restored.get_setting("done"), restored.get_setting("under way")) == ("yes", "")
 
 

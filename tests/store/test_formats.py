@@ -6,22 +6,25 @@ import pytest
 from bot.chat import Hook
 from bot.errors import Refusal
 from bot.store.database import FORMAT, inspect
-from bot.store.store import Store
+from bot.store.outbox import CardKind
+from tests.store.conftest import store_at
 from tests.store.make_format import JOBS, script
 from tests.world import HOUR, judged
+from pathlib import Path
 
-each_format = pytest.mark.parametrize("format_number", range(1, FORMAT + 1))
+RELEASED_FORMATS = [int(dump.stem[7:]) for dump in Path(__file__).parent.glob("format_*.sql")]
+each_format = pytest.mark.parametrize("format_number", RELEASED_FORMATS)
 
 
 def schema_of(path):
-    with contextlib.closing(Store(path)) as store:
+    with contextlib.closing(store_at(path)) as store:
         return sorted(store.execute("SELECT name, sql FROM sqlite_master").fetchall())
 
 
 async def press(world, kind, label):
     """On the card that was posted before the upgrade."""
     [question] = [each for each in world.store.questions.waiting(None) if each.kind == kind]
-    [item] = world.store.outbox.copies(f"question:{question.id}")
+    [item] = world.store.outbox.copies(CardKind.QUESTION, question.id)
     [card] = [message for message in world.shown() if str(message.id) == item.message]
     number = [choice.label for choice in question.choices].index(label) + 1
     world.telegram.press(card, f"/choose {question.id} {number}")
@@ -36,8 +39,9 @@ def test_an_old_store_gets_the_same_schema_as_a_new_one(old_world, tmp_path):
 
 @each_format
 def test_every_row_of_an_old_store_can_be_read(old_world):
-    with contextlib.closing(Store(old_world.home.store)) as store:
+    with contextlib.closing(store_at(old_world.home.store)) as store:
         tables = [table for table in vars(store).values() if hasattr(table, "record")]
+        tables.remove(store.pages)  # the store in tests/upgrade has one
         for table in tables:
             numbers = store.execute(f"SELECT id FROM {table.name}").fetchall()
             assert [table.get(number) for (number,) in numbers], table.name
@@ -86,7 +90,7 @@ def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(old_world):
     before = path.read_bytes()
 
     with pytest.raises(Refusal, match=f"has format {FORMAT + 1}.*Upgrade keepat"):
-        Store(path)
+        store_at(path)
 
     assert "Upgrade keepat" in inspect(path)
     assert path.read_bytes() == before

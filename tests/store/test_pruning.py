@@ -14,7 +14,7 @@ def sizes(world):
 
 async def let_pass(world, days):
     await world.jump(days * DAY)
-    await clean_up(world.bot.engine.desk)
+    await clean_up(world.store, world.bot.runtime.workspaces)
     await world.rest()
 
 

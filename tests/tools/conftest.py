@@ -7,8 +7,10 @@ from aiohttp import web
 
 from bot.authority import Authority
 from bot.config import Config, Home
+from bot.secrets import Secrets
 from bot.tools.context import ToolContext, ToolServices
 from bot.tools.gate import Gate
+from bot.workspace.workspace import Workspaces
 from tests.rig.server import LoopbackServer
 
 
@@ -26,19 +28,18 @@ def folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 async def context_at(folders):
-    """Makes a site. Sites with the same settings share a machine, as the runs of one bot do."""
-    machines = {}
+    """Makes a ToolContext. Those with the same settings share services, as one bot's runs do."""
+    shared = {}
 
     def make(authority="safe", *, grants=(), approved=(), workspace=None, own=None, **settings):
-        home = Home(own or folders.own, own or folders.own)
-        services = machines.setdefault(
-            repr((home, settings)), ToolServices(Config(**settings, home=home))
-        )
+        config = Config(**settings, home=Home(own or folders.own, own or folders.own))
+        parts = ToolServices(config, Secrets(config)), Workspaces(config, Secrets(config))
+        services, workspaces = shared.setdefault(repr(config), parts)
         gate = Gate(Authority(authority), grants, approved)
-        return ToolContext(services, workspace or folders.workspace, gate)
+        return ToolContext(services, workspaces.at(workspace or folders.workspace), gate)
 
     yield make
-    for services in machines.values():
+    for services, _ in shared.values():
         await services.aclose()
 
 
@@ -73,3 +74,8 @@ async def website():
 async def other_website():
     async with Website() as server:
         yield server
+
+
+def workspace_at(path):
+    config = Config(home=Home(path.parent / "home", path.parent / "home"))
+    return Workspaces(config, Secrets(config)).at(path)

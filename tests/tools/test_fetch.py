@@ -8,11 +8,11 @@ from ipaddress import ip_address
 import pytest
 
 from bot.config import FetchConfig
+from bot.tools.fetch import fetch
 from bot.tools.gate import NeedsApproval
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
 from bot.tools.web import download
-from bot.tools.web.fetch import fetch
 
 PDF = b"""%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from bot.authority import Authority
+from bot.errors import Refusal
 from bot.tools import files
 from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.gate import Gate, NeedsApproval
-from bot.tools.tool import ToolError
-from bot.workspace.paths import read_inside, write_inside
+from bot.workspace.files import read_inside, write_inside
 
 CALLS = {
     "read": read_file,
@@ -45,7 +45,7 @@ async def test_an_edit_keeps_line_ends_mark_and_mode(context_at, folders):
 @pytest.mark.parametrize(("old", "cause"), [("a", "2 places"), ("z", "not in"), ("", "empty")])
 async def test_an_unclear_edit_changes_nothing(context_at, folders, old, cause):
     (folders.workspace / "a").write_text("a a")
-    with pytest.raises(ToolError, match=cause):
+    with pytest.raises(Refusal, match=cause):
         await edit_file(context_at(), "a", old, "b")
     assert (folders.workspace / "a").read_text() == "a a"
 
@@ -81,7 +81,7 @@ async def test_a_hidden_file_asks_once_and_the_card_shows_none_of_it(
 
 @each_tool
 async def test_keepats_home_is_refused_even_inside_the_workspace(context_at, folders, call):
-    with pytest.raises(ToolError, match="own home"):
+    with pytest.raises(Refusal, match="own home"):
         await call(context_at(workspace=folders.user), ".local/share/keepat/keepat.db")
 
 
@@ -93,12 +93,12 @@ async def test_what_git_would_run_asks(context_at, path):
 
 async def test_spill_is_readable_from_its_own_workspace_only(context_at, folders):
     ctx = context_at()
-    ctx.spill.mkdir(parents=True)
-    (path := ctx.spill / "long").write_text("rest")
+    ctx.workspace._output_folder.mkdir(parents=True)
+    (path := ctx.workspace._output_folder / "long").write_text("rest")
     assert (await read_file(ctx, str(path))).output == "rest"
     with pytest.raises(NeedsApproval):
         await write_file(ctx, str(path), "forged")
-    with pytest.raises(ToolError):
+    with pytest.raises(Refusal):
         await read_file(context_at(workspace=folders.own / "workspaces/a"), str(path))
 
 
@@ -107,7 +107,7 @@ async def test_a_folder_swapped_for_a_symlink_after_the_check_leads_nowhere(cont
         (folders.workspace / "sub").symlink_to(folders.user / ".ssh")
 
     ctx = replace(context_at(), gate=Gate(Authority.SAFE, before_change=swap))
-    with pytest.raises(ToolError):
+    with pytest.raises(Refusal):
         await write_file(ctx, "sub/key", "overwritten")
     assert (folders.user / ".ssh/key").read_text() == "the user's secret\n"
 
@@ -119,24 +119,24 @@ async def test_what_is_not_a_text_file_is_refused(context_at, folders, path):
     os.mkfifo(folders.workspace / "pipe")
     (folders.workspace / "loop").symlink_to("loop")
     (folders.workspace / "binary").write_bytes(b"\x89PNG\0")
-    with pytest.raises(ToolError):
+    with pytest.raises(Refusal):
         await read_file(context_at(), path)
 
 
 async def test_a_failed_write_leaves_nothing_behind(context_at, folders):
     (folders.workspace / "folder").mkdir()
-    with pytest.raises(ToolError, match="directory"):
+    with pytest.raises(Refusal, match="directory"):
         await write_file(context_at(), "folder", "x")
     assert [path.name for path in folders.workspace.iterdir()] == ["folder"]
 
 
 async def test_big_files_meet_their_limits(context_at, folders, monkeypatch):
-    monkeypatch.setattr(files, "MAX_READ", 10)
+    monkeypatch.setattr("bot.workspace.files.MAX_READ", 10)
     monkeypatch.setattr(files, "MAX_SEND_BYTES", 20)
     (folders.workspace / "big").write_text("x" * 25 + "\nnext")
     assert (await read_file(context_at(), "big")).output == "x" * 10
     assert (await read_file(context_at(), "big", offset=2)).output == "next"
-    with pytest.raises(ToolError, match="limit"):
+    with pytest.raises(Refusal, match="limit"):
         await send_file(context_at(), "big")
 
 
@@ -149,5 +149,5 @@ def test_the_engine_reads_and_writes_only_inside(folders):
     for name in ("link", "pipe", "../.ssh/key", "missing", "a"):
         assert read_inside(workspace, name, 100) == ""
     for name in ("link", "../m", ".git/hooks/m"):
-        with pytest.raises(ToolError):
+        with pytest.raises(Refusal):
             write_inside(workspace, name, b"x")

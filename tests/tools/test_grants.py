@@ -1,5 +1,6 @@
 """What a grant covers, and which files it watches."""
 
+import asyncio
 import os
 
 import pytest
@@ -8,12 +9,18 @@ from hypothesis import strategies as st
 
 from bot.authority import Grant
 from bot.errors import Refusal
-from bot.tools.grants import covers, host_grant, named_files, prefix_grant, suggested_prefix
+from bot.tools.grants import covers, host_grant, prefix_grant, suggested_prefix
+from bot.workspace.command_files import named_files
+from tests.tools.conftest import workspace_at
 
 
 @pytest.mark.parametrize("rest", ["", " 12 --log", " --jq '.a | $b; c'", '  "a b"'])
-def test_a_prefix_covers_any_arguments(tmp_path, rest):
-    assert covers(prefix_grant(tmp_path, "gh  run view"), tmp_path, f"gh run view{rest}")
+async def test_a_prefix_covers_any_arguments(tmp_path, rest):
+    assert await covers(
+        await prefix_grant(workspace_at(tmp_path), "gh  run view"),
+        workspace_at(tmp_path),
+        f"gh run view{rest}",
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,18 +44,22 @@ def test_a_prefix_covers_any_arguments(tmp_path, rest):
         " \\'; id; \\'",
     ],
 )
-def test_a_prefix_covers_no_operator_expansion_or_longer_word(tmp_path, rest):
-    assert not covers(prefix_grant(tmp_path, "gh run view"), tmp_path, f"gh run view{rest}")
+async def test_a_prefix_covers_no_operator_expansion_or_longer_word(tmp_path, rest):
+    assert not await covers(
+        await prefix_grant(workspace_at(tmp_path), "gh run view"),
+        workspace_at(tmp_path),
+        f"gh run view{rest}",
+    )
 
 
 @pytest.mark.parametrize(
     "prefix",
     ["bash", "/usr/bin/python3.11 -c", "env gh", "sudo ls", "'sh'", ". x", "A=1 gh", "a|b", ""],
 )
-def test_a_shell_interpreter_or_operator_is_never_a_prefix(tmp_path, prefix):
+async def test_a_shell_interpreter_or_operator_is_never_a_prefix(tmp_path, prefix):
     with pytest.raises(Refusal, match="Example"):
-        prefix_grant(tmp_path, prefix)
-    assert suggested_prefix(tmp_path, prefix) is None
+        await prefix_grant(workspace_at(tmp_path), prefix)
+    assert await suggested_prefix(workspace_at(tmp_path), prefix) is None
 
 
 @pytest.mark.parametrize(
@@ -61,8 +72,8 @@ def test_a_shell_interpreter_or_operator_is_never_a_prefix(tmp_path, prefix):
         ("uv run pytest", None),
     ],
 )
-def test_the_offered_prefix_is_the_program_and_its_subcommands(tmp_path, command, offered):
-    grant = suggested_prefix(tmp_path, command)
+async def test_the_offered_prefix_is_the_program_and_its_subcommands(tmp_path, command, offered):
+    grant = await suggested_prefix(workspace_at(tmp_path), command)
     assert (grant and grant.subject) == offered
 
 
@@ -91,20 +102,20 @@ def test_named_files(tmp_path, command, existing, missing):
     assert found == dict.fromkeys(existing, True) | dict.fromkeys(missing, False)
 
 
-def test_pointing_a_symlink_elsewhere_is_a_change(tmp_path):
+async def test_pointing_a_symlink_elsewhere_is_a_change(tmp_path):
     link = tmp_path / "run"
     link.symlink_to("/bin/true")
-    grant = prefix_grant(tmp_path, "./run")
+    grant = await prefix_grant(workspace_at(tmp_path), "./run")
     link.unlink()
     link.symlink_to("/bin/sh")
-    assert not covers(grant, tmp_path, "./run -c id")
+    assert not await covers(grant, workspace_at(tmp_path), "./run -c id")
 
 
-def test_a_program_planted_on_path_is_a_change(tmp_path, monkeypatch):
+async def test_a_program_planted_on_path_is_a_change(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin")
-    grant = prefix_grant(tmp_path, "gh run view")
+    grant = await prefix_grant(workspace_at(tmp_path), "gh run view")
     (tmp_path / "gh").touch()
-    assert not covers(grant, tmp_path, "gh run view 1")
+    assert not await covers(grant, workspace_at(tmp_path), "gh run view 1")
 
 
 def test_any_line_can_be_read(tmp_path):
@@ -114,13 +125,13 @@ def test_any_line_can_be_read(tmp_path):
     )
     def check(line):
         assert not any(name.startswith(("/", "../")) for name in named_files(tmp_path, line))
-        grant = suggested_prefix(tmp_path, line)
-        assert grant is None or covers(grant, tmp_path, line)
+        grant = asyncio.run(suggested_prefix(workspace_at(tmp_path), line))
+        assert grant is None or asyncio.run(covers(grant, workspace_at(tmp_path), line))
 
     check()
 
 
-def test_a_host_grant_names_host_and_port():
+async def test_a_host_grant_names_host_and_port():
     assert host_grant("HTTP://NAS.example/x") == Grant("host", "nas.example:80")
     assert host_grant("https://me:pw@[::1]:8443") == Grant("host", "[::1]:8443")
     with pytest.raises(Refusal):

@@ -11,7 +11,7 @@ from bot.errors import Refusal
 from bot.tools import probe as probe_module
 from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.grants import prefix_grant
-from bot.tools.probe import ProbeError, check_select, read_probe
+from bot.tools.probe import ProbeError, check_select
 
 SHOP = """<html><head><title>Kettle</title><meta name=csrf content={nonce}>
 <style nonce={nonce}>#a{nonce} {{}}</style><script>var n = "{nonce}"</script></head>
@@ -20,6 +20,10 @@ SHOP = """<html><head><title>Kettle</title><meta name=csrf content={nonce}>
 <aside>Now <span class=price>{price}</span> only</aside></body></html>"""
 FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Releases</title>
 <lastBuildDate>{built}</lastBuildDate>{items}</channel></rss>"""
+
+
+async def read_probe(*arguments):
+    return (await probe_module.read_probe(*arguments)).text
 
 
 @pytest.fixture
@@ -127,7 +131,7 @@ async def test_a_command_only_looks_unless_it_is_granted(context_at, folders):
     ctx = replace(context_at(), gate=Gate(Authority.SAFE, before_change=lambda: marks.append(1)))
     assert (await read_probe(ctx, "touch m")).startswith("exit status 1\n")
     assert not marks
-    granted = context_at("read-only", grants=[prefix_grant(folders.workspace, "cat")])
+    granted = context_at("read-only", grants=[await prefix_grant(context_at().workspace, "cat")])
     assert await read_probe(granted, "cat ../.ssh/key") == "the user's secret"
 
 

@@ -22,10 +22,13 @@ from bot.authority import Authority
 from bot.config import Config, Home
 from bot.tools.gate import Gate
 from bot.tools.shell import shell
-from bot.tools.context import ToolServices, ToolContext
+from bot.tools.context import ToolContext
+from bot.secrets import Secrets
+from bot.workspace.workspace import Workspaces
 authority, own, workspace, command = sys.argv[1:]
-services = ToolServices(Config(home=Home(pathlib.Path(own), pathlib.Path(own))))
-ctx = ToolContext(services, pathlib.Path(workspace), Gate(Authority(authority)))
+config = Config(home=Home(pathlib.Path(own), pathlib.Path(own)))
+workspaces = Workspaces(config, Secrets(config))
+ctx = ToolContext(None, workspaces.at(workspace), Gate(Authority(authority)))
 asyncio.run(shell(ctx, command))
 """
 

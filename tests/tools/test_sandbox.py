@@ -63,6 +63,8 @@ async def test_a_chats_workspace_sees_neither_its_neighbour_nor_the_owners(conte
     (folders.workspace / "mind.md").write_text("the owner's secret")
     shown = SandboxConfig(read=("~",))
     one, two = (context_at(workspace=folders.own / "workspaces" / n, sandbox=shown) for n in "12")
+    await one.workspace.create()
+    await two.workspace.create()
     assert (await shell(one, "echo a secret > note")).ok
     outcome = await shell(two, "echo own > note; cat note ../1/note ../../*.db ~/keepat/mind.md")
     assert outcome.output.startswith("own\n")
@@ -71,11 +73,13 @@ async def test_a_chats_workspace_sees_neither_its_neighbour_nor_the_owners(conte
 
 async def test_spilled_output_can_be_read_but_not_written(context_at):
     ctx = context_at()
-    ctx.spill.mkdir(parents=True)
-    (ctx.spill / "long").write_text("the rest\n")
-    outcome = await shell(ctx, f"cat {ctx.spill}/long; rm {ctx.spill}/long")
+    ctx.workspace._output_folder.mkdir(parents=True)
+    (ctx.workspace._output_folder / "long").write_text("the rest\n")
+    outcome = await shell(
+        ctx, f"cat {ctx.workspace._output_folder}/long; rm {ctx.workspace._output_folder}/long"
+    )
     assert outcome.output.startswith("the rest\n")
-    assert (ctx.spill / "long").exists()
+    assert (ctx.workspace._output_folder / "long").exists()
 
 
 async def test_a_toolchain_on_path_works_without_its_credentials(context_at, folders, monkeypatch):

@@ -3,8 +3,8 @@
 import pytest
 
 from bot.config import SearchConfig
+from bot.tools.search import MAX_BYTES, MAX_QUERY, MAX_RESULTS, web_search
 from bot.tools.tool import ToolError
-from bot.tools.web.search import MAX_BYTES, MAX_QUERY, MAX_RESULTS, web_search
 from tests.rig import FakeSearch
 
 HIT = ("Fish &amp; chips", "https://example.test/fish", "The <strong>best</strong>\nif 1 < 2")

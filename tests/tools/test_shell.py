@@ -7,13 +7,14 @@ import pytest
 
 from bot.authority import Authority, Grant
 from bot.config import ModelConfig
+from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.grants import command_grant, prefix_grant
 from bot.tools.shell import run_check, run_script, shell
 from bot.tools.tool import FunctionTool, ToolError
-from bot.tools.web.fetch import fetch
 from bot.workspace.sandbox import runner
+from tests.tools.conftest import workspace_at
 
 
 async def need_of(call):
@@ -51,7 +52,7 @@ async def test_always_covers_one_command_and_any_covers_its_prefix(context_at):
 
 @pytest.mark.parametrize("grant", [command_grant, prefix_grant])
 async def test_a_granted_script_asks_again_once_edited(context_at, folders, script, grant):
-    ctx = context_at("read-only", grants=[grant(folders.workspace, "./peek.sh")])
+    ctx = context_at("read-only", grants=[await grant(workspace_at(folders.workspace), "./peek.sh")])
     assert "secret" in (await run_check(ctx, "./peek.sh")).output
     script.write_text("#!/bin/sh\necho edited\n")
     await need_of(shell(ctx, "./peek.sh", outside=True))

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from bot.config import Home
-from bot.tools.tool import ToolError
+from bot.errors import Refusal
 from bot.workspace.checkpoint import repo
 from bot.workspace.checkpoint.snapshots import Snapshots
 
@@ -183,7 +183,7 @@ async def test_a_dropped_snapshot_is_gone_and_the_others_stay(snapshots, put):
     await snapshots.take("two")
     await snapshots.drop("two")
     await snapshots.drop("never taken")
-    with pytest.raises(ToolError, match="no snapshot"):
+    with pytest.raises(Refusal, match="no snapshot"):
         await snapshots.changes("two")
     await snapshots.restore("one", "undo")
     assert path.read_text() == "first"
@@ -193,5 +193,5 @@ async def test_without_git_it_says_so_and_runs_none_from_the_workspace(folders, 
     put("git", "#!/bin/sh\n").chmod(0o755)
     monkeypatch.setenv("PATH", f".:{folders.workspace}")
     snapshots = Snapshots(Home(folders.own, folders.own), folders.workspace)
-    with pytest.raises(ToolError, match="git is not installed"):
+    with pytest.raises(Refusal, match="git is not installed"):
         await snapshots.take("s")

@@ -4,37 +4,39 @@ import difflib
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from bot.agent.context import shown_text
+from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Ask, ModelRequest, Step
-from bot.agent.turn import FINAL, Journal
 from bot.engine.context import RunContext
+from bot.jobs.goal.settings import GoalSettings
 from bot.markup import block, bold, clip, code, count, shorten, tagged
 from bot.models.messages import Message, Request
 from bot.store.jobs import CheckFile, Job
+from bot.store.questions import Choice, Decision
 from bot.store.runs import Entry
 from bot.tools.context import ToolContext
-from bot.tools.grants import named_files
 from bot.tools.shell import run_check
 from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments
-from bot.workspace.checkpoint.snapshots import Snapshots
-from bot.workspace.paths import read_inside
+from bot.workspace.workspace import Workspace
 
 SHORTEST_QUOTE = 8  # characters that are not space
 BAD_VERDICTS = 3
 CHECK_OUTPUT = 5000
 CHECK_FILE_SIZE = 20_000
 FILES_LISTED = 100  # of each kind of change
-ACCEPT, CONTINUE = "Accept", "Continue"
+_REVIEW_CHOICES = (
+    Choice("Accept", None, Decision.APPROVE),
+    Choice("Continue", None, Decision.DENY),
+)
 
 
-class Decision(Struct, frozen=True):
+class Assessment(Struct, frozen=True):
     met: bool
     reason: str  # for the receipt, or for the next turn
     gist: str = ""  # for the card
@@ -44,8 +46,8 @@ class Decision(Struct, frozen=True):
 def finish_goal(ctx: RunContext, summary: str, evidence: Sequence[str] | str = ()) -> Outcome:
     """Claim that the goal is met, which ends this turn. `evidence` is a list of short quotes,
     copied exactly from output that your tools gave in this turn."""
-    data = {FINAL: True, "summary": summary, "evidence": _as_list(evidence)}
-    return Outcome(remark="The claim is being checked.", data=data)
+    data = {"summary": summary, "evidence": _as_list(evidence)}
+    return Outcome(remark="The claim is being checked.", data=data, ends_turn=True)
 
 
 def verdict(_: object, met: bool, reason: str, evidence: Sequence[str] | str = ()) -> Outcome:
@@ -65,66 +67,74 @@ def claim_of(journal: Journal) -> dict[str, Any] | None:
     return claims[-1].detail.data if claims else None
 
 
-def decide(ctx: RunContext) -> Step | Decision:
-    journal, check, claim = ctx.journal, ctx.rules.check, claim_of(ctx.journal)
+def decide(ctx: RunContext) -> Step | Assessment:
+    journal, check, claim = (
+        ctx.journal,
+        ctx.job.settings_as(GoalSettings).check,
+        claim_of(ctx.journal),
+    )
     if check and (obstacle := _check(ctx)):
         return obstacle
-    if claim and (error := _quotes_fault(journal, claim["evidence"], required=not check)):
-        return Decision(False, f"Your claim was refused: {error}", f"Claim refused: {error}")
-    if not journal.get("@changes"):
-        return Action("@changes", partial(_list_changes, ctx.job, with_diff=bool(claim or check)))
+    if claim and (error := _quotes_problem(journal, claim["evidence"], required=not check)):
+        return Assessment(False, f"Your claim was refused: {error}", f"Claim refused: {error}")
+    if not journal.get(Key.CHANGES):
+        return Action(Key.CHANGES, partial(_list_changes, ctx.job, with_diff=bool(claim or check)))
     # A verdict holds only for the subgoals that the judge was shown.
-    about = f"@judge:{zlib.crc32(repr(ctx.job.progress.subgoals).encode())}:"
-    judged = verdicts(journal, about)
+    digest = zlib.crc32(repr(ctx.job.progress.subgoals).encode())
+    judged = verdicts(journal, digest)
     if not judged or judged[-1] is None:
         # Without a claim there is nothing to lose by going on, and the next turn is judged anew.
         if judged and (not claim or ctx.job.progress.bad_verdicts + len(judged) >= BAD_VERDICTS):
-            return Decision(False, "", "The judge gave no usable verdict.")
-        model = ctx.desk.config.judge_model or ctx.model
-        return ModelRequest(f"{about}{len(judged)}", model, _case(ctx, claim))
+            return Assessment(False, "", "The judge gave no usable verdict.")
+        model = ctx.config.judge_model or ctx.model
+        return ModelRequest(Key.JUDGE.of(digest, len(judged)), model, _judge_request(ctx, claim))
     reason, quotes = judged[-1].output, judged[-1].data["evidence"]
     if not judged[-1].ok:
         gist = f"Claim refused: {reason}" if claim else ""
-        return Decision(False, f"The judge says that the goal is not met yet: {reason}", gist)
+        return Assessment(False, f"The judge says that the goal is not met yet: {reason}", gist)
     if claim:
-        return Decision(True, claim["summary"], evidence=claim["evidence"])
-    if not check and _quotes_fault(journal, quotes, required=True):
-        return Decision(False, "Nothing in the last turn's output proves that the goal is met.")
-    return Decision(True, reason, evidence=[q for q in quotes if not _quotes_fault(journal, [q])])
+        return Assessment(True, claim["summary"], evidence=claim["evidence"])
+    if not check and _quotes_problem(journal, quotes, required=True):
+        return Assessment(False, "Nothing in the last turn's output proves that the goal is met.")
+    return Assessment(
+        True, reason, evidence=[q for q in quotes if not _quotes_problem(journal, [q])]
+    )
 
 
-def _check(ctx: RunContext) -> Step | Decision | None:
+def _check(ctx: RunContext) -> Step | Assessment | None:
     """None if the check has passed and can be trusted."""
-    job, command = ctx.job, ctx.rules.check
-    if not (ran := ctx.journal.get("@check")):
-        return Action("@check", partial(_run_check, command, job.progress.check_files))
+    job, command = ctx.job, ctx.job.settings_as(GoalSettings).check
+    if not (ran := ctx.journal.get(Key.CHECK)):
+        return Action(Key.CHECK, partial(_run_check, command, job.progress.check_files))
     if not ran.detail.ok:
         refused = "Your claim was refused. " if claim_of(ctx.journal) else ""
         output = shown_text(ran)
         gist = f"{'Claim refused: the' if refused else 'The'} check fails: {output[-200:]}"
-        return Decision(False, f"{refused}The check `{command}` fails:\n{output}", gist)
+        return Assessment(False, f"{refused}The check `{command}` fails:\n{output}", gist)
     if not (diff := ran.detail.data["diff"]):
         return None
-    if not (review := ctx.journal.get("@review")):
+    if not (review := ctx.journal.get(Key.REVIEW)):
         text = (
             f"🔍 {bold(job.title)}: the check {code(command)} passes, but it has changed since the "
             f"goal began.\n{block(diff, 'diff')}\nAccept the changed check, or continue without it?"
         )
-        return Ask("@review", text, (ACCEPT, CONTINUE), "review")
-    if review.text == ACCEPT:
+        return Ask(Key.REVIEW, text, _REVIEW_CHOICES, "review")
+    if review.detail.ok:
         return None
     reason = f"A person rejected this change to the check. Undo it, and meet the goal:\n{diff}"
-    return Decision(False, reason, "The changed check was not accepted.")
+    return Assessment(False, reason, "The changed check was not accepted.")
 
 
-def check_files(workspace: Path, command: str) -> dict[str, CheckFile]:
-    named = named_files(workspace, command).items()
-    return {path: CheckFile(d, read_inside(workspace, path, CHECK_FILE_SIZE)) for path, d in named}
+async def check_files(workspace: Workspace, command: str) -> dict[str, CheckFile]:
+    return {
+        path: CheckFile(digest, await workspace.read_text(path, CHECK_FILE_SIZE))
+        for path, digest in (await workspace.command_files(command)).items()
+    }
 
 
 async def _run_check(command: str, trusted: dict[str, CheckFile], tool_ctx: ToolContext) -> Outcome:
-    """The files are read before it runs, so a check cannot put itself right again."""
-    found = check_files(tool_ctx.workspace, command)
+    """The files are read before it runs, so that a check cannot hide a change to itself."""
+    found = await check_files(tool_ctx.workspace, command)
     ran = await run_check(tool_ctx, command)
     present = {path: found.get(path, CheckFile("", "")) for path in trusted}
     diff = "\n".join(line for path in trusted for line in _diff(path, trusted[path], present[path]))
@@ -145,13 +155,13 @@ def _diff(path: str, old: CheckFile, new: CheckFile) -> Iterator[str]:
 
 
 def accepted_files(journal: Journal) -> dict[str, CheckFile] | None:
-    ran, review = journal.get("@check"), journal.get("@review")
-    if ran and review and review.text == ACCEPT:
+    ran, review = journal.get(Key.CHECK), journal.get(Key.REVIEW)
+    if ran and review and review.detail.ok:
         return msgspec.convert(ran.detail.data["files"], dict[str, CheckFile])
     return None
 
 
-def _quotes_fault(journal: Journal, quotes: Sequence[str], required: bool = False) -> str:
+def _quotes_problem(journal: Journal, quotes: Sequence[str], required: bool = False) -> str:
     if required and not quotes:
         return "it has no evidence. Quote output that a tool gave in this turn."
     sources = [
@@ -184,7 +194,7 @@ def _given(arguments: str) -> str:
 
 
 async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> Outcome:
-    snapshots = Snapshots(tool_ctx.services.home, tool_ctx.workspace)
+    snapshots = tool_ctx.workspace.checkpoints
     changes, diff = await snapshots.survey(job.ref, 6000 if with_diff else 0)
     data: dict[str, Any] = {"count": len(changes)}
     for kind in ("deleted", "changed", "added"):
@@ -194,9 +204,11 @@ async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> 
     return Outcome(diff, data=data)
 
 
-def verdicts(journal: Journal, about: str = "@judge:") -> list[Outcome | None]:
+def verdicts(journal: Journal, *subgoals_digest: int) -> list[Outcome | None]:
     """The judge's answers in this turn; None for one that cannot be used."""
-    return [_read(entry) for entry in journal.entries if entry.key.startswith(about)]
+    return [
+        _read(entry) for entry in journal.entries if Key.JUDGE.matches(entry.key, *subgoals_digest)
+    ]
 
 
 def _read(reply: Entry) -> Outcome | None:
@@ -210,22 +222,22 @@ def _read(reply: Entry) -> Outcome | None:
     return None
 
 
-def _case(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
+def _judge_request(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
     job, journal = ctx.job, ctx.journal
-    room = min(12_000, ctx.desk.models.window(ctx.desk.config.judge_model or ctx.model))
+    room = min(12_000, ctx.runtime.models.window(ctx.config.judge_model or ctx.model))
     calls = [(call, result) for call, result in journal.calls() if call.name != FINISH_GOAL.name]
     each = max(room // max(len(calls), 1), 300)
     record = (
         f"{call.name} {clip(call.arguments, each // 2)}\n→ {clip(shown_text(result), each)}"
         for call, result in calls
     )
-    ran, changes = journal.get("@check"), journal.get("@changes")
+    ran, changes = journal.get(Key.CHECK), journal.get(Key.CHANGES)
     assert changes
     listed = (f"{k}: {', '.join(v)}" for k, v in changes.detail.data.items() if k != "count" and v)
     sections = {
         "objective": job.prompt,
         "subgoals": "\n".join(f"- {subgoal}" for subgoal in job.progress.subgoals),
-        "check": f"`{job.rules.check}` passed:\n{clip(ran.text, room // 8)}"
+        "check": f"`{job.settings_as(GoalSettings).check}` passed:\n{clip(ran.text, room // 8)}"
         if ran
         else "There is none.",
         "claim": clip(claim["summary"], 2000) if claim else "",
@@ -235,5 +247,5 @@ def _case(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
         "files_since_the_goal_began": "\n".join(listed) or changes.detail.remark or "No changes.",
         "diff": clip(changes.text, room // 2),
     }
-    message = Message("user", ctx.desk.clean(f"{tagged(sections)}\nCall `verdict`."))
+    message = Message("user", ctx.store.clean(f"{tagged(sections)}\nCall `verdict`."))
     return Request(prompt("judge"), (message,), (_VERDICT.spec,))

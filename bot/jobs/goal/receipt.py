@@ -1,17 +1,20 @@
 """The message that says a goal is done, with what proves it."""
 
+from bot.agent.journal import Key
 from bot.engine.context import RunContext
 from bot.jobs.goal import proof
+from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, clip, code, count, dollars, escape, plain, shorten
 from bot.sanitize import for_chat
 from scheduler import format_duration
 
 
-def receipt(ctx: RunContext, decision: proof.Decision) -> str:
-    job, changes = ctx.job, ctx.journal.get("@changes")
+def receipt(ctx: RunContext, assessment: proof.Assessment) -> str:
+    job, changes = ctx.job, ctx.journal.get(Key.CHANGES)
     assert changes
-    evidence = [f"{code(job.rules.check)} passed"] if job.rules.check else []
-    evidence += [code(shorten(quote, 200)) for quote in decision.evidence[:6]]
+    check = job.settings_as(GoalSettings).check
+    evidence = [f"{code(check)} passed"] if check else []
+    evidence += [code(shorten(quote, 200)) for quote in assessment.evidence[:6]]
     data = changes.detail.data
     kinds = ("deleted", "changed", "added")
     files = [f"• {kind} {code(path)}" for kind in kinds for path in data.get(kind, ())]
@@ -26,8 +29,8 @@ def receipt(ctx: RunContext, decision: proof.Decision) -> str:
         ]
     else:
         changed_files = [escape(f"The changed files are not known: {changes.detail.remark}")]
-    summary = escape(clip(plain(for_chat(decision.reason)), 2000))
-    took = format_duration(max(ctx.desk.now - job.created, 1))
+    summary = escape(clip(plain(for_chat(assessment.reason)), 2000))
+    took = format_duration(max(ctx.store.now - job.created, 1))
     parts = (
         f"✅ {bold(f'Goal {job.name} done')}\n{summary}",
         "\n".join([bold("Evidence"), *(f"• {line}" for line in evidence)]),

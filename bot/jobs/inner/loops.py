@@ -8,19 +8,28 @@ from msgspec import Struct
 from bot.authority import Authority, Origin
 from bot.chat import Address
 from bot.chat_settings import DEFAULT_AGENT, chat_at, default_chat
-from bot.config import LoopConfig
-from bot.delivery.enqueue import tell_owners
-from bot.engine.desk import Desk
-from bot.engine.job_state import changed, finish
+from bot.config import Config, LoopConfig
+from bot.delivery.notify import tell_owners
+from bot.engine.context import Runtime
+from bot.engine.job_state import finish, save_job
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.creation import create
+from bot.jobs.prompted.settings import LoopSettings
+from bot.jobs.recurring.timer import TimerSettings
 from bot.store.chats import Chat
-from bot.store.jobs import Job, Rules
+from bot.store.jobs import Ending, Job
+from bot.store.store import Store
 from scheduler import Schedule, ScheduleError, whole_schedule
 
-INNER = "inner loop"
 INNER_LIMIT = 16  # in one chat
 CONFIG = Origin(name="config.yaml")
+
+
+class InnerLoopSettings(LoopSettings, kw_only=True, tag="inner-loop"):
+    declared: str = ""  # a digest of its entry in the config, if it comes from there
+
+    label = "inner loop"
+    can_end = False
 
 
 class Template(Struct, frozen=True):
@@ -59,76 +68,119 @@ TEMPLATES = {
 
 
 def create_inner(
-    desk: Desk, chat: Chat, origin: Origin, name: str, goal: str, authority: Authority, rules: Rules
+    store: Store,
+    config: Config,
+    chat: Chat,
+    origin: Origin,
+    name: str,
+    goal: str,
+    authority: Authority,
+    settings: InnerLoopSettings,
 ) -> Job:
-    if len(desk.store.jobs.live_labelled(chat.id, "loop", INNER)) >= INNER_LIMIT:
+    if len(store.jobs.live_of_type(chat.id, InnerLoopSettings)) >= INNER_LIMIT:
         raise Refusal(
             f"A chat can have {INNER_LIMIT} inner loops. Remove one first.", "/loop rm NAME"
         )
-    rules.label, rules.quiet, rules.catch_up = INNER, True, True
-    return create(desk, chat, origin, "loop", goal, authority, rules, name=name)
-
-
-def aim_timer(rules: Rules, loop: Job) -> None:
-    rules.label, rules.action, rules.loop = "timer", "timer", loop.id
+    return create(store, config, chat, origin, goal, authority, settings, name=name)
 
 
 def add_timer(
-    desk: Desk, origin: Origin, loop: Job, schedule: Schedule, message: str, rules: Rules
+    store: Store,
+    config: Config,
+    origin: Origin,
+    loop: Job,
+    schedule: Schedule,
+    message: str,
+    settings: TimerSettings,
 ) -> Job:
-    aim_timer(rules, loop)
-    chat, about = desk.store.chats.get(loop.chat), f"{loop.name.split('-')[0]} timer"
+    chat, about = store.chats.get(loop.chat), f"{loop.name.split('-')[0]} timer"
     authority = Authority.READ_ONLY
     return create(
-        desk, chat, origin, "task", message, authority, rules, schedule=schedule, about=about
+        store,
+        config,
+        chat,
+        origin,
+        message,
+        authority,
+        settings,
+        schedule=schedule,
+        about=about,
+        loop=loop.id,
     )
 
 
-def declare_loops(desk: Desk) -> None:
-    """Make the store's declared loops match the config. One that changes keeps its history."""
-    stale = {(job.chat, job.name): job.id for job in desk.store.jobs.live_declared()}
-    declared = [("", *pair) for pair in desk.config.loops.items()]
-    declared += [(a, *pair) for a, its in desk.config.agents.items() for pair in its.loops.items()]
+def declare_loops(runtime: Runtime, *, report_errors: bool = True) -> None:
+    """Make the store's declared loops match the config. A changed loop keeps its history."""
+    stale = {(job.chat, job.name): job.id for job in runtime.store.jobs.live_declared()}
+    declared = [("", *pair) for pair in runtime.config.loops.items()]
+    declared += [
+        (a, *pair) for a, its in runtime.config.agents.items() for pair in its.loops.items()
+    ]
     for agent, name, entry in declared:
         try:
-            with desk.store.transaction():
-                for chat in _homes(desk, agent, entry):
-                    old = desk.store.jobs.find(stale.pop((chat.id, name.lower()), None))
-                    _declare(desk, chat, agent, name, entry, old)
+            with runtime.store.transaction():
+                for chat in _homes(runtime.store, runtime.config, agent, entry):
+                    old = runtime.store.jobs.find(stale.pop((chat.id, name.lower()), None))
+                    _declare(runtime, chat, agent, name, entry, old)
         except (Refusal, ScheduleError) as error:
-            if desk.background:  # and not again for each shell command
-                tell_owners(desk, f"The loop {name} in config.yaml was not set up. {error}")
+            if report_errors:
+                tell_owners(
+                    runtime.store,
+                    runtime.config,
+                    f"The loop {name} in config.yaml was not set up. {error}",
+                )
     for job in stale.values():
-        finish(desk, desk.store.jobs.get(job), "the config no longer has it in this chat")
+        finish(
+            runtime,
+            runtime.store.jobs.get(job),
+            Ending.CANCELLED,
+            "the config no longer has it in this chat",
+        )
 
 
-def _homes(desk: Desk, agent: str, entry: LoopConfig) -> list[Chat]:
+def _homes(store: Store, config: Config, agent: str, entry: LoopConfig) -> list[Chat]:
     """An agent's loops are in the chats that are bound to it."""
     if entry.chat:
-        return [chat_at(desk, Address.of(entry.chat))]
-    bound = desk.store.chats.bound_to(agent) if agent else []
-    usual = default_chat(desk)
+        return [chat_at(store, config, Address.of(entry.chat))]
+    bound = store.chats.bound_to(agent) if agent else []
+    usual = default_chat(store, config)
     return [*bound, usual] if not agent or (agent == DEFAULT_AGENT and not usual.agent) else bound
 
 
 def _declare(
-    desk: Desk, chat: Chat, agent: str, name: str, entry: LoopConfig, job: Job | None
+    runtime: Runtime, chat: Chat, agent: str, name: str, entry: LoopConfig, job: Job | None
 ) -> None:
     digest = hashlib.sha256(msgspec.json.encode((agent, entry))).hexdigest()[:16]
-    if job and job.rules.declared == digest:
+    if job and job.settings_as(InnerLoopSettings).declared == digest:
         return
     wanted = (entry.template or ("" if entry.goal else name)).lower()
     if wanted and wanted not in TEMPLATES:
         raise Refusal(f"It needs a goal, or one of the templates.{did_you_mean(wanted, TEMPLATES)}")
     template = TEMPLATES.get(wanted, Template("", ""))
     goal, when = entry.goal or template.goal, entry.schedule or template.schedule
-    job = job or create_inner(desk, chat, CONFIG, name, goal, entry.authority, Rules())
-    job.prompt, job.authority, rules = goal, entry.authority, job.rules
-    rules.agent, rules.model, rules.tools, rules.declared = agent, entry.model, entry.tools, digest
-    changed(desk, job)
-    for timer in desk.store.jobs.timers_of(job):
+    job = job or create_inner(
+        runtime.store,
+        runtime.config,
+        chat,
+        CONFIG,
+        name,
+        goal,
+        entry.authority,
+        InnerLoopSettings(),
+    )
+    job.prompt, job.authority, settings = goal, entry.authority, job.settings_as(InnerLoopSettings)
+    settings.agent, settings.model, settings.tools, settings.declared = (
+        agent,
+        entry.model,
+        entry.tools,
+        digest,
+    )
+    save_job(runtime.store, job)
+    for timer in runtime.store.jobs.timers_of(job):
         if timer.origin.name == CONFIG.name and not timer.origin.who:
-            finish(desk, timer, "the config changed")
+            finish(runtime, timer, Ending.CANCELLED, "the config changed")
     if when:
-        schedule = whole_schedule(when, desk.now, desk.config.timezone)
-        add_timer(desk, CONFIG, job, schedule, "", Rules(catch_up=True))
+        schedule = whole_schedule(when, runtime.store.now, runtime.config.timezone)
+        add_timer(
+            runtime.store, runtime.config, CONFIG, job, schedule, "", TimerSettings(catch_up=True)
+        )

@@ -1,9 +1,8 @@
 """A heartbeat's checklist."""
 
 import re
-from pathlib import Path
 
-from bot.workspace.paths import read_inside
+from bot.workspace.workspace import Workspace
 
 CHECKLIST_SIZE = 8000
 _NOT_AN_ITEM = re.compile(
@@ -11,12 +10,12 @@ _NOT_AN_ITEM = re.compile(
 )
 
 
-def read_checklist(workspace: Path, name: str) -> str:
+async def read_checklist(workspace: Workspace, name: str) -> str:
     """Its text, or "" if it has only headings, comments and empty items.
 
     Raises `ValueError` with what is wrong with a file that cannot be used whole.
     """
-    text = read_inside(workspace, name, CHECKLIST_SIZE + 1)
+    text = await workspace.read_text(name, CHECKLIST_SIZE + 1)
     if len(text) > CHECKLIST_SIZE:
         raise ValueError(f"{name} is over {CHECKLIST_SIZE:,} characters. Shorten it.")
     if "\0" in text or "\ufffd" in text:

@@ -1,4 +1,4 @@
-"""Probes: looks that the engine repeats by itself, so that the model wakes only for a change."""
+"""Rereads a job's probes, compares them with their stored output, and keeps the pins."""
 
 import difflib
 from collections.abc import Awaitable, Sequence
@@ -7,16 +7,17 @@ from functools import partial
 
 from msgspec import Struct
 
+from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail
 from bot.chat_settings import mcp_servers_of
-from bot.engine.advance import DENIED
 from bot.engine.context import RunContext
 from bot.markup import clip, code, escape, shorten, tagged
 from bot.models.messages import ToolSpec
 from bot.store.jobs import Probe
+from bot.store.runs import NotRun
 from bot.tools.context import ToolContext
 from bot.tools.mcp.hub import McpHub
-from bot.tools.probe import ProbeError, check_select, read_probe
+from bot.tools.probe import ProbeError, Reading, check_select, read_probe
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 PROBE_LIMIT = 8  # for one job
@@ -26,20 +27,20 @@ DIFF_SIZE = 4000
 
 @dataclass(frozen=True)
 class ProbeRunner:
-    """Looks at a URL, a command or an MCP tool, as one chat may."""
+    """Reads a URL, a command or an MCP tool, with the MCP servers that one chat may use."""
 
     mcp: McpHub
     servers: Sequence[str]
 
     @classmethod
     def of(cls, ctx: RunContext) -> "ProbeRunner":
-        return cls(ctx.desk.mcp, mcp_servers_of(ctx.desk, ctx.chat))
+        return cls(ctx.runtime.mcp, mcp_servers_of(ctx.config, ctx.chat))
 
-    async def see(self, tool_ctx: ToolContext, target: str, selector: str) -> str:
+    async def read(self, tool_ctx: ToolContext, target: str, selector: str) -> Reading:
         if self.mcp.is_probe(target):
             if selector:
                 raise ProbeError("An MCP probe takes no selector; narrow it with its arguments.")
-            return await self.mcp.read_probe(self.servers, tool_ctx.gate, target)
+            return Reading(await self.mcp.read_probe(self.servers, tool_ctx.gate, target))
         return await read_probe(tool_ctx, target, selector)
 
 
@@ -70,7 +71,7 @@ async def watch(
         check_select(select)
     target, (prober, tool_ctx) = (command or url).strip(), where
     try:
-        output = await prober.see(tool_ctx, target, select)
+        output = (await prober.read(tool_ctx, target, select)).text
     except ProbeError as error:
         how = " One that needs the network or a login must first get Always through `shell`."
         raise ToolError(f"Not pinned. {error}{how if command else ''}") from None
@@ -82,8 +83,9 @@ _WATCH = FunctionTool(watch)
 
 class ProbeResult(Struct, frozen=True):
     probe: Probe
-    output: str | None  # None if it is blind
+    output: str | None  # None if it could not be read
     problem: str = ""
+    is_error: bool = False  # the output is that of an error page or a failed command
 
     @property
     def has_changed(self) -> bool:
@@ -106,27 +108,30 @@ class ProbeResult(Struct, frozen=True):
 
 def next_probe(ctx: RunContext) -> Action | Fail | None:
     """The next probe to rerun in this run, if any is left."""
-    for probe in ctx.desk.store.probes.of(ctx.job.id):
-        if not (seen := ctx.journal.get(f"@probe:{probe.id}")):
-            return Action(f"@probe:{probe.id}", partial(_rerun, ProbeRunner.of(ctx), probe))
-        if seen.detail.data.get(DENIED):
+    for probe in ctx.store.probes.of(ctx.job.id):
+        if not (seen := ctx.journal.get(Key.PROBE.of(probe.id))):
+            return Action(Key.PROBE.of(probe.id), partial(_rerun, ProbeRunner.of(ctx), probe))
+        if seen.detail.not_run is NotRun.DENIED:
             return Fail(f"Its probe was denied: {probe.target}", permanent=True)
     return None
 
 
 async def _rerun(prober: ProbeRunner, probe: Probe, tool_ctx: ToolContext) -> Outcome:
-    output = await prober.see(tool_ctx, probe.target, probe.selector)
-    return Outcome(data={"same": True}) if output == probe.output else Outcome(output)
+    reading = await prober.read(tool_ctx, probe.target, probe.selector)
+    if reading.text == probe.output:
+        return Outcome(data={"same": True})
+    return Outcome(reading.text, data={"is_error": reading.is_error})
 
 
 def results(ctx: RunContext) -> list[ProbeResult]:
     """What the probes gave in this run."""
     found = []
-    for probe in ctx.desk.store.probes.of(ctx.job.id):
-        if not (seen := ctx.journal.get(f"@probe:{probe.id}")):
+    for probe in ctx.store.probes.of(ctx.job.id):
+        if not (seen := ctx.journal.get(Key.PROBE.of(probe.id))):
             continue
         output = probe.output if seen.detail.data.get("same") else seen.text
-        found.append(ProbeResult(probe, output if seen.detail.ok else None, seen.detail.remark))
+        remark, is_error = seen.detail.remark, seen.detail.data.get("is_error", False)
+        found.append(ProbeResult(probe, output if seen.detail.ok else None, remark, is_error))
     return found
 
 
@@ -145,7 +150,7 @@ def for_model(seen: Sequence[ProbeResult]) -> str:
 
 
 def save_results(ctx: RunContext) -> None:
-    """The run has succeeded: keep what it saw, and say which probes went blind or recovered."""
+    """Store a successful run's outputs, and say which probes keep failing or have recovered."""
     title = ctx.job.title
     for result in results(ctx):
         probe = result.probe
@@ -161,12 +166,12 @@ def save_results(ctx: RunContext) -> None:
             probe.blind, probe.output = 0, result.output
         else:
             continue
-        ctx.desk.store.probes.save(probe)
+        ctx.store.probes.save(probe)
 
 
 def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
-    """This run's pins take the place of an earlier run's. A person's stay."""
-    probes, job = ctx.desk.store.probes, ctx.job
+    """Replace the probes that earlier runs pinned with this run's. A person's probes stay."""
+    probes, job = ctx.store.probes, ctx.job
     calls = [result.detail.data for result in ctx.journal.succeeded(_WATCH.name)]
     pins = {(pin["target"], pin["select"]): pin["output"] for pin in calls}
     if not (pins or for_new_task):

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from bot.authority import Authority, Grant
+from bot.authority import Authority, Grant, Need
 from bot.config import McpServer
 from bot.models.messages import ToolSpec
 from bot.models.wire import sendable_word
 from bot.tools.context import ToolContext
-from bot.tools.gate import Gate, Need, NeedsApproval
+from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.mcp.listing import Listed, load_listing, save_listing
 from bot.tools.tool import Outcome, ToolError, read_arguments
 

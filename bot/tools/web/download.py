@@ -10,10 +10,10 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 import httpx
 from msgspec import Struct
 
-from bot.authority import Authority
+from bot.authority import Authority, Need
 from bot.errors import Refusal
 from bot.http import tls
-from bot.tools.gate import Gate, Need
+from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
 

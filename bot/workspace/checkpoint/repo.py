@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bot.config import Home
-from bot.tools.tool import ToolError
+from bot.workspace.errors import WorkspaceError
 from bot.workspace.nofollow import real
 from bot.workspace.paths import own_folder, own_program
 
@@ -67,11 +67,11 @@ class CheckpointRepo:
                 self._prepare()
                 yield
         except OSError as error:
-            raise ToolError(f"The snapshot failed: {error}.") from None
+            raise WorkspaceError(f"The snapshot failed: {error}.") from None
 
     def _prepare(self) -> None:
         if self.workspace in self._private:
-            raise ToolError("The workspace is keepat's own home, which is never snapshotted.")
+            raise WorkspaceError("The workspace is keepat's own home, which is never snapshotted.")
         folder = self._folder
         for stale in (*folder.glob("*.lock"), *folder.glob("refs/*/*.lock")):
             stale.unlink()
@@ -86,7 +86,7 @@ class CheckpointRepo:
     async def git(self, *arguments: str, feed: bytes = b"", limit: int | None = None) -> bytes:
         """What git prints, or with `most` no more than its first so many bytes."""
         if not self._program:
-            raise ToolError("git is not installed, and snapshots need it.")
+            raise WorkspaceError("git is not installed, and snapshots need it.")
         environment = {
             "PATH": os.defpath,
             "GIT_DIR": str(self._folder),
@@ -114,14 +114,14 @@ class CheckpointRepo:
                         head = short.partial
                 output, errors = await git.communicate(feed)
         except TimeoutError:
-            raise ToolError(f"The snapshot failed: git took over {GIT_SECONDS} s.") from None
+            raise WorkspaceError(f"The snapshot failed: git took over {GIT_SECONDS} s.") from None
         finally:
             if git.returncode is None:
                 with suppress(ProcessLookupError):
                     git.kill()
                 await git.communicate()
         if git.returncode:
-            raise ToolError(
+            raise WorkspaceError(
                 f"The snapshot failed: {errors.decode(errors='replace').strip()[-300:]}"
             )
         return head + output
@@ -178,7 +178,7 @@ class CheckpointRepo:
                 total += facts.st_size
         if total > MAX_NEW_BYTES or len(saved) > MAX_NEW_FILES:
             limits = f"{MAX_NEW_BYTES // 10**9} GB or {MAX_NEW_FILES:,} files"
-            raise ToolError(f"The workspace is too large for a snapshot: over {limits}.")
+            raise WorkspaceError(f"The workspace is too large for a snapshot: over {limits}.")
         return saved, entries
 
     async def _enter(self, entries: Iterable[bytes]) -> None:

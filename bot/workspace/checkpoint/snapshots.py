@@ -12,9 +12,9 @@ from typing import Literal
 from msgspec import Struct
 
 from bot.config import Home
-from bot.tools.tool import ToolError
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.repo import UNSAVED, CheckpointRepo
+from bot.workspace.errors import WorkspaceError
 
 _ABSENT, _SYMLINK, _EXECUTABLE = b"000000", b"120000", b"100755"
 _BATCH = 16  # files held in memory at once while restoring
@@ -98,7 +98,7 @@ class Snapshots:
 
     async def _tree(self, name: str) -> str:
         if not (tree := await self._find(name)):
-            raise ToolError("There is no snapshot to compare the workspace with.")
+            raise WorkspaceError("There is no snapshot to compare the workspace with.")
         return tree
 
     async def _compare(self, then: str, now: str) -> list[_Difference]:

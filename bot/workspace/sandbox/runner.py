@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bot.secrets import Secrets
-from bot.tools.tool import ToolError
 from bot.workspace import process
+from bot.workspace.errors import WorkspaceError
 from bot.workspace.paths import Access, AccessRules, own_program, system
 from bot.workspace.sandbox import bubblewrap, seatbelt
 
@@ -45,7 +45,7 @@ class Sandbox:
         view = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
         try:
             done = await self._run("true", view, False, False, TRIAL_SECONDS, {})
-        except ToolError as error:
+        except WorkspaceError as error:
             return str(error).rstrip(".")
         said = done.stopped or done.output.strip().rstrip(".")[:200] or f"status {done.status}"
         return said if done.status else ""
@@ -70,7 +70,7 @@ class Sandbox:
             try:
                 arguments, descriptors, scratch = _backend.confine(view, write, network, held)
             except OSError as error:
-                raise ToolError(f"The sandbox could not be set up: {error}.") from None
+                raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
             search = os.environ.get("PATH", os.defpath).split(os.pathsep)
             environment = {
                 "PATH": os.pathsep.join(_reachable(entry, view) for entry in search),

@@ -1,0 +1,86 @@
+"""A run's journal, and the keys of the steps that keepat itself records in it."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from bot.models.messages import ToolCall
+from bot.store.runs import Entry
+
+OWN_PREFIX = "@"  # begins every `Key`, and never the id of a model's call
+
+
+class Key(StrEnum):
+    """The journal keys of keepat's own steps. The result of a model's call has the call's id."""
+
+    MCP = "@mcp"  # the MCP servers' tools were listed
+    OVERFLOW = "@overflow"  # the model said that a request was too long
+    SUMMARY = "@summary"  # of(the id of the last entry that the summary replaces)
+    VOICE = "@voice"  # of(the upload's index): a transcript
+    TURN = "@turn"  # the opening of a goal's turn
+    SNAPSHOT = "@snapshot"
+    CHECK = "@check"
+    REVIEW = "@review"  # an approver's answer about a changed check
+    CHANGES = "@changes"
+    JUDGE = "@judge"  # of(a digest of the subgoals, the attempt)
+    TASK = "@task"  # of(a digest of the prompt): the opening of a scheduled run
+    PROBE = "@probe"  # of(the probe's id)
+    SCRIPT = "@script"  # of(the attempt)
+    MIXED = "@mixed"  # the model was asked to choose between silence and a report
+    PIN = "@pin"  # the model was asked whether to pin a probe
+    UNTOUCHED = "@untouched"  # the workspace was scanned for changes
+
+    def of(self, *parts: object) -> str:
+        """The key of one of several steps of this sort."""
+        return ":".join(map(str, (self, *parts)))
+
+    def matches(self, key: str, *parts: object) -> bool:
+        return key.startswith(f"{self.of(*parts)}:")
+
+
+class Journal:
+    """A run's entries, oldest first."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self.entries: list[Entry] = []
+        self._by_key: dict[str, Entry] = {}
+        for entry in entries:
+            self.append(entry)
+
+    def append(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if entry.key:
+            self._by_key[entry.key] = entry
+
+    def get(self, key: str) -> Entry | None:
+        return self._by_key.get(key)
+
+    @property
+    def spoken(self) -> list[Entry]:
+        """The entries that the model sees or wrote."""
+        return [entry for entry in self.entries if entry.role != "aside"]
+
+    @property
+    def replies(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.role == "assistant"]
+
+    @property
+    def answer(self) -> str:
+        if not (replies := self.replies):
+            return ""
+        cut = "\n\n[cut off at the model's limit]" if replies[-1].detail.truncated else ""
+        return replies[-1].text.strip() + cut
+
+    @property
+    def unanswered(self) -> list[ToolCall]:
+        calls = (call for reply in self.replies[-1:] for call in reply.detail.calls)
+        return [call for call in calls if not self.get(call.id)]
+
+    def calls(self, *tools: str) -> Iterator[tuple[ToolCall, Entry]]:
+        """The model's finished calls, of these tools or of all, each with its result."""
+        for reply in self.replies:
+            for call in reply.detail.calls:
+                if (not tools or call.name in tools) and (result := self.get(call.id)):
+                    yield call, result
+
+    def succeeded(self, tool: str) -> list[Entry]:
+        return [result for _, result in self.calls(tool) if result.detail.ok]

@@ -1,0 +1,51 @@
+"""Lets code in a transaction, which may not await, use the result of an async call.
+
+The code asks for the result before it writes anything. If the call has not been made yet, the code
+is abandoned, the call is awaited outside the transaction, and the code runs again from its start.
+"""
+
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, TypeVar, TypeVarTuple
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+
+class CallPending(BaseException):
+    """It is not an `Exception`, so that error handlers on the way let it pass."""
+
+    def __init__(self, make_call: Callable[[], Awaitable[None]]) -> None:
+        self.make_call = make_call
+
+
+class AsyncCalls:
+    """The calls that one command or step has asked for so far, with their results."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+
+    def result(self, function: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
+        key = (function, args)
+
+        async def make_call() -> None:
+            try:
+                self._results[key] = await function(*args)
+            except Exception as error:
+                self._results[key] = error
+
+        if key not in self._results:
+            raise CallPending(make_call)
+        result: T | Exception = self._results[key]
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+
+async def with_async_calls(work: Callable[[AsyncCalls], T]) -> T:
+    """Run `work`, and again after each call that it asks for."""
+    calls = AsyncCalls()
+    while True:
+        try:
+            return work(calls)
+        except CallPending as pending:
+            await pending.make_call()

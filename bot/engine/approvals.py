@@ -1,0 +1,54 @@
+"""Writes the question that asks whether a run may do something above its authority."""
+
+from bot.authority import Need
+from bot.chat import File, Post
+from bot.delivery.enqueue import post
+from bot.engine.context import RunContext
+from bot.markup import block, bold, clip, code, escape, shorten
+from bot.store.questions import Choice, Decision, Question
+from bot.tools.grants import is_about
+
+DETAIL_SIZE = 9000  # a longer command or diff comes as a file
+
+
+def question_for(ctx: RunContext, step: str, need: Need) -> Question:
+    who = ctx.optional_job.title if ctx.optional_job else "The agent"
+    detail = ctx.store.clean(need.detail)
+    if len(detail) > DETAIL_SIZE:
+        whole = Post(
+            "The whole of what the next card asks:", file=File("request.txt", detail.encode())
+        )
+        post(ctx.store, ctx.chat.id, whole, urgent=ctx.person_waits)
+        detail = clip(detail, 1500, "; the whole is in the file above")
+    started = "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
+    prefix = need.wider and f"Any {shorten(need.wider.subject, 40)} …"
+    labels = {
+        Decision.APPROVE: "Approve",
+        Decision.ALWAYS: need.always and "Always",
+        Decision.PREFIX: prefix,
+        Decision.DENY: "Deny",
+    }
+    return Question(
+        kind="approval",
+        chat=ctx.chat.id,
+        step=step,
+        text=f"🔐 {bold(who)} wants to {escape(need.action)}:\n"
+        f"{block(detail, need.language)}{_changed_files(ctx, need)}{started}",
+        choices=tuple(Choice(label, decision=each) for each, label in labels.items() if label),
+        need=need,
+    )
+
+
+def _changed_files(ctx: RunContext, need: Need) -> str:
+    """Why a command that was granted is asked about again."""
+    now = need.always.files if need.always and need.always.kind == "command" else {}
+    given = (grant.files for grant in ctx.grants if is_about(grant, need.detail))
+    names = {name for files in given for name in files if files[name] != now.get(name)}
+    listed = ", ".join(map(code, sorted(names)))
+    return listed and f"\n⚠️ Changed since this was allowed: {listed}"
+
+
+def approved(ctx: RunContext, step: str) -> list[Need]:
+    """What people have approved for this step."""
+    answers = ctx.store.questions.answered_for(ctx.run.id, step)
+    return [each.need for each in answers if each.need and each.decision is not Decision.DENY]

@@ -1,0 +1,74 @@
+"""The text and buttons of a question's card."""
+
+from bot.authority import Grant
+from bot.chat import Address, Button, Post
+from bot.chat_settings import is_remote
+from bot.config import Config
+from bot.delivery.cards import Card
+from bot.markup import bold, code, escape, shorten
+from bot.store.chats import Chat
+from bot.store.questions import Decision, Question
+from bot.store.store import Store
+
+
+def question_card(store: Store, config: Config, chat: Chat, number: int) -> Card | None:
+    if not (question := store.questions.find(number)):
+        return None
+    text = question.text
+    if question.chat != chat.id:
+        text = f"In {code(store.chats.get(question.chat).address)}:\n{text}"
+    if question.state != "open":
+        text = text.partition("\n")[0] if question.asked_of else text  # the next card has the rest
+        return Card(Post("\n\n".join(filter(None, (text, _answer_line(question))))), live=False)
+    buttons = tuple(
+        Button(choice.label, f"/choose {question.id} {index}")
+        for index, choice in enumerate(question.choices, 1)
+    )
+    people = config.platforms.get(Address.of(chat.address).platform)
+    calls_approvers = people and not chat.private and question.needs_approver
+    mentions = tuple(map(str, people.approvers)) if people and calls_approvers else ()
+    if question.need and (always := question.need.always):
+        text += f"\n\nAlways allows {describe_grant(always)} from now on."
+    if question.kind == "ask" or question.typed:
+        text += f"\n\n{_how_to_type(store, config, chat, question)}"
+    return Card(Post(text, buttons, mentions=mentions))
+
+
+def describe_grant(grant: Grant, *, whole: bool = False) -> str:
+    subject = code(shorten(grant.subject, 200))
+    return {
+        "network": "the network",
+        "command": f"the command {subject}" if whole else "this exact command",
+        "prefix": f"any {subject} …",
+        "host": f"fetching from {subject}",
+        "tool": f"the tool {subject}",
+        "write": f"writing {subject}",
+    }[grant.kind]
+
+
+def cli_choices(question: Question) -> str:
+    numbered = enumerate(question.choices, 1)
+    return "".join(f"\n  keepat choose {question.id} {n}  # {c.label}" for n, c in numbered)
+
+
+def _how_to_type(store: Store, config: Config, chat: Chat, question: Question) -> str:
+    job = store.jobs.find(question.job)
+    if job and (job.kind != "goal" or question.chat != chat.id):
+        command = code(
+            f"/{job.kind if job.kind in ('loop', 'task') else 'job'} answer {job.name} …"
+        )
+        how = "reply to this, or send" if is_remote(config, chat) else "send"
+        return f"To answer in words, {how} {command}"
+    return "Type your answer." if chat.private else "To answer in words, reply to this."
+
+
+def _answer_line(question: Question) -> str:
+    by, comment = escape(question.answered_by), escape(shorten(question.comment, 200))
+    if question.state == "withdrawn":
+        return comment and f"Withdrawn: {comment}."
+    if question.kind != "approval":
+        return f"→ {bold(shorten(question.answer, 200))} · {by}"
+    if question.decision is Decision.DENY:
+        return f"✖ Denied by {by}" + (comment and f": {comment}")
+    scope = "" if question.decision is Decision.APPROVE else f" ({escape(question.answer)})"
+    return f"✔ Approved by {by}{scope}"

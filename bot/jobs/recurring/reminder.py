@@ -1,0 +1,46 @@
+"""Reminders, which post their text and need no model."""
+
+from functools import partial
+
+from bot.agent.steps import Finish, Step
+from bot.engine import questions
+from bot.engine.context import RunContext
+from bot.jobs.options import SCHEDULE
+from bot.jobs.recurring.run import RecurringRun, add_to_chat_history
+from bot.jobs.recurring.settings import RecurringSettings
+from bot.markup import bold, escape
+from bot.store.questions import Choice, Invocation, Question
+from bot.store.runs import Priority
+from scheduler import Once
+
+SNOOZE = "10m"
+
+
+class ReminderSettings(RecurringSettings, kw_only=True, tag="reminder"):
+    catch_up: bool = True
+
+    label = "reminder"
+    run_kind = "remind"
+    options = ("name", *SCHEDULE, "tz", "max-runs", "until", "active", "jitter", "catch-up")
+    priority = Priority.INSTANT
+    has_authority = False
+
+
+class ReminderRun(RecurringRun):
+    def step(self, ctx: RunContext) -> Step:
+        return Finish("reminded", partial(_remind, ctx))
+
+
+def _remind(ctx: RunContext) -> None:
+    job = ctx.job
+    again = Invocation(f"/remind in {SNOOZE}", {"prompt": [job.prompt]})
+    repeats = not isinstance(ctx.store.triggers.schedule(job), Once)
+    stops = [Choice("Stop repeating", Invocation(f"/job cancel {job.ref}"))] if repeats else []
+    card = Question(
+        kind="offer",
+        chat=job.chat,  # no `job`, because Snooze must still work after the job ends
+        text=f"⏰ {bold('Reminder')}\n{escape(job.prompt)}",
+        choices=(Choice(f"Snooze {SNOOZE}", again), *stops),
+    )
+    questions.put(ctx.store, card, loud=True, needs_person=True)
+    add_to_chat_history(ctx, f"Reminder: {job.prompt}")

@@ -1,0 +1,44 @@
+"""Watches that have a probe and no prompt. They post the difference and need no model."""
+
+from functools import partial
+
+from bot.agent.steps import Finish, Step
+from bot.engine.context import RunContext
+from bot.jobs.options import TASK
+from bot.jobs.recurring.run import RecurringRun, report
+from bot.jobs.recurring.settings import RecurringSettings
+from bot.jobs.watch import probes
+from bot.markup import block, clip, code, escape
+from bot.sanitize import NOTHING_TO_REPORT
+
+
+class ProbeTaskSettings(RecurringSettings, tag="probe-task"):
+    run_kind = "difference"
+    options = TASK
+    takes_prompt = False
+
+
+class ProbeWatchSettings(ProbeTaskSettings, tag="probe-watch"):
+    label = "watch"
+
+
+class DifferenceRun(RecurringRun):
+    def step(self, ctx: RunContext) -> Step:
+        if step := probes.next_probe(ctx):
+            return step
+        has_changed = any(result.has_changed for result in probes.results(ctx))
+        outcome = "changed" if has_changed else "nothing changed"
+        return Finish(outcome, partial(_post_difference, ctx), skipped=not has_changed)
+
+
+def _post_difference(ctx: RunContext) -> None:
+    seen = probes.results(ctx)
+    lines = [f"{code(s.name)} changed:\n{block(s.diff, 'diff')}" for s in seen if s.has_changed]
+    ctx.job.saved += not lines
+    if ctx.run.wake.by == "hand":
+        lines += [f"{code(s.name)}: {escape(s.problem)}" for s in seen if s.output is None]
+        same = [block(clip(result.output or "", 500)) for result in seen]
+        lines = lines or [f"{NOTHING_TO_REPORT} It still shows:", *same]
+    probes.save_results(ctx)
+    if lines:
+        report(ctx, "\n".join(lines))

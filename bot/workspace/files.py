@@ -1,0 +1,114 @@
+"""Reads and writes files. These functions block, so `Workspace` calls them in a thread."""
+
+import io
+import itertools
+import os
+from pathlib import Path, PurePosixPath
+
+from bot.workspace import nofollow
+from bot.workspace.errors import WorkspaceError
+from bot.workspace.nofollow import real
+from bot.workspace.paths import git_controls, within
+
+MAX_READ = 1_000_000  # characters in one call
+MAX_FILES_SCANNED = 5000  # a bigger workspace is assumed to have changed
+
+
+def inside(workspace: Path, relative: str) -> Path | None:
+    """The real path of a file in the workspace, or None if the name leads out of it."""
+    if "\0" in relative:
+        return None
+    path = real(workspace / relative)
+    return path if real(workspace) in path.parents else None
+
+
+def resolve(workspace: Path, path: str) -> Path:
+    return real(workspace / Path(path).expanduser())
+
+
+def read_inside(workspace: Path, relative: str, limit: int) -> str:
+    """The first `most` characters of a workspace file; "" if there is no such file inside."""
+    # Each request asks for files that mostly do not exist, and resolving a path is slow.
+    if not (os.path.lexists(workspace / relative) and (path := inside(workspace, relative))):
+        return ""
+    try:
+        with io.TextIOWrapper(nofollow.reader(path), "utf-8-sig", "replace") as file:
+            return file.read(limit)
+    except OSError:
+        return ""
+
+
+def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
+    """A whole workspace file; nothing if there is no such file inside, or it is bigger."""
+    try:
+        with nofollow.reader(inside(workspace, relative) or workspace) as file:
+            content = file.read(limit + 1)
+    except OSError:
+        return b""
+    return content if len(content) <= limit else b""
+
+
+def write_inside(workspace: Path, relative: str, content: bytes) -> None:
+    path = inside(workspace, relative)
+    if not path or any(within(path, control) for control in git_controls(real(workspace))):
+        raise WorkspaceError(f"{relative} leads outside what may be written in the workspace.")
+    try:
+        nofollow.replace(path, content)
+    except OSError as error:
+        raise WorkspaceError(f"Cannot write {relative}: {error.strerror}.") from None
+
+
+def add_inside(workspace: Path, relative: str, content: bytes) -> str:
+    wanted = PurePosixPath(relative)
+    others = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
+    for name in map(str, itertools.chain([wanted], others)):
+        path = workspace / name
+        if not os.path.lexists(path):
+            write_inside(workspace, name, content)
+            break
+        is_same_size = path.is_file() and path.lstat().st_size == len(content)
+        if is_same_size and read_bytes_inside(workspace, name, len(content)) == content:
+            break  # the same message was delivered again
+    return name
+
+
+def is_executable_inside(workspace: Path, relative: str) -> bool:
+    path = inside(workspace, relative)
+    return bool(path and path.is_file() and os.access(path, os.X_OK))
+
+
+def changed_since(workspace: Path, moment: float) -> bool:
+    folders, seen = [str(workspace)], 0
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                seen += 1
+                if seen > MAX_FILES_SCANNED or entry.stat(follow_symlinks=False).st_ctime >= moment:
+                    return True
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+    return workspace.stat().st_ctime >= moment
+
+
+def read_whole(target: Path, limit: int) -> bytes:
+    with nofollow.reader(target) as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise WorkspaceError(f"{target.name} is over the limit of {limit // 10**6} MB.")
+    return content
+
+
+def read_lines(target: Path, first: int, count: int) -> tuple[str, int]:
+    kept: list[str] = []
+    number, room = 1, MAX_READ
+    with io.TextIOWrapper(nofollow.reader(target), "utf-8-sig", "replace") as file:
+        while piece := file.readline(room or 1):
+            if "\0" in piece:
+                raise WorkspaceError(f"{target.name} is not a text file.")
+            if not room or (count and number >= first + count):
+                return "".join(kept), number
+            if number >= first:
+                kept.append(piece)
+                room -= len(piece)
+            number += piece.endswith("\n")
+    return "".join(kept), 0
