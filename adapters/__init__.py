@@ -1,1 +1,1 @@
-"""The outside: it translates, and never decides."""
+"""Connects the bot to chat platforms, the command line and the operating system."""

@@ -43,20 +43,22 @@ class Doors:
     async def terminal(self, text: str) -> Answer:
         """From the socket on which a terminal chat talks, so without its drawing."""
         known, asked = len(self._shown), time.time()
-        self._writer.write(frames.encode(frames.Say(secrets.token_hex(8), text)))
+        frames.write(self._writer, frames.Input(secrets.token_hex(8), text))
         (at, answer), *_ = await until(lambda: self._shown[known:], SECONDS, text)
         return at - asked, answer
 
     async def open_terminal(self) -> None:
         socket = (await until(lambda: client.connect(str(self.bot.home)))).detach()
-        reader, self._writer = await asyncio.open_unix_connection(sock=socket, limit=frames.LARGEST)
-        self._writer.write(frames.encode(frames.Open("terminal", str(self.bot.workspace))))
+        reader, self._writer = await asyncio.open_unix_connection(
+            sock=socket, limit=frames.MAX_FRAME_BYTES
+        )
+        frames.write(self._writer, frames.OpenChat("terminal", str(self.bot.workspace)))
         self._reading = asyncio.create_task(self._read(reader))
 
     async def _read(self, reader: asyncio.StreamReader) -> None:
         async for frame in frames.read(reader, frames.ToTerminal):
-            if isinstance(frame, frames.Show):
-                self._writer.write(frames.encode(frames.Seen(frame.id)))
+            if isinstance(frame, frames.ShowPost):
+                frames.write(self._writer, frames.PostAck(frame.id))
                 if not frame.edit:
                     self._shown.append((time.time(), frame.post.text))
         self._writer.close()

@@ -8,12 +8,12 @@ import signal
 import time
 
 from adapters.app import folders, watchdog
-from adapters.app.launch import PATIENCE, PAUSE
+from adapters.app.launch import POLL_SECONDS, START_TIMEOUT_SECONDS
 from adapters.app.logs import log_file, start_logging
 from adapters.app.platforms import remote_platforms
 from adapters.app.wiring import Bot, open_bot
+from adapters.tasks import Waiter, first_completed
 from adapters.terminal.client import connect
-from adapters.terminal.first_completed import End, first
 from adapters.terminal.frames import HostMode
 from adapters.terminal.platform import Terminal
 from adapters.terminal.server import Server, serve
@@ -25,17 +25,16 @@ from scheduler import SystemClock
 
 log = logging.getLogger(__name__)
 
+EXIT_RESTART = 75  # EX_TEMPFAIL: a service manager starts the bot again
 
-RESTART = 75  # EX_TEMPFAIL: a service manager starts the bot again
 
-
-def run(config: Config, role: HostMode, lock: int | None) -> int:
-    """`lock` is the home's lock, if the process that started this one already took it."""
+def run(config: Config, mode: HostMode, lock: int | None) -> int:
+    """Run the bot. `lock` is the home's lock, if the parent process already took it."""
     home = config.home
-    os.set_inheritable(_take_home(home, role) if lock is None else lock, False)
-    start_logging(config, on_screen=role == "foreground")
+    os.set_inheritable(_lock_home(home, mode) if lock is None else lock, False)
+    start_logging(config, on_screen=mode == "foreground")
     try:
-        return asyncio.run(_Host(config, role).run())
+        return asyncio.run(_main(config, mode))
     except Refusal as refusal:
         log.info("Stopped: %s", refusal)
         raise
@@ -44,113 +43,107 @@ def run(config: Config, role: HostMode, lock: int | None) -> int:
         raise Refusal(f"keepat crashed. See {log_file(home)}.") from None
 
 
-def _take_home(home: Home, role: HostMode) -> int:
-    """A bot that keepat started by itself makes way. The service waits for any other."""
-    data, deadline, asked = str(home.data), time.monotonic() + PATIENCE, 0
+def _lock_home(home: Home, mode: HostMode) -> int:
+    """Take the lock. A bot in background or command mode is asked to exit. If any other bot runs,
+    the service waits for it and `keepat run` refuses."""
+    data, deadline, asked_pid = str(home.data), time.monotonic() + START_TIMEOUT_SECONDS, 0
     while (lock := folders.try_lock(data)) is None:
-        if line := connect(data):
-            deadline = time.monotonic() + PATIENCE
-            if line.role in ("command", "background") and asked != line.pid:
-                line.send("leave")
-                asked = line.pid
-                print(f"Taking over from process {asked} once its work allows…", flush=True)
-            line.close()
-            if line.role in ("foreground", "service") and role == "foreground":
-                how = "as a service" if line.role == "service" else "in another terminal"
-                raise Refusal(f"keepat is already running on {data}, {how} (process {line.pid}).")
+        if client := connect(data):
+            deadline = time.monotonic() + START_TIMEOUT_SECONDS
+            if client.mode in ("command", "background") and asked_pid != client.pid:
+                client.send("leave")
+                asked_pid = client.pid
+                print(f"Taking over from process {asked_pid} once its work allows…", flush=True)
+            client.close()
+            if client.mode in ("foreground", "service") and mode == "foreground":
+                how = "as a service" if client.mode == "service" else "in another terminal"
+                raise Refusal(f"keepat is already running on {data}, {how} (process {client.pid}).")
         elif time.monotonic() > deadline:
             raise Refusal(f"keepat is already running on {data}, but does not answer.")
-        time.sleep(1 if line and asked != line.pid else 5 * PAUSE)
+        time.sleep(1 if client and asked_pid != client.pid else 5 * POLL_SECONDS)
     return lock
 
 
-class _Host:
-    def __init__(self, config: Config, role: HostMode) -> None:
-        self._config = config
-        self._home = config.home
-        self._role = role
-        self._stop = asyncio.Event()
-
-    async def run(self) -> int:
-        for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
-                asyncio.get_running_loop().add_signal_handler(stop, self._stop.set)
-        if self._role == "command" and not await self._serve_commands():
-            return 0
-        return await self._serve_all()
-
-    async def _serve_commands(self) -> bool:
-        """Serve the shell until it is done. True if that leaves work for a whole bot."""
-        terminal = Terminal(self._home.data)
-        platforms = [terminal, *remote_platforms(self._config, SystemClock(), log.info)]
-        async with (
-            open_bot(self._config, platforms, background=False) as bot,
-            serve(self._home.data, terminal, bot.console, self._role) as server,
-        ):
-            await first(watchdog.until_alone(server), self._stop.wait(), _fail(bot))
-            wanted = not (self._stop.is_set() or server.asked_to_leave.is_set())
-            work = wanted and bot.console.has_work()
-        self._role = "background"
-        return work
-
-    async def _serve_all(self) -> int:
-        terminal = Terminal(self._home.data)
-        platforms = [terminal, *remote_platforms(self._config, SystemClock(), _announce)]
-        async with (
-            open_bot(self._config, platforms) as bot,
-            serve(self._home.data, terminal, bot.console, self._role) as server,
-        ):
-            ends: list[End] = [self._stop.wait(), _fail(bot), self._look_after(bot)]
-            if self._role == "background":
-                ends.append(watchdog.until_unneeded(server, bot.console))
-                ends.append(_make_way(server, bot.console))
-            if self._role == "service":
-                ends.append(_restart(bot.console, self._config))
-            status = await first(*ends)
-        _announce("keepat has stopped.")
-        return RESTART if status == RESTART else 0
-
-    async def _look_after(self, bot: Bot) -> None:
-        gc.freeze()  # what is loaded by now stays, so no collection need walk it
-        gc.set_threshold(2000)  # `main` put collections off for the imports
-        _announce(_summary(self._config, self._home))
-        if bot.pairing_code:
-            _announce(f"To become its owner, send the bot this message: /start {bot.pairing_code}")
-        awake = asyncio.create_task(watchdog.keep_awake(bot.console))
-        try:
-            if problem := await ToolServices(self._config).sandbox.problem():
-                _announce(problem)
-            await asyncio.Event().wait()
-        finally:
-            awake.cancel()
+async def _main(config: Config, mode: HostMode) -> int:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    if mode != "command":
+        return await _serve_all(config, mode, stop)
+    has_work = await _serve_commands(config, stop)
+    return await _serve_all(config, "background", stop) if has_work else 0
 
 
-def _announce(news: str) -> None:
-    log.info("%s", news)
-    print(news, flush=True)
+async def _serve_commands(config: Config, stop: asyncio.Event) -> bool:
+    """Serve shell commands until none is left. Return whether the bot must keep running."""
+    terminal = Terminal(config.home.data)
+    platforms = [terminal, *remote_platforms(config, SystemClock(), log.info)]
+    async with (
+        open_bot(config, platforms, background=False) as bot,
+        serve(config.home.data, terminal, bot.console, "command") as server,
+    ):
+        await first_completed(watchdog.until_no_clients(server), stop.wait(), _raise_failure(bot))
+        return not (stop.is_set() or server.stop_requested.is_set()) and bot.console.has_work()
 
 
-def _summary(config: Config, home: Home) -> str:
-    chats = [name.title() for name, people in config.platforms.items() if people.token]
+async def _serve_all(config: Config, mode: HostMode, stop: asyncio.Event) -> int:
+    terminal = Terminal(config.home.data)
+    platforms = [terminal, *remote_platforms(config, SystemClock(), _announce)]
+    async with (
+        open_bot(config, platforms) as bot,
+        serve(config.home.data, terminal, bot.console, mode) as server,
+    ):
+        waits: list[Waiter] = [stop.wait(), _raise_failure(bot), _after_start(config, bot)]
+        if mode == "background":
+            waits += [watchdog.until_unneeded(server, bot.console), _until_replaced(server)]
+        if mode == "service":
+            waits.append(_until_restart(bot.console, config))
+        status = await first_completed(*waits)
+    _announce("keepat has stopped.")
+    return EXIT_RESTART if status == EXIT_RESTART else 0
+
+
+async def _after_start(config: Config, bot: Bot) -> None:
+    gc.freeze()  # the objects loaded so far are permanent, so collections can skip them
+    gc.set_threshold(2000)  # `cli.main` raised the threshold for the imports
+    _announce(_summary(config))
+    if bot.pairing_code:
+        _announce(f"To become its owner, send the bot this message: /start {bot.pairing_code}")
+    awake = asyncio.create_task(watchdog.keep_awake(bot.console))
+    try:
+        if problem := await ToolServices(config).sandbox.problem():
+            _announce(problem)
+        await asyncio.Event().wait()
+    finally:
+        awake.cancel()
+
+
+def _announce(text: str) -> None:
+    log.info("%s", text)
+    print(text, flush=True)
+
+
+def _summary(config: Config) -> str:
+    chats = [name.title() for name, section in config.platforms.items() if section.token]
     model = config.model.name if config.model else "none; add one with `keepat setup`"
-    lines = [
-        f"keepat is running (process {os.getpid()}).",
-        f"  Chats:  {', '.join([*chats, 'terminal'])}",
-        f"  Model:  {model}",
-        f"  Log:    {log_file(home)}",
-    ]
-    return "\n".join(lines)
+    return (
+        f"keepat is running (process {os.getpid()}).\n"
+        f"  Chats:  {', '.join([*chats, 'terminal'])}\n"
+        f"  Model:  {model}\n"
+        f"  Log:    {log_file(config.home)}"
+    )
 
 
-async def _fail(bot: Bot) -> None:
+async def _raise_failure(bot: Bot) -> None:
     raise Refusal(await bot.failure())
 
 
-async def _make_way(server: Server, console: Console) -> None:
-    await server.asked_to_leave.wait()
-    await watchdog.until_idle(console, watchdog.GRACE_SECONDS)
+async def _until_replaced(server: Server) -> None:
+    await server.stop_requested.wait()
+    await watchdog.until_idle(server.console, watchdog.GRACE_SECONDS)
 
 
-async def _restart(console: Console, config: Config) -> int:
+async def _until_restart(console: Console, config: Config) -> int:
     _announce(await watchdog.until_restart_is_due(console, config.service.memory_mb))
-    return RESTART
+    return EXIT_RESTART

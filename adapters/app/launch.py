@@ -1,4 +1,4 @@
-"""Gets a line to the bot, starting one in the background if none holds the home."""
+"""Connects to the bot, first starting one in the background if none is running."""
 
 import os
 import sys
@@ -7,43 +7,48 @@ import time
 from adapters.app import folders
 from adapters.terminal.client import Client, connect
 
-PATIENCE = 60  # seconds for a process that holds the lock to start answering
-PAUSE = 0.01
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from adapters.terminal.frames import HostMode
+
+START_TIMEOUT_SECONDS = 60  # for a process that holds the lock to start answering
+POLL_SECONDS = 0.01
 COMMAND = (sys.executable, "-P", "-m", "adapters.cli")  # -P: the user's folder may have a `bot`
 
 
-def reach(role: str) -> Client:
-    """A line to a bot that has at least that role: "command", or "background" for a whole one."""
-    data, deadline, told = folders.data_folder(), time.monotonic() + PATIENCE, False
+def connect_or_start(mode: "HostMode") -> Client:
+    """Connect to a bot. Mode "command" accepts any bot; "background" needs a fully running one."""
+    data, announced = folders.data_folder(), False
+    deadline = time.monotonic() + START_TIMEOUT_SECONDS
     while time.monotonic() < deadline:
-        line = connect(data)
-        if line is None and (lock := folders.try_lock(data)) is not None:
-            line = _start(data, role, lock)
-        if line and (line.role != "command" or role == "command"):
-            return line
-        if line:
-            line.close()
-            if not told:
+        client = connect(data)
+        if client is None and (lock := folders.try_lock(data)) is not None:
+            client = _start(data, mode, lock)
+        if client and (client.mode != "command" or mode == "command"):
+            return client
+        if client:
+            client.close()
+            if not announced:
                 print("Waiting for another keepat command to finish…", file=sys.stderr)
-            deadline, told = time.monotonic() + PATIENCE, True
-        time.sleep(PAUSE * (20 if told else 1))
+            deadline, announced = time.monotonic() + START_TIMEOUT_SECONDS, True
+        time.sleep(POLL_SECONDS * (20 if announced else 1))
     raise TimeoutError(f"A keepat process holds {data} but does not answer. See keepat.log there.")
 
 
-def _start(data: str, role: str, lock: int) -> Client | None:
-    """Hand the lock to a new process, so that commands which race start only one."""
+def _start(data: str, mode: "HostMode", lock: int) -> Client | None:
+    """Pass the lock to a new process, so that commands which race start only one."""
     import subprocess
     import tempfile
 
     environment = dict(os.environ)
     if environment.get("KEEPAT_HOME"):
         environment["KEEPAT_HOME"] = data  # a relative one would not survive the change of folder
-    with tempfile.TemporaryFile(dir=data) as complaints:
+    with tempfile.TemporaryFile(dir=data) as stderr:
         child = subprocess.Popen(
-            [*COMMAND, "run", "--as", role, "--lock", str(lock)],
+            [*COMMAND, "run", "--as", mode, "--lock", str(lock)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=complaints,
+            stderr=stderr,
             cwd="/",
             env=environment,
             pass_fds=[lock],
@@ -51,11 +56,11 @@ def _start(data: str, role: str, lock: int) -> Client | None:
         )
         os.close(lock)
         while child.poll() is None:
-            if line := connect(data):
-                return line
-            time.sleep(PAUSE)
-        if child.returncode == 0:  # it made way for another bot
+            if client := connect(data):
+                return client
+            time.sleep(POLL_SECONDS)
+        if child.returncode == 0:  # it exited so that another bot could take over
             return None
-        complaints.seek(0)
-        said = complaints.read().decode(errors="replace").strip()
-        raise ChildProcessError(said or f"The bot could not start. See {data}/keepat.log.")
+        stderr.seek(0)
+        error = stderr.read().decode(errors="replace").strip()
+        raise ChildProcessError(error or f"The bot could not start. See {data}/keepat.log.")

@@ -1,15 +1,15 @@
-"""The bot's log: rotated, and with no token or key in it."""
+"""Sets up the bot's log, which is rotated and has tokens and keys redacted."""
 
 import logging
-import logging.handlers
 import sys
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from bot.config import Config, Home
 from bot.secrets import Secrets
 
-LARGEST = 2 * 2**20  # bytes in a file
-KEPT = 3  # older files
+MAX_FILE_BYTES = 2 * 2**20
+BACKUP_COUNT = 3
 
 
 def log_file(home: Home) -> Path:
@@ -17,8 +17,8 @@ def log_file(home: Home) -> Path:
 
 
 class _Redacting(logging.Formatter):
-    def __init__(self, layout: str, secrets: Secrets) -> None:
-        super().__init__(layout)
+    def __init__(self, fmt: str, secrets: Secrets) -> None:
+        super().__init__(fmt)
         self._secrets = secrets
 
     def format(self, record: logging.LogRecord) -> str:
@@ -27,12 +27,12 @@ class _Redacting(logging.Formatter):
 
 def start_logging(config: Config, on_screen: bool) -> None:
     home, secrets = config.home, Secrets(config)
-    file = logging.handlers.RotatingFileHandler(log_file(home), "a", LARGEST, KEPT, "utf-8")
+    file = RotatingFileHandler(log_file(home), "a", MAX_FILE_BYTES, BACKUP_COUNT, "utf-8")
     file.setFormatter(_Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s", secrets))
     screen = logging.StreamHandler(sys.stderr)
     screen.setFormatter(_Redacting("%(message)s", secrets))
     screen.setLevel(logging.WARNING)
-    screen.addFilter(lambda record: record.name != "py.warnings")  # libraries' own; see the file
+    screen.addFilter(lambda record: record.name != "py.warnings")  # those go only to the file
     handlers: list[logging.Handler] = [file, screen] if on_screen else [file]
     logging.basicConfig(level=logging.INFO, handlers=handlers, force=True)
     logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each poll

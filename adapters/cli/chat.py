@@ -8,13 +8,13 @@ from pathlib import Path
 
 from adapters.app import folders
 from adapters.app.config.load import find_home, is_configured
-from adapters.app.launch import reach
+from adapters.app.launch import connect_or_start
 from adapters.app.platforms import PLATFORMS
 from adapters.cli import forward
 from adapters.terminal.chat.connection import Connection
-from adapters.terminal.chat.keyboard import Keyboard, PlainKeyboard, can_draw
-from adapters.terminal.chat.session import LONGEST, Session
-from adapters.terminal.client import connect, holder
+from adapters.terminal.chat.session import MAX_CHARACTERS, Session
+from adapters.terminal.chat.ui import ChatUi, PlainUi, can_move_cursor
+from adapters.terminal.client import connect, running_host
 from bot.chat import Address
 from bot.config import parse_address
 from bot.errors import Refusal
@@ -25,36 +25,36 @@ def main(arguments: list[str]) -> int:
     if address.platform != "terminal":
         cause = "Only a terminal's chat opens here. To write in another, add the message."
         raise Refusal(cause, f'keepat chat -c {address} "hello"')
-    if not is_configured(home, os.environ) and not holder(str(home.data)):
+    if not is_configured(home, os.environ) and not running_host(str(home.data)):
         from adapters.cli.setup import wizard
 
         wizard.main([])
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        return _pass_on_input(address)
-    link = Connection(_dial, str(address), forward.folder())
-    asyncio.run(Session(link, _keyboard(home.data)).run())
+        return _send_stdin(address)
+    connection = Connection(_open_socket, str(address), forward.folder())
+    asyncio.run(Session(connection, _make_ui(home.data)).run())
     return 0
 
 
-def _pass_on_input(address: Address) -> int:
-    message = "" if sys.stdin.isatty() else sys.stdin.read(LONGEST + 1).strip()
-    if not message or len(message) > LONGEST:
-        cause = f"Without a terminal, give one message of at most {LONGEST:,} characters."
+def _send_stdin(address: Address) -> int:
+    message = "" if sys.stdin.isatty() else sys.stdin.read(MAX_CHARACTERS + 1).strip()
+    if not message or len(message) > MAX_CHARACTERS:
+        cause = f"Without a terminal, give one message of at most {MAX_CHARACTERS:,} characters."
         raise Refusal(cause, 'keepat chat "what is in my workspace?"')
     return forward.main(["chat", "--chat", str(address), message])
 
 
-def _dial(may_start: bool) -> socket.socket | None:
-    line = reach("background") if may_start else connect(folders.data_folder())
-    if line and line.role == "command":
-        line.close()
+def _open_socket(may_start: bool) -> socket.socket | None:
+    client = connect_or_start("background") if may_start else connect(folders.data_folder())
+    if client and client.mode == "command":
+        client.close()
         return None
-    return line.detach() if line else None
+    return client.detach() if client else None
 
 
-def _keyboard(data: Path) -> Keyboard:
-    if not can_draw():
-        return PlainKeyboard()
+def _make_ui(data: Path) -> ChatUi:
+    if not can_move_cursor():
+        return PlainUi()
     from adapters.terminal.chat.editor import Editor
 
     return Editor(data / "history")

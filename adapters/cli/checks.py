@@ -1,4 +1,4 @@
-"""Tries a model or a bot's token for real. Each raises `Refusal`, saying what to do."""
+"""Tests a model or a bot token with a real request. A failure raises `Refusal` with advice."""
 
 import httpx
 
@@ -8,8 +8,8 @@ from bot.http import client
 from bot.models.client import ModelClient
 from bot.models.messages import Message, ModelError, Request, ToolSpec
 
-MODEL_SECONDS = 120  # a local server may first have to load the model
-TOKEN_SECONDS = 15
+MODEL_TIMEOUT_SECONDS = 120  # a local server may first have to load the model
+TOKEN_TIMEOUT_SECONDS = 15
 _REQUEST = Request(
     "This is a connection test.",
     (Message("user", "Call the tool `ready`."),),
@@ -18,9 +18,9 @@ _REQUEST = Request(
 
 
 async def try_model(model: ModelConfig) -> bool:
-    """Whether it also called a tool when asked to."""
+    """Send the model one request, and return whether it called the tool as asked."""
     models = ModelClient(
-        CoreConfig(model=model), lambda _: "", lambda *_: None, timeout=MODEL_SECONDS
+        CoreConfig(model=model), lambda _: "", lambda *_: None, timeout=MODEL_TIMEOUT_SECONDS
     )
     try:
         reply = await models.complete(model, _REQUEST, lambda _: None)
@@ -32,14 +32,14 @@ async def try_model(model: ModelConfig) -> bool:
 
 
 async def try_token(platform: str, section: PlatformConfig) -> str:
-    """The bot's user name."""
+    """Return the user name of the bot that the token belongs to."""
     token, base = section.token, section.api_url.rstrip("/")
     rejected = Refusal(f"{platform.title()} does not know this token. {section.token_help}")
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise rejected
     url, headers = section.identity_request()
     try:
-        async with client(TOKEN_SECONDS) as http:
+        async with client(TOKEN_TIMEOUT_SECONDS) as http:
             response = await http.get(url, headers=headers)
         if response.status_code in (401, 404):
             raise rejected

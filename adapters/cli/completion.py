@@ -33,8 +33,8 @@ def main(arguments: list[str]) -> int:
 
 
 def script(shell: str) -> str:
-    own = {"service": SERVICE_ACTIONS, "mcp": ("add", *MCP_OPTIONS), "completion": SHELLS}
-    table = {**dict.fromkeys([*COMMANDS, "chat", "--help", "--version"], ()), **words(), **own}
+    shell_only = {"service": SERVICE_ACTIONS, "mcp": ("add", *MCP_OPTIONS), "completion": SHELLS}
+    table = dict.fromkeys([*COMMANDS, "chat", "--help", "--version"], ()) | words() | shell_only
     first = shlex.quote(" ".join(sorted(table)))
     after = {name: shlex.quote(" ".join(rest)) for name, rest in table.items() if rest}
     if shell == "fish":

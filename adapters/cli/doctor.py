@@ -1,4 +1,4 @@
-"""`keepat doctor`: tries each thing that the bot needs, and says how to mend it."""
+"""`keepat doctor`: checks each thing that the bot needs, and says how to fix it."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from adapters.app.config.load import find_home, load
 from adapters.cli.checks import try_model, try_token
 from adapters.cli.findings import Finding, report
-from adapters.cli.service.command import examine
+from adapters.cli.service.command import check_service
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import NO_TOOLS
 from bot.config import Config, Home
@@ -20,7 +20,7 @@ from bot.secrets import Secrets
 from bot.store.database import inspect
 from bot.tools.context import ToolServices
 
-LOW_DISK = 100 * 2**20  # bytes
+MIN_FREE_BYTES = 100 * 2**20
 
 
 def main(arguments: list[str]) -> int:
@@ -37,24 +37,24 @@ def _findings(home: Home) -> Iterator[Finding]:
         yield Finding("fail", "Config", str(refusal), "Models and tokens are tried once it loads.")
     else:
         secrets = Secrets(config)
-        for part in (_config(config, home), _models(config), _tokens(config)):
-            yield from (replace(found, news=secrets.redact(found.news)) for found in part)
+        for findings in (_check_config(config), _check_models(config), _check_tokens(config)):
+            yield from (replace(each, detail=secrets.redact(each.detail)) for each in findings)
     if problem := asyncio.run(ToolServices(config).sandbox.problem()):
         yield Finding("fail", "Sandbox", problem, "Until then, every command asks for approval.")
     else:
         yield Finding("ok", "Sandbox", "works.")
     if not shutil.which("git"):
         yield Finding("note", "git", "not found.", "Install it for /goal diff and /goal undo.")
-    yield _store(home)
-    yield from examine(home, supervisor())
+    yield _check_store(home)
+    yield from check_service(home, supervisor())
 
 
-def _existing(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))
+def _nearest_existing(path: Path) -> Path:
+    return next(candidate for candidate in (path, *path.parents) if os.access(candidate, os.F_OK))
 
 
-def _config(config: Config, home: Home) -> Iterator[Finding]:
-    path = home.config_file
+def _check_config(config: Config) -> Iterator[Finding]:
+    home, path = config.home, config.home.config_file
     if not path.exists():
         yield Finding("note", "Config", f"there is no {path}.", "To write one: keepat setup")
     elif path.stat().st_mode & 0o044 and home.config.stat().st_mode & 0o011:
@@ -62,27 +62,28 @@ def _config(config: Config, home: Home) -> Iterator[Finding]:
     else:
         yield Finding("ok", "Config", f"{path}; times are in {config.timezone}.")
     workspace = Path(config.workspace).expanduser()
-    if not (_existing(workspace).is_dir() and os.access(_existing(workspace), os.W_OK)):
-        mend = "Set workspace to a folder of your own."
-        yield Finding("fail", "Workspace", f"{workspace} cannot be written.", mend)
+    folder = _nearest_existing(workspace)
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        remedy = "Set workspace to a folder of your own."
+        yield Finding("fail", "Workspace", f"{workspace} cannot be written.", remedy)
 
 
-def _models(config: Config) -> Iterator[Finding]:
+def _check_models(config: Config) -> Iterator[Finding]:
     if not config.model:
-        news = "none, so only reminders, scripts and bare probes work."
-        yield Finding("note", "Model", news, "To add one: keepat setup")
+        detail = "none, so only reminders, scripts and bare probes work."
+        yield Finding("note", "Model", detail, "To add one: keepat setup")
     for model in dict.fromkeys(config.models):
         try:
             uses_tools = asyncio.run(try_model(model))
         except Refusal as refusal:
-            mend = "Mend it in config.yaml, or run: keepat setup"
-            yield Finding("fail", "Model", f"{model.name}: {refusal}", mend)
+            remedy = "Mend it in config.yaml, or run: keepat setup"
+            yield Finding("fail", "Model", f"{model.name}: {refusal}", remedy)
         else:
-            news = f"{model.name} works." if uses_tools else f"{model.name}: {NO_TOOLS}"
-            yield Finding("ok" if uses_tools else "note", "Model", news)
+            detail = f"{model.name} works." if uses_tools else f"{model.name}: {NO_TOOLS}"
+            yield Finding("ok" if uses_tools else "note", "Model", detail)
 
 
-def _tokens(config: Config) -> Iterator[Finding]:
+def _check_tokens(config: Config) -> Iterator[Finding]:
     for name, section in config.platforms.items():
         if section.token:
             try:
@@ -92,14 +93,14 @@ def _tokens(config: Config) -> Iterator[Finding]:
                 yield Finding("fail", name.title(), str(refusal))
 
 
-def _store(home: Home) -> Finding:
-    folder = _existing(home.data)
+def _check_store(home: Home) -> Finding:
+    folder = _nearest_existing(home.data)
     if not os.access(folder, os.W_OK):
-        mend = "Set KEEPAT_HOME to a folder of your own."
-        return Finding("fail", "Store", f"{home.data} cannot be written.", mend)
+        remedy = "Set KEEPAT_HOME to a folder of your own."
+        return Finding("fail", "Store", f"{home.data} cannot be written.", remedy)
     if problem := inspect(home.store):
         return Finding("fail", "Store", problem)
-    if shutil.disk_usage(folder).free < LOW_DISK:
+    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
         return Finding("fail", "Store", f"the disk of {folder} is nearly full.", "Free some space.")
     state = "is sound" if home.store.exists() else "will be made at the first start"
     return Finding("ok", "Store", f"{home.store} {state}.")

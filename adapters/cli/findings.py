@@ -1,4 +1,4 @@
-"""What a doctor found, and how it is printed."""
+"""The results of `keepat doctor` and `keepat service doctor`, and how they are printed."""
 
 import textwrap
 from collections.abc import Iterable
@@ -6,24 +6,24 @@ from typing import Literal
 
 from msgspec import Struct
 
-from adapters.terminal.text import harmless
+from adapters.terminal.text import strip_controls
 
 _MARKS = {"ok": "✓", "note": "–", "fail": "✗"}
 _INDENT = " " * 12
 
 
 class Finding(Struct, frozen=True):
-    grade: Literal["ok", "note", "fail"]
+    level: Literal["ok", "note", "fail"]
     subject: str
-    news: str
+    detail: str
     remedy: str = ""
 
 
 def report(findings: Iterable[Finding]) -> int:
-    """Print each as it comes. The exit status is 1 if any failed."""
+    """Print each finding as it arrives, and return exit status 1 if any is a failure."""
     failed = False
     for finding in findings:
-        body = textwrap.indent(f"{finding.news}\n{finding.remedy}", _INDENT).strip()
-        print(harmless(f"{_MARKS[finding.grade]} {finding.subject:<9} {body}"), flush=True)
-        failed |= finding.grade == "fail"
+        body = textwrap.indent(f"{finding.detail}\n{finding.remedy}", _INDENT).strip()
+        print(strip_controls(f"{_MARKS[finding.level]} {finding.subject:<9} {body}"), flush=True)
+        failed |= finding.level == "fail"
     return int(failed)

@@ -1,9 +1,9 @@
-"""Hands a command line to the bot and prints what comes back. Keep its imports light."""
+"""Sends a command line to the bot and prints the output. Keep its imports light."""
 
 import os
 import sys
 
-from adapters.app.launch import reach
+from adapters.app.launch import connect_or_start
 from adapters.terminal.client import Client
 
 TYPE_CHECKING = False
@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 def main(argv: list[str]) -> int:
     tty = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     words = [os.fsencode(word).decode(errors="replace") for word in argv]
-    line = reach("background" if "--wait" in argv else "command")
-    line.send("shell", argv=words, folder=folder(), tty=tty)
+    client = connect_or_start("background" if "--wait" in argv else "command")
+    client.send("shell", argv=words, folder=folder(), tty=tty)
     status = 0
-    while (frame := line.read())["type"] == "print":
-        status = max(status, _show(line, frame["output"], tty))
-    if line.role == "command":
-        line.send("done")
-        if line.read()["work"]:
-            print(f"keepat goes on in the background (process {line.pid}).", file=sys.stderr)
-    line.close()
+    while (frame := client.read())["type"] == "print":
+        status = max(status, _show(client, frame["output"], tty))
+    if client.mode == "command":
+        client.send("done")
+        if client.read()["work"]:
+            print(f"keepat goes on in the background (process {client.pid}).", file=sys.stderr)
+    client.close()
     return status
 
 
@@ -34,22 +34,21 @@ def folder() -> str:
         return ""
 
 
-def _show(line: Client, output: "dict[str, Any]", tty: bool) -> int:
+def _show(client: Client, output: "dict[str, Any]", tty: bool) -> int:
     """Print an output, answer its question if it has one, and return its exit status."""
     stream = sys.stderr if output.get("error") else sys.stdout
     if text := output.get("text"):
         print(text, end="" if text.endswith("\n") else "\n", file=stream, flush=True)
     if buttons := output.get("buttons"):
-        labels = [button["label"] for button in buttons]
-        numbered = (f"{number}) {label}" for number, label in enumerate(labels, 1))
+        numbered = (f"{number}) {button['label']}" for number, button in enumerate(buttons, 1))
         print("  " + "   ".join(numbered), file=stream, flush=True)
         if tty:
-            line.send("choose", button=None if (at := _ask(labels)) is None else buttons[at])
+            client.send("choose", button=_ask(buttons))
     return int(output.get("status", 0))
 
 
-def _ask(labels: list[str]) -> int | None:
-    from adapters.terminal.labels import names
+def _ask(buttons: list[dict[str, str]]) -> dict[str, str] | None:
+    from adapters.terminal.text import matches_label
 
     while True:
         try:
@@ -58,7 +57,7 @@ def _ask(labels: list[str]) -> int | None:
             return None
         if not typed:
             return None
-        for index, label in enumerate(labels):
-            if typed == str(index + 1) or names(typed, label):
-                return index
-        print(f"Type a number from 1 to {len(labels)}.")
+        for number, button in enumerate(buttons, 1):
+            if typed == str(number) or matches_label(typed, button["label"]):
+                return button
+        print(f"Type a number from 1 to {len(buttons)}.")

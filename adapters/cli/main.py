@@ -1,4 +1,4 @@
-"""The `keepat` command: picks who handles a command line, and imports only that."""
+"""The `keepat` command: picks the module that handles a command line, and imports only that."""
 
 import gc
 import importlib
@@ -8,7 +8,7 @@ import sys
 
 from adapters.cli import forward
 
-# Each module has `main(arguments) -> int`.
+# The commands that are not forwarded to the bot. Each module has `main(arguments) -> int`.
 OWN = {
     "run": "run",
     "setup": "setup.wizard",
@@ -19,7 +19,7 @@ OWN = {
     "mcp": "mcp",
     "completion": "completion",
 }
-INTERRUPTED, BROKEN_PIPE = 130, 141
+EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 130, 141
 
 
 def main() -> int:
@@ -33,10 +33,10 @@ def main() -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         print(file=sys.stderr)
-        return INTERRUPTED
+        return EXIT_INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return BROKEN_PIPE
+        return EXIT_BROKEN_PIPE
     except Exception as error:
         from bot.errors import Refusal
 
@@ -50,21 +50,21 @@ def main() -> int:
 def _dispatch(argv: list[str]) -> int:
     match argv:
         case ["--version" | "-V"] | ["--help" | "-h" | "help"]:
-            return _hand("usage", argv)
+            return _run_module("usage", argv)
         case [name, *rest] if name in OWN and {"--help", "-h"} & set(rest[:2]):
-            return _hand("usage", [name])
+            return _run_module("usage", [name])
         case ["help", name] if name in OWN:
-            return _hand("usage", [name])
+            return _run_module("usage", [name])
         case [name, *rest] if name in OWN:
-            return _hand(OWN[name], rest)
+            return _run_module(OWN[name], rest)
         case [] | ["chat"]:
-            return _hand("chat", ["terminal"])
+            return _run_module("chat", ["terminal"])
         case ["-c" | "--chat", address] | ["chat", "-c" | "--chat", address]:
-            return _hand("chat", [address])
+            return _run_module("chat", [address])
         case _:
             return forward.main(argv)
 
 
-def _hand(module: str, arguments: list[str]) -> int:
+def _run_module(module: str, arguments: list[str]) -> int:
     status: int = importlib.import_module(f"adapters.cli.{module}").main(arguments)
     return status

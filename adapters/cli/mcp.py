@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from adapters.app.config.edit import change
-from adapters.app.config.load import find_home, interpret, load
+from adapters.app.config.edit import update_config
+from adapters.app.config.load import find_home, load, parse_config
 from adapters.cli.prompts import ask, pick
-from adapters.terminal.client import holder
-from adapters.terminal.text import harmless
+from adapters.terminal.client import running_host
+from adapters.terminal.text import strip_controls
 from bot.errors import Refusal, did_you_mean
 from bot.markup import count, shorten
 from bot.secrets import Secrets
@@ -23,7 +23,7 @@ from bot.tools.mcp.listing import Listed
 from bot.tools.tool import ToolError
 
 EXAMPLE = "keepat mcp add time -- uvx mcp-server-time"
-LEVELS = ("none", "read-only", "all")
+TRUST_LEVELS = ("none", "read-only", "all")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,8 +37,8 @@ def main(arguments: list[str]) -> int:
     home, (name, server, trust) = find_home(), _parse(arguments[1:])
     if name in load(home, os.environ).mcp_servers:
         raise Refusal(f"There is already an MCP server {name} in {home.config_file}.")
-    draft = msgspec.json.encode({"mcpServers": {name: server}}).decode()
-    config = interpret(draft, home, os.environ)
+    section = msgspec.json.encode({"mcpServers": {name: server}}).decode()
+    config = parse_config(section, home, os.environ)
     try:
         tools = asyncio.run(list_tools(config.mcp_servers[name]))
     except ToolError as error:
@@ -46,11 +46,11 @@ def main(arguments: list[str]) -> int:
     print(f"{name} has {count(len(tools), 'tool')}:")
     for tool in tools:
         hint = " (read-only)" * tool.read_only
-        print(harmless(f"  {tool.name}{hint}: {shorten(tool.description, 60)}"))
-    server["trust"] = _trust(trust or (_ask_trust() if sys.stdin.isatty() else "none"), tools)
-    change(home, os.environ, {f"mcpServers.{name}": server})
+        print(strip_controls(f"  {tool.name}{hint}: {shorten(tool.description, 60)}"))
+    server["trust"] = _parse_trust(trust or (_ask_trust() if sys.stdin.isatty() else "none"), tools)
+    update_config(home, os.environ, {f"mcpServers.{name}": server})
     print(f"Added {name} to {home.config_file}, with trust: {server['trust']}.")
-    if holder(str(home.data)):
+    if running_host(str(home.data)):
         print("Restart the bot to use it.")
     return 0
 
@@ -77,34 +77,34 @@ def _parse(arguments: list[str]) -> tuple[str, dict[str, Any], str]:
     if re.match("https?://", words[0]):
         server: dict[str, Any] = {"url": words[0]}
     else:
-        # The bot starts it from another folder.
+        # Relative paths are made absolute, because the bot starts the server in another folder.
         command, *rest = (os.path.abspath(w) if re.match(r"\.\.?/", w) else w for w in words)  # noqa: PTH100
         server = {"command": command, "args": rest}
     server |= {"env": _pairs(given.env, "="), "headers": _pairs(given.header, ":")}
     return given.name, {key: value for key, value in server.items() if value}, given.trust
 
 
-def _pairs(typed: list[str], mark: str) -> dict[str, str]:
-    parts = [pair.partition(mark) for pair in typed]
+def _pairs(typed: list[str], separator: str) -> dict[str, str]:
+    parts = [pair.partition(separator) for pair in typed]
     if not all(name and found for name, found, _ in parts):
-        raise Refusal(f"Write it as NAME{mark}VALUE.", "--env TZ=UTC --header 'X-Key: ${KEY}'")
+        raise Refusal(f"Write it as NAME{separator}VALUE.", "--env TZ=UTC --header 'X-Key: ${KEY}'")
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
 def _ask_trust() -> str:
     labels = ["None: each call asks", "Those marked read-only", "All", "Some, by name"]
-    at = pick("Which of them may run without asking?", labels)
-    return LEVELS[at] if at < len(LEVELS) else ask("Their names")
+    index = pick("Which of them may run without asking?", labels)
+    return TRUST_LEVELS[index] if index < len(TRUST_LEVELS) else ask("Their names")
 
 
-def _trust(typed: str, tools: list[Listed]) -> str | list[str]:
-    if typed.lower() in LEVELS:
+def _parse_trust(typed: str, tools: list[Listed]) -> str | list[str]:
+    if typed.lower() in TRUST_LEVELS:
         return typed.lower()
     names, known = typed.replace(",", " ").split(), [tool.name for tool in tools]
     for name in names:
         if name not in known:
-            near = did_you_mean(name, [*known, *LEVELS])
+            suggestion = did_you_mean(name, [*known, *TRUST_LEVELS])
             raise Refusal(
-                f"It has no tool {name}, so nothing was added.{near}", "--trust read-only"
+                f"It has no tool {name}, so nothing was added.{suggestion}", "--trust read-only"
             )
     return names or "none"

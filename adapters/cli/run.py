@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _options(arguments: list[str]) -> tuple[HostMode, int | None]:
-    """Only keepat and its service pass any."""
+    """The mode and the inherited lock. Only keepat itself and its service pass options."""
     match arguments:
         case []:
             return "foreground", None

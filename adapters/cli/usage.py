@@ -4,7 +4,7 @@ SERVICE_ACTIONS = ("install", "status", "doctor", "logs", "restart", "uninstall"
 SHELLS = ("bash", "zsh", "fish")
 MCP_OPTIONS = ("--env", "--header", "--trust")
 
-# Name: what follows it, what it does, and more for its own --help.
+# For each command: its arguments, its summary, and further text for its own --help.
 COMMANDS = {
     "run": ("", "Run the bot in the foreground", ""),
     "setup": ("", "Add or change the model and the chat app", ""),
@@ -40,8 +40,8 @@ COMMANDS = {
 
 def main(arguments: list[str]) -> int:
     if arguments[0] in COMMANDS:
-        follows, summary, more = COMMANDS[arguments[0]]
-        print(f"Usage: keepat {arguments[0]} {follows}\n\n{summary}.\n\n{more}".strip())
+        parameters, summary, details = COMMANDS[arguments[0]]
+        print(f"Usage: keepat {arguments[0]} {parameters}\n\n{summary}.\n\n{details}".strip())
     elif arguments[0] in ("--version", "-V"):
         from importlib.metadata import version
 
@@ -60,5 +60,5 @@ def _overview() -> str:
         **{f"keepat {name} {row[0]}": row[1] for name, row in COMMANDS.items()},
         "keepat --version": "Print the version",
     }
-    own = "\n".join(f"  {form:<34}{summary}" for form, summary in rows.items())
-    return f"keepat keeps at a goal until it can prove it is met.\n\n{own}\n\n{overview_help()}"
+    table = "\n".join(f"  {form:<34}{summary}" for form, summary in rows.items())
+    return f"keepat keeps at a goal until it can prove it is met.\n\n{table}\n\n{overview_help()}"

@@ -1,1 +1,1 @@
-"""The terminal chat, and the socket that joins it and the shell to the bot."""
+"""The terminal chat, and the socket that connects it and shell commands to the bot."""

@@ -1,7 +1,7 @@
-"""The home's socket, and a blocking line to it. Every command imports this: keep it light.
+"""A blocking client for the home's socket. Every command imports this: keep it light.
 
-Each frame is one line of JSON; `frames.py` lists them. The bot speaks first, so a client that has
-been greeted knows that it will be served, and one that has not can safely try again.
+Each frame is one line of JSON; `frames.py` lists them. The bot sends the first frame, so a client
+that has received it knows that it will be served, and one that has not can safely try again.
 """
 
 import json
@@ -13,24 +13,26 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-NAME = "keepat.sock"
-LONGEST_PATH = 100  # bytes; the kernel's limit is 104 on macOS and 108 on Linux
-GREETING_SECONDS = 10
+    from adapters.terminal.frames import HostMode
+
+SOCKET_NAME = "keepat.sock"
+MAX_PATH_BYTES = 100  # the kernel's limit is 104 on macOS and 108 on Linux
+HELLO_TIMEOUT_SECONDS = 10
 
 
-def at_socket(data: str, act: "Callable[[str], None]") -> None:
-    """Bind or connect, however long the folder's path is."""
-    path = f"{data}/{NAME}"
-    if len(os.fsencode(path)) <= LONGEST_PATH:
-        act(path)
+def with_socket_path(data: str, bind_or_connect: "Callable[[str], None]") -> None:
+    """Call the function with the socket's path, made relative if it is too long for the kernel."""
+    path = f"{data}/{SOCKET_NAME}"
+    if len(os.fsencode(path)) <= MAX_PATH_BYTES:
+        bind_or_connect(path)
         return
-    here = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+    cwd = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
         os.chdir(data)
-        act(NAME)
+        bind_or_connect(SOCKET_NAME)
     finally:
-        os.fchdir(here)
-        os.close(here)
+        os.fchdir(cwd)
+        os.close(cwd)
 
 
 class Client:
@@ -38,31 +40,31 @@ class Client:
 
     def __init__(self, data: str) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
-        self._frames = self.socket.makefile("rb")
+        self._reader = self.socket.makefile("rb")
         try:
-            self.socket.settimeout(GREETING_SECONDS)
-            at_socket(data, self.socket.connect)
-            greeting = self.read()
+            self.socket.settimeout(HELLO_TIMEOUT_SECONDS)
+            with_socket_path(data, self.socket.connect)
+            hello = self.read()
             self.socket.settimeout(None)
         except OSError:
             self.close()
             raise
-        self.role: str = greeting["role"]
-        self.pid: int = greeting["pid"]
+        self.mode: HostMode = hello["role"]
+        self.pid: int = hello["pid"]
 
-    def send(self, kind: str, **fields: object) -> None:
-        self.socket.sendall(json.dumps({"type": kind, **fields}).encode() + b"\n")
+    def send(self, tag: str, **fields: object) -> None:
+        self.socket.sendall(json.dumps({"type": tag, **fields}).encode() + b"\n")
 
     def read(self) -> "dict[str, Any]":
-        line = self._frames.readline()
+        line = self._reader.readline()
         if not line.endswith(b"\n"):
             raise ConnectionError("The bot stopped before it answered.")
         frame: dict[str, Any] = json.loads(line)
         return frame
 
     def detach(self) -> socket.socket:
-        """Give up the socket to a caller that reads it by other means."""
-        self._frames.close()
+        """Return the socket, still open, for a caller that reads it by other means."""
+        self._reader.close()
         return self.socket
 
     def close(self) -> None:
@@ -76,8 +78,8 @@ def connect(data: str) -> Client | None:
         return None
 
 
-def holder(data: str) -> Client | None:
-    """A line that is closed again at once, for the role and id of the process that answered."""
-    if line := connect(data):
-        line.close()
-    return line
+def running_host(data: str) -> Client | None:
+    """An already closed client, whose `mode` and `pid` describe the running bot; None if none."""
+    if client := connect(data):
+        client.close()
+    return client

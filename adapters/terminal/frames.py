@@ -1,4 +1,4 @@
-"""What passes over the home's socket, one line of JSON each."""
+"""The frames sent over the home's socket. Each is one line of JSON, with its tag in `type`."""
 
 import asyncio
 import contextlib
@@ -6,31 +6,31 @@ from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.chat import Button, Output, Overview, Post, TurnProgress
 
-LARGEST = 8 * 2**20  # bytes in a frame
+MAX_FRAME_BYTES = 8 * 2**20
 
 HostMode = Literal[
     "foreground",  # `keepat run`
     "service",
-    "background",  # started by keepat itself; leaves when nobody needs it
+    "background",  # started by keepat itself; exits when it has no work and no clients
     "command",  # serves shell commands only: no platform, no schedule
 ]
 
 
 class Frame(Struct, frozen=True, tag=str.lower):
-    pass
+    """A frame's tag is its class name in lower case, unless the class sets another."""
 
 
 class Hello(Frame, frozen=True):
-    role: HostMode
+    mode: HostMode = field(name="role")
     pid: int
 
 
-class Leave(Frame, frozen=True):
-    """Asks a bot that keepat started by itself to make way."""
+class RequestStop(Frame, frozen=True, tag="leave"):
+    """Asks a bot in background or command mode to exit, so that another can take the home."""
 
 
 # A shell sends Shell and gets each Print, then End. On a tty it answers buttons with Choose.
@@ -54,55 +54,55 @@ class End(Frame, frozen=True):
     pass
 
 
-class Done(Frame, frozen=True):
-    """Asks whether work is left for a bot to go on with."""
+class AskWorkLeft(Frame, frozen=True, tag="done"):
+    """Asks whether the bot has work that will keep it running after the command."""
 
 
-class Left(Frame, frozen=True):
+class WorkLeft(Frame, frozen=True, tag="left"):
     work: bool
 
 
-# A terminal sends Open, then gets that chat's posts until it opens another or closes.
+# A terminal sends OpenChat, then gets that chat's posts until it opens another or closes.
 
 
-class Open(Frame, frozen=True):
+class OpenChat(Frame, frozen=True, tag="open"):
     address: str
     folder: str
 
 
-class Say(Frame, frozen=True):
-    """Sent again, with the same key, until it is Taken."""
+class Input(Frame, frozen=True, tag="say"):
+    """A typed line or a pressed button. It is resent, with the same key, until its InputAck."""
 
     key: str
     text: str
     pressed: str = ""
 
 
-class Taken(Frame, frozen=True):
+class InputAck(Frame, frozen=True, tag="taken"):
     key: str
 
 
-class Show(Frame, frozen=True):
-    """A post, or a new version of one. It counts as delivered once it is Seen."""
+class ShowPost(Frame, frozen=True, tag="show"):
+    """A post, or a new version of one. It counts as delivered when its PostAck arrives."""
 
     id: str
     post: Post
     edit: bool = False
 
 
-class Seen(Frame, frozen=True):
+class PostAck(Frame, frozen=True, tag="seen"):
     id: str
 
 
-class Delete(Frame, frozen=True):
+class DeletePost(Frame, frozen=True, tag="delete"):
     id: str
 
 
-class Working(Frame, frozen=True):
-    activity: TurnProgress
+class Progress(Frame, frozen=True, tag="working"):
+    progress: TurnProgress = field(name="activity")
 
 
-class Board(Frame, frozen=True):
+class OverviewChanged(Frame, frozen=True, tag="board"):
     overview: Overview
 
 
@@ -119,21 +119,27 @@ class ListChats(Frame, frozen=True):
     pass
 
 
-class Chats(Frame, frozen=True):
+class ChatList(Frame, frozen=True, tag="chats"):
     addresses: list[str]
 
 
-ToBot = Leave | Shell | Choose | Done | Open | Say | Seen | Suggest | ListChats
-ToTerminal = Hello | Taken | Show | Delete | Working | Board | Suggestions | Chats
+ToBot = (
+    RequestStop | Shell | Choose | AskWorkLeft | OpenChat | Input | PostAck | Suggest | ListChats
+)
+ToTerminal = (
+    Hello | InputAck | ShowPost | DeletePost | Progress | OverviewChanged | Suggestions | ChatList
+)
 
 
-def encode(frame: Frame) -> bytes:
-    return msgspec.json.encode(frame) + b"\n"
+def write(writer: asyncio.StreamWriter, frame: Frame) -> None:
+    """Send a frame, or drop it if the connection is closing."""
+    if not writer.is_closing():
+        writer.write(msgspec.json.encode(frame) + b"\n")
 
 
-async def read(reader: asyncio.StreamReader, kinds: Any) -> AsyncIterator[Any]:
-    """Each frame, until the other side closes."""
-    decoder = msgspec.json.Decoder(kinds)
+async def read(reader: asyncio.StreamReader, frame_types: Any) -> AsyncIterator[Any]:
+    """Yield each frame, until the other side closes."""
+    decoder = msgspec.json.Decoder(frame_types)
     with contextlib.suppress(ConnectionError):
         while (line := await reader.readline()).endswith(b"\n"):
             yield decoder.decode(line)

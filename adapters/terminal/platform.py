@@ -21,12 +21,12 @@ from bot.chat import (
     Unreachable,
 )
 
-SEEN_SECONDS = 30  # a terminal that is suspended with Ctrl-Z takes nothing
-MAX_UNREAD = 2**20  # bytes queued for a screen before it gets no more passing news
+ACK_TIMEOUT_SECONDS = 30  # a terminal that is suspended with Ctrl-Z sends no ack
+MAX_QUEUED_BYTES = 2**20  # a screen with more queued than this is sent no posts or progress
 
 
 class Screen:
-    """One open terminal."""
+    """The bot's end of one open terminal."""
 
     def __init__(
         self, address: Address, folder: str, writer: asyncio.StreamWriter, console: Console
@@ -35,21 +35,19 @@ class Screen:
         self.folder = folder
         self._writer = writer
         self._console = console
-        self._board: Overview | None = None
+        self._sent_overview: Overview | None = None
 
-    def refresh(self) -> None:
-        if (overview := self._console.overview(self.address)) != self._board:
-            self._board = overview
-            self.send(frames.Board(overview))
+    def send_overview(self) -> None:
+        if (overview := self._console.overview(self.address)) != self._sent_overview:
+            self._sent_overview = overview
+            self.send(frames.OverviewChanged(overview))
 
     def send(self, frame: frames.Frame) -> None:
-        transport = self._writer.transport
-        if not transport.is_closing():
-            transport.write(frames.encode(frame))
+        frames.write(self._writer, frame)
 
     @property
-    def behind(self) -> bool:
-        return self._writer.transport.get_write_buffer_size() > MAX_UNREAD
+    def is_backlogged(self) -> bool:
+        return self._writer.transport.get_write_buffer_size() > MAX_QUEUED_BYTES
 
 
 class Terminal:
@@ -59,73 +57,73 @@ class Terminal:
     def __init__(self, data: Path) -> None:
         self._files = data / "files"
         self._screens: list[Screen] = []
-        self._unseen: dict[tuple[Address, str], asyncio.Future[bool]] = {}
+        self._pending_acks: dict[tuple[Address, str], asyncio.Future[bool]] = {}
 
-    def opened(self, screen: Screen) -> None:
+    def add_screen(self, screen: Screen) -> None:
         self._screens.append(screen)
 
-    def closed(self, screen: Screen) -> None:
+    def remove_screen(self, screen: Screen) -> None:
         self._screens.remove(screen)
-        if not self._on(screen.address):
-            for address, message in self._unseen:
+        if not self._screens_on(screen.address):
+            for address, message in self._pending_acks:
                 if address == screen.address:
-                    self.settle(address, message, seen=False)
+                    self.resolve_ack(address, message, acked=False)
 
-    def settle(self, address: Address, message: str, seen: bool) -> None:
-        if (waiting := self._unseen.get((address, message))) and not waiting.done():
-            waiting.set_result(seen)
+    def resolve_ack(self, address: Address, message: str, acked: bool) -> None:
+        if (future := self._pending_acks.get((address, message))) and not future.done():
+            future.set_result(acked)
 
     async def listen(self, inbox: Inbox) -> None:
-        """What people type arrives through `server.serve`, which shell commands need too."""
+        """Wait for ever: input arrives through `server.serve`, which shell commands use too."""
         await asyncio.Event().wait()
 
     def split(self, post: Post) -> list[Post]:
         return [post]
 
     async def send(self, address: Address, part: Post, nonce: str) -> str:
-        if part.file and self._on(address):
+        if part.file and self._screens_on(address):
             saved = f"Saved as {markup.code(str(await asyncio.to_thread(self._save, part.file)))}"
             part = replace(part, text=f"{part.text}\n\n{saved}".strip(), file=None)
-        await self._deliver(address, frames.Show(nonce, part))
+        await self._deliver(address, frames.ShowPost(nonce, part))
         return nonce
 
     async def edit(self, address: Address, message: str, part: Post) -> None:
-        await self._deliver(address, frames.Show(message, replace(part, file=None), edit=True))
+        await self._deliver(address, frames.ShowPost(message, replace(part, file=None), edit=True))
 
     async def delete(self, address: Address, message: str) -> None:
-        for screen in self._on(address):
-            screen.send(frames.Delete(message))
+        for screen in self._screens_on(address):
+            screen.send(frames.DeletePost(message))
 
     async def pin(self, address: Address, message: str) -> None:
-        """The bottom bar is the terminal's pinned board."""
+        """Do nothing: the terminal's status bar already shows what would be pinned."""
 
     async def show(self, address: Address, activity: TurnProgress) -> bool:
-        for screen in self._on(address):
-            if activity.over or not screen.behind:
-                screen.send(frames.Working(activity))
+        for screen in self._screens_on(address):
+            if activity.over or not screen.is_backlogged:
+                screen.send(frames.Progress(activity))
         return True
 
-    def _on(self, address: Address) -> list[Screen]:
+    def _screens_on(self, address: Address) -> list[Screen]:
         return [screen for screen in self._screens if screen.address == address]
 
-    async def _deliver(self, address: Address, show: frames.Show) -> None:
-        if not (screens := self._on(address)):
+    async def _deliver(self, address: Address, frame: frames.ShowPost) -> None:
+        if not (screens := self._screens_on(address)):
             raise Unreachable("no terminal is open")
-        seen = self._unseen[address, show.id] = asyncio.get_running_loop().create_future()
+        acked = self._pending_acks[address, frame.id] = asyncio.get_running_loop().create_future()
         for screen in screens:
-            if not screen.behind:
-                screen.refresh()  # so that the bar is never behind the news
-                screen.send(show)
+            if not screen.is_backlogged:
+                screen.send_overview()  # so that the status bar is never older than the post
+                screen.send(frame)
         try:
-            if not await asyncio.wait_for(seen, SEEN_SECONDS):
+            if not await asyncio.wait_for(acked, ACK_TIMEOUT_SECONDS):
                 raise Unreachable("the terminal was closed")
         except TimeoutError:
             raise TryLater("the terminal does not respond") from None
         finally:
-            self._unseen.pop((address, show.id), None)
+            self._pending_acks.pop((address, frame.id), None)
 
     def _save(self, file: File) -> Path:
-        """The folder is named for the content, so a second try or a namesake does no harm."""
+        """The folder is named by the content's hash, so a retry or an equal file name is safe."""
         folder = self._files / hashlib.sha256(file.content).hexdigest()[:8]
         path = folder / Path(file.name).name
         try:

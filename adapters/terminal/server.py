@@ -12,80 +12,78 @@ from msgspec.structs import replace
 
 from adapters.terminal import client, frames
 from adapters.terminal.platform import Screen, Terminal
-from adapters.terminal.text import harmless
+from adapters.terminal.text import strip_controls
 from bot.chat import Address, Button, Console, Incoming, Output, Person
 
 log = logging.getLogger(__name__)
 
-BOARD_SECONDS = 0.1  # between two looks at a store that keeps changing
-UNANSWERED = 1  # an exit status
+OVERVIEW_INTERVAL_SECONDS = 0.1  # the least time between refreshes while the store keeps changing
+EXIT_UNANSWERED = 1
 
 
 class Server:
-    """Who is connected, for a bot that stays only while somebody needs it."""
+    """Accepts clients and keeps track of them, so that the bot can exit when none is left."""
 
-    def __init__(self) -> None:
+    def __init__(self, terminal: Terminal, console: Console, mode: frames.HostMode) -> None:
+        self.terminal, self.console, self.mode = terminal, console, mode
         self.clients: set[asyncio.Task[None]] = set()
-        self.visited = asyncio.Event()
-        self.empty = asyncio.Event()
-        self.asked_to_leave = asyncio.Event()
-        self.open = True
+        self.had_client = asyncio.Event()
+        self.no_clients = asyncio.Event()
+        self.stop_requested = asyncio.Event()
+        self.accepting = True
+
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if not self.accepting:
+            writer.close()
+            return
+        frames.write(writer, frames.Hello(self.mode, os.getpid()))
+        task = asyncio.create_task(_ClientHandler(self, writer).run(reader))
+        task.add_done_callback(self._remove_client)
+        self.clients.add(task)
+        self.had_client.set()
+        self.no_clients.clear()
+
+    def _remove_client(self, task: asyncio.Task[None]) -> None:
+        self.clients.remove(task)
+        if not self.clients:
+            self.no_clients.set()
 
 
 @contextlib.asynccontextmanager
 async def serve(
-    data: Path, terminal: Terminal, console: Console, role: frames.HostMode = "foreground"
+    data: Path, terminal: Terminal, console: Console, mode: frames.HostMode = "foreground"
 ) -> AsyncIterator[Server]:
     """Only the holder of the home's lock may call this: it replaces any socket that it finds."""
-    server, path = Server(), data / client.NAME
-
-    def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if not server.open:
-            writer.close()
-            return
-        writer.write(frames.encode(frames.Hello(role, os.getpid())))
-        guest = asyncio.create_task(_Guest(writer, terminal, console, server).attend(reader))
-        guest.add_done_callback(see_out)
-        server.clients.add(guest)
-        server.visited.set()
-        server.empty.clear()
-
-    def see_out(guest: asyncio.Task[None]) -> None:
-        server.clients.remove(guest)
-        if not server.clients:
-            server.empty.set()
-
+    server, path = Server(terminal, console, mode), data / client.SOCKET_NAME
     path.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    client.at_socket(str(data), listener.bind)
+    sock = socket.socket(socket.AF_UNIX)
+    client.with_socket_path(str(data), sock.bind)
     path.chmod(0o600)
-    unix_server = await asyncio.start_unix_server(admit, sock=listener, limit=frames.LARGEST)
+    listener = await asyncio.start_unix_server(
+        server.accept, sock=sock, limit=frames.MAX_FRAME_BYTES
+    )
     try:
         yield server
     finally:
-        server.open = False
-        unix_server.close()
+        server.accepting = False
+        listener.close()
         path.unlink(missing_ok=True)
-        for guest in server.clients:
-            guest.cancel()
+        for task in server.clients:
+            task.cancel()
         await asyncio.gather(*server.clients, return_exceptions=True)
 
 
-class _Guest:
-    """One connection."""
+class _ClientHandler:
+    """Handles the frames of one connected shell or terminal."""
 
-    def __init__(
-        self, writer: asyncio.StreamWriter, terminal: Terminal, console: Console, server: Server
-    ) -> None:
+    def __init__(self, server: Server, writer: asyncio.StreamWriter) -> None:
+        self._server, self._terminal, self._console = server, server.terminal, server.console
         self._writer = writer
-        self._terminal = terminal
-        self._console = console
-        self._door = server
         self._screen: Screen | None = None
-        self._errand: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._choices: asyncio.Queue[Button | None] = asyncio.Queue()
 
-    async def attend(self, reader: asyncio.StreamReader) -> None:
+    async def run(self, reader: asyncio.StreamReader) -> None:
         try:
             async for frame in frames.read(reader, frames.ToBot):
                 await self._handle(frame)
@@ -94,99 +92,98 @@ class _Guest:
         finally:
             self._close_screen()
             self._writer.close()
-            if self._errand:
-                self._errand.cancel()
-                await asyncio.wait([self._errand])
+            if self._task:
+                self._task.cancel()
+                await asyncio.wait([self._task])
 
     async def _handle(self, frame: frames.ToBot) -> None:
         match frame, self._screen:
-            case frames.Leave(), _:
-                self._door.asked_to_leave.set()
+            case frames.RequestStop(), _:
+                self._server.stop_requested.set()
             case frames.Shell() as command, _:
-                self._begin(lambda: self._shell(command))
+                self._replace_task(lambda: self._run_command(command))
             case frames.Choose(button), _:
                 self._choices.put_nowait(button)
-            case frames.Done(), _:
-                self._send(frames.Left(self._console.has_work()))
-            case frames.Open(address, folder), _:
-                self._open(Screen(Address.of(address), folder, self._writer, self._console))
-            case frames.Say() as said, Screen() as screen:
-                await self._say(screen, said)
-            case frames.Seen(message), Screen() as screen:
-                self._terminal.settle(screen.address, message, seen=True)
+            case frames.AskWorkLeft(), _:
+                self._send(frames.WorkLeft(self._console.has_work()))
+            case frames.OpenChat(address, folder), _:
+                self._open_screen(Screen(Address.of(address), folder, self._writer, self._console))
+            case frames.Input(), Screen() as screen:
+                await self._receive(screen, frame)
+            case frames.PostAck(message_id), Screen() as screen:
+                self._terminal.resolve_ack(screen.address, message_id, acked=True)
             case frames.Suggest(typed), Screen() as screen:
                 lines = self._console.suggest(screen.address, Person.local(), typed)
                 self._send(frames.Suggestions(typed, lines))
             case frames.ListChats(), _:
-                self._send(frames.Chats([str(a) for a in self._console.addresses("terminal")]))
+                self._send(frames.ChatList([str(a) for a in self._console.addresses("terminal")]))
 
     def _send(self, frame: frames.Frame) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(frames.encode(frame))
+        frames.write(self._writer, frame)
 
-    def _begin(self, errand: Callable[[], Coroutine[None, None, None]]) -> None:
-        async def guarded() -> None:
+    def _replace_task(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        async def close_on_error() -> None:
             try:
-                await errand()
+                await work()
             except Exception:
                 log.exception("A connection to the socket failed")
                 self._writer.close()
 
-        if self._errand:
-            self._errand.cancel()
-        self._errand = asyncio.create_task(guarded())
+        if self._task:
+            self._task.cancel()
+        self._task = asyncio.create_task(close_on_error())
 
-    async def _shell(self, command: frames.Shell) -> None:
+    async def _run_command(self, command: frames.Shell) -> None:
         async for output in self._console.shell(command.argv, command.folder, command.tty):
             self._print(output)
-            if command.tty and not await self._answer(output):
-                self._print(Output(status=UNANSWERED))
+            if command.tty and not await self._await_answer(output):
+                self._print(Output(status=EXIT_UNANSWERED))
                 break
         self._send(frames.End())
 
-    async def _answer(self, asked: Output) -> bool:
-        """False if the person leaves a question open."""
-        while asked.buttons:
+    async def _await_answer(self, output: Output) -> bool:
+        """Pass on choices until no question is open. Return False if the person gives none."""
+        while output.buttons:
             if not (button := await self._choices.get()):
                 return False
-            asked = await self._console.choose(button)
-            self._print(asked)
+            output = await self._console.choose(button)
+            self._print(output)
         return True
 
     def _print(self, output: Output) -> None:
-        buttons = tuple(replace(b, label=harmless(b.label)) for b in output.buttons)
-        self._send(frames.Print(replace(output, text=harmless(output.text), buttons=buttons)))
+        buttons = tuple(replace(b, label=strip_controls(b.label)) for b in output.buttons)
+        self._send(frames.Print(replace(output, text=strip_controls(output.text), buttons=buttons)))
 
-    def _open(self, screen: Screen) -> None:
+    def _open_screen(self, screen: Screen) -> None:
         self._close_screen()
         self._screen = screen
-        self._terminal.opened(screen)
+        self._terminal.add_screen(screen)
         self._console.reachable(screen.address)
-        self._begin(lambda: self._keep_board(screen))
+        self._replace_task(lambda: self._keep_overview_current(screen))
 
     def _close_screen(self) -> None:
         if self._screen:
-            self._terminal.closed(self._screen)
+            self._terminal.remove_screen(self._screen)
             self._screen = None
 
-    async def _keep_board(self, screen: Screen) -> None:
+    async def _keep_overview_current(self, screen: Screen) -> None:
         while True:
-            screen.refresh()
+            screen.send_overview()
             await self._console.changed()
-            await asyncio.sleep(BOARD_SECONDS)
+            await asyncio.sleep(OVERVIEW_INTERVAL_SECONDS)
 
-    async def _say(self, screen: Screen, said: frames.Say) -> None:
+    async def _receive(self, screen: Screen, frame: frames.Input) -> None:
         await self._console.receive(
             Incoming(
-                key=f"terminal:{said.key}",
+                key=f"terminal:{frame.key}",
                 address=screen.address,
                 person=Person.local(),
-                text=said.text,
+                text=frame.text,
                 private=True,
-                pressed=said.pressed,
+                pressed=frame.pressed,
                 folder=screen.folder,
             )
         )
-        # The board goes first, so that a terminal acts on what its last words brought about.
-        screen.refresh()
-        self._send(frames.Taken(said.key))
+        # The overview precedes the ack, so the terminal's next action sees this input's effect.
+        screen.send_overview()
+        self._send(frames.InputAck(frame.key))

@@ -1,4 +1,4 @@
-"""Changes config.yaml, keeping its comments, and only ever to something that loads."""
+"""Changes config.yaml, keeping its comments. A change that would not load is not written."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from adapters.app import folders
 from adapters.app.config import yaml_tree
-from adapters.app.config.load import interpret
+from adapters.app.config.load import parse_config
 from adapters.app.platforms import PLATFORMS
 from bot.config import Config, Home
 
@@ -31,28 +31,28 @@ _COMMENTS = {
 
 
 def write_privately(path: Path, content: str) -> None:
-    """Replace a file at one stroke with one that only its owner can read."""
+    """Replace a file atomically with one that only its owner can read."""
     path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent)
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(content)
         file.flush()
         os.fsync(descriptor)
-    Path(draft).replace(path)
+    Path(temporary).replace(path)
 
 
-def change(home: Home, environ: Mapping[str, str], settings: Mapping[str, Any]) -> Config:
-    """Set each `section` or `section.key`, and return the config as it then stands."""
+def update_config(home: Home, environ: Mapping[str, str], settings: Mapping[str, Any]) -> Config:
+    """Set each `section` or `section.key`, and return the resulting config."""
     text = yaml_tree.read_text(home.config_file)
-    interpret(text, home, environ)
+    parse_config(text, home, environ)
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
-    root = yaml.load(yaml_tree.for_yaml(text))
-    sheet = io.StringIO()
+    root = yaml.load(yaml_tree.mask_variables(text))
+    output = io.StringIO()
     if not root:  # the library would drop a file's comments if there is nothing else in it
         comments = [line for line in text.splitlines() if line.lstrip().startswith("#")]
-        sheet.write("\n".join(comments) + "\n" if comments else HEADER)
+        output.write("\n".join(comments) + "\n" if comments else HEADER)
         root = CommentedMap()
     for name, value in settings.items():
         section, _, key = name.partition(".")
@@ -62,9 +62,9 @@ def change(home: Home, environ: Mapping[str, str], settings: Mapping[str, Any]) 
             root[section][key] = value
         else:
             root[section] = {key: value} if key else value
-    yaml.dump(root, sheet)
-    changed = yaml_tree.from_yaml(sheet.getvalue())
-    config = interpret(changed, home, environ)
+    yaml.dump(root, output)
+    changed = yaml_tree.unmask_variables(output.getvalue())
+    config = parse_config(changed, home, environ)
     folders.make_private(str(home.config))
     write_privately(home.config_file, changed)
     return config

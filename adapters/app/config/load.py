@@ -32,23 +32,22 @@ def find_home() -> Home:
 
 
 def is_configured(home: Home, environ: Mapping[str, str]) -> bool:
-    """Whether there is a file, or variables that name a model or a bot."""
-    telling = (
-        name for name, keys in validate.variables(ConfigFile) if {"model", "token"} & set(keys)
-    )
-    return home.config_file.exists() or any(map(environ.get, telling))
+    """Whether there is a config file, or an environment variable that sets a model or a token."""
+    variables = validate.env_variables(ConfigFile)
+    names = (name for name, keys in variables if {"model", "token"} & set(keys))
+    return home.config_file.exists() or any(map(environ.get, names))
 
 
 def load(home: Home, environ: Mapping[str, str]) -> Config:
-    """The file's settings, under those of `KEEPAT_…` variables. Raises `Refusal`."""
-    return interpret(yaml_tree.read_text(home.config_file), home, environ)
+    """Read config.yaml, overridden by `KEEPAT_…` variables. Raises `Refusal`."""
+    return parse_config(yaml_tree.read_text(home.config_file), home, environ)
 
 
-def interpret(text: str, home: Home, environ: Mapping[str, str]) -> Config:
+def parse_config(text: str, home: Home, environ: Mapping[str, str]) -> Config:
     root = yaml_tree.parse(text, home.config_file, environ)
-    for name, keys in validate.variables(ConfigFile):
+    for name, keys in validate.env_variables(ConfigFile):
         if given := environ.get(name):
-            root = validate.overlay(root, keys, yaml_tree.Value(name, given))
+            root = validate.overlay(root, keys, yaml_tree.Node(name, given))
 
     def check(keys: validate.Keys, value: Any) -> Any:
         try:
@@ -56,13 +55,12 @@ def interpret(text: str, home: Home, environ: Mapping[str, str]) -> Config:
         except (ScheduleError, ModelError) as error:
             raise Refusal(str(error)) from None
 
-    return from_file(validate.fit(root, ConfigFile, check), home)
+    return from_file(validate.convert(root, ConfigFile, check), home)
 
 
 def from_file(file: CoreConfig, home: Home) -> Config:
-    values: dict[str, Any] = msgspec.structs.asdict(file) | {
-        "timezone": file.timezone or machine_zone()
-    }
+    values = msgspec.structs.asdict(file)
+    values["timezone"] = file.timezone or machine_zone()
     platforms = {name: values.pop(name) for name in PLATFORMS}
     return Config(**values, home=home, platforms=platforms)
 

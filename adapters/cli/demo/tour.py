@@ -8,16 +8,16 @@ from pathlib import Path
 
 from adapters.app.config.load import machine_zone
 from adapters.app.wiring import open_bot
-from adapters.cli.demo import stand_in
-from adapters.cli.demo.clock import LeapingClock
-from adapters.cli.prompts import ask_meanwhile
+from adapters.cli.demo import script
+from adapters.cli.demo.clock import SkippingClock
+from adapters.cli.prompts import ask_async
+from adapters.tasks import first_completed
 from adapters.terminal import frames
-from adapters.terminal.chat.cards import Choice
+from adapters.terminal.chat.cards import NumberedButton
 from adapters.terminal.chat.connection import Connection
-from adapters.terminal.chat.keyboard import PlainKeyboard, can_draw
 from adapters.terminal.chat.transcript import Transcript
+from adapters.terminal.chat.ui import PlainUi, can_move_cursor
 from adapters.terminal.client import Client
-from adapters.terminal.first_completed import first
 from adapters.terminal.platform import Terminal
 from adapters.terminal.server import serve
 from bot.chat import Console
@@ -26,7 +26,7 @@ from bot.errors import Refusal
 from bot.markup import count, plain
 
 THINKING_SECONDS = 0.3  # at a terminal, so that each step can be followed
-STEP_SECONDS = 30
+TIMEOUT_SECONDS = 30
 TICK_SECONDS, QUIET_TICKS = 300, 12
 
 
@@ -41,111 +41,106 @@ def main(arguments: list[str]) -> int:
 async def _play(folder: Path) -> None:
     home, workspace = Home(folder / "home", folder / "home"), folder / "kitchen"
     home.data.mkdir()
-    stand_in.furnish(workspace)
+    script.create_files(workspace)
     config = Config(
         home=home,
         timezone=machine_zone(),
         workspace=str(workspace),
-        model=stand_in.MODEL,
+        model=script.MODEL,
         notify=(),
     )
-    link = Connection(lambda _: Client(str(home.data)).detach(), "terminal", str(workspace))
-    tour, terminal = _Tour(link, workspace), Terminal(home.data)
+    connection = Connection(lambda _: Client(str(home.data)).detach(), "terminal", str(workspace))
+    tour, terminal = _Tour(connection, workspace), Terminal(home.data)
     async with (
         open_bot(config, [terminal], clock=tour.clock, models=tour.model) as bot,
         serve(home.data, terminal, bot.console),
     ):
-        await first(tour.listen(), tour.guide(bot.console))
+        await first_completed(tour.listen(), tour.run(bot.console))
 
 
 class _Tour:
-    def __init__(self, link: Connection, workspace: Path) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, workspace: Path) -> None:
+        self._connection = connection
         self._workspace = workspace
-        self._attended = sys.stdin.isatty() and sys.stdout.isatty()
-        self._screen = Transcript(PlainKeyboard(colour=can_draw()))
-        self._posts: asyncio.Queue[frames.Show] = asyncio.Queue()
-        self.clock = LeapingClock()
-        self.model = stand_in.StandIn(THINKING_SECONDS if self._attended else 0)
+        self._interactive = sys.stdin.isatty() and sys.stdout.isatty()
+        self._transcript = Transcript(PlainUi(colour=can_move_cursor()))
+        self._posts: asyncio.Queue[frames.ShowPost] = asyncio.Queue()
+        self.clock = SkippingClock()
+        self.model = script.ScriptedModel(THINKING_SECONDS if self._interactive else 0)
 
     async def listen(self) -> None:
-        async for frame in self._link.frames():
-            if isinstance(frame, frames.Show):
+        async for frame in self._connection.frames():
+            if isinstance(frame, frames.ShowPost):
                 self._posts.put_nowait(frame)
-                self._link.send(frames.Seen(frame.id))
+                self._connection.send(frames.PostAck(frame.id))
 
-    async def guide(self, bot: Console) -> None:
-        self._screen.note("The real engine, with a scripted stand-in for the model.")
-        self._type(
-            "1. A goal goes on until there is proof.", f"/goal --name titles {stand_in.GOAL}"
-        )
-        await self._follow("Goal titles done")
-        await self._pause(bot)
+    async def run(self, console: Console) -> None:
+        self._transcript.note("The real engine, with a scripted stand-in for the model.")
+        self._type("1. A goal goes on until there is proof.", f"/goal --name titles {script.GOAL}")
+        await self._show_until("Goal titles done")
+        await self._pause(console)
 
-        self._type("2. What a run may not do unasked, it asks for.", stand_in.ERRAND)
-        await self._follow("ublished")
-        await self._pause(bot)
+        self._type("2. What a run may not do unasked, it asks for.", script.PUBLISH_REQUEST)
+        await self._show_until(script.PUBLISHED, script.NOT_PUBLISHED)
+        await self._pause(console)
 
-        watch = f"/watch --name deploy 5m {stand_in.WATCH}"
+        watch = f"/watch --name deploy 5m {script.WATCH}"
         self._type("3. A watch is silent and free until something changes.", watch)
-        await self._link.settled.wait()
-        await self._tick(bot)
+        await self._connection.all_acked.wait()
+        await self._tick(console)
         calls = self.model.calls
         for _ in range(QUIET_TICKS):
-            await self._tick(bot)
+            await self._tick(console)
         spent = count(self.model.calls - calls, "model call")
-        self._screen.note(f"The demo's clock skips an hour: {QUIET_TICKS} looks, {spent}.")
-        await self._pause(bot)
-        self._screen.note(f"Now {stand_in.STATUS} changes.")
-        (self._workspace / stand_in.STATUS).write_text("live\n")
-        self.clock.leap(TICK_SECONDS)
-        await self._follow("The deploy is live")
-        self._screen.note("Run `keepat` to set it up with a model of your own.", "bold")
+        self._transcript.note(f"The demo's clock skips an hour: {QUIET_TICKS} looks, {spent}.")
+        await self._pause(console)
+        self._transcript.note(f"Now {script.STATUS_FILE} changes.")
+        (self._workspace / script.STATUS_FILE).write_text("live\n")
+        self.clock.skip(TICK_SECONDS)
+        await self._show_until(script.DEPLOYED)
+        self._transcript.note("Run `keepat` to set it up with a model of your own.", "bold")
 
     def _type(self, heading: str, line: str) -> None:
-        self._screen.note(heading, "bold magenta")
-        self._screen.note(f"› {line}", "bold")
-        self._link.say(line)
+        self._transcript.note(heading, "bold magenta")
+        self._transcript.note(f"› {line}", "bold")
+        self._connection.send_input(line)
 
-    async def _follow(self, last_words: str) -> None:
-        """Show each post up to the one with these words."""
+    async def _show_until(self, *endings: str) -> None:
+        """Show each post, up to the first that contains one of these texts."""
+        text = ""
         try:
-            while last_words not in await self._show(await self._next()):
-                pass
+            while not any(ending in text for ending in endings):
+                text = await self._show(await asyncio.wait_for(self._posts.get(), TIMEOUT_SECONDS))
         except TimeoutError:
             raise Refusal("The demo got stuck. `keepat doctor` may say why.") from None
 
-    async def _next(self) -> frames.Show:
-        return await asyncio.wait_for(self._posts.get(), STEP_SECONDS)
+    async def _tick(self, console: Console) -> None:
+        await self._until_idle(console)
+        changed = asyncio.create_task(console.changed())
+        self.clock.skip(TICK_SECONDS)
+        await asyncio.wait_for(changed, TIMEOUT_SECONDS)
+        await self._until_idle(console)
 
-    async def _tick(self, bot: Console) -> None:
-        await self._rest(bot)
-        changed = asyncio.create_task(bot.changed())
-        self.clock.leap(TICK_SECONDS)
-        await asyncio.wait_for(changed, STEP_SECONDS)
-        await self._rest(bot)
-
-    async def _rest(self, bot: Console) -> None:
-        while not (bot.is_idle() and self._posts.empty()):
+    async def _until_idle(self, console: Console) -> None:
+        while not (console.is_idle() and self._posts.empty()):
             with contextlib.suppress(TimeoutError):
                 await self._show(await asyncio.wait_for(self._posts.get(), 0.01))
 
-    async def _pause(self, bot: Console) -> None:
-        await self._rest(bot)
-        if self._attended:
-            await ask_meanwhile("Press Enter to go on. ")
+    async def _pause(self, console: Console) -> None:
+        await self._until_idle(console)
+        if self._interactive:
+            await ask_async("Press Enter to go on. ")
 
-    async def _show(self, shown: frames.Show) -> str:
-        self._screen.show(shown.id, shown.post, shown.edit)
-        choices = self._screen.cards.of(shown.id)
-        if not shown.edit and choices and "Approve" in choices[0].button.label:
-            chosen: list[Choice] = []
+    async def _show(self, frame: frames.ShowPost) -> str:
+        self._transcript.show(frame.id, frame.post, frame.edit)
+        choices = self._transcript.cards.buttons_of(frame.id)
+        if not frame.edit and choices and "Approve" in choices[0].button.label:
+            chosen: list[NumberedButton] = []
             while len(chosen) != 1 or chosen[0] not in choices:
-                typed = (
-                    await ask_meanwhile(f"Choose [{choices[0].number}]: ") if self._attended else ""
-                )
-                chosen = self._screen.cards.meant(typed) if typed else choices[:1]
-            if not self._attended:
-                self._screen.note(f"› {chosen[0].number}", "bold")
-            self._link.say(chosen[0].button.command, pressed=shown.id)
-        return plain(shown.post.text)
+                prompt = f"Choose [{choices[0].number}]: "
+                typed = await ask_async(prompt) if self._interactive else ""
+                chosen = self._transcript.cards.matching(typed) if typed else choices[:1]
+            if not self._interactive:
+                self._transcript.note(f"› {chosen[0].number}", "bold")
+            self._connection.send_input(chosen[0].button.command, pressed=frame.id)
+        return plain(frame.post.text)

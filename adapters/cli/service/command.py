@@ -14,13 +14,13 @@ from adapters.cli.findings import Finding, report
 from adapters.cli.service import environment
 from adapters.cli.service.supervisors import Supervisor, supervisor
 from adapters.cli.usage import SERVICE_ACTIONS
-from adapters.terminal.client import Client, holder
+from adapters.terminal.client import Client, running_host
 from bot.config import Home
 from bot.errors import Refusal, did_you_mean
 
-START_SECONDS = 45  # a bot that makes way for the service first lets its runs end
+START_TIMEOUT_SECONDS = 45  # a bot that the service replaces first lets its runs end
 LOG_LINES = 100
-_ROLES = {
+_MODE_DESCRIPTIONS = {
     "foreground": "in a terminal, by `keepat run`",
     "service": "as a service",
     "background": "in the background, until it has nothing left to do",
@@ -36,29 +36,28 @@ def main(arguments: list[str]) -> int:
         case ["status"] | []:
             return _status(home, manager)
         case ["doctor"]:
-            return report(examine(home, manager))
+            return report(check_service(home, manager))
         case ["logs", *rest] if rest in ([], ["-f"], ["--follow"]):
             return _logs(home, follow=bool(rest))
         case ["restart"]:
-            _require(manager)
-            load(
-                home, {**os.environ, **environment.read(home)}
-            )  # a typo must not take the bot down
+            _require_installed(manager)
+            # Load the config first, so that a typo in it cannot take a running bot down.
+            load(home, {**os.environ, **environment.read(home)})
             return _start(home, manager)
         case ["uninstall"]:
-            _require(manager)
+            _require_installed(manager)
             manager.remove()
             environment.file(home).unlink(missing_ok=True)
             print(f"The service is removed. Your config and data stay in {home.data}.")
             return 0
-    near = did_you_mean(arguments[0], set(SERVICE_ACTIONS) - {arguments[0]})
-    cause = f"keepat service takes one of {', '.join(SERVICE_ACTIONS)}.{near}"
+    suggestion = did_you_mean(arguments[0], set(SERVICE_ACTIONS) - {arguments[0]})
+    cause = f"keepat service takes one of {', '.join(SERVICE_ACTIONS)}.{suggestion}"
     raise Refusal(cause, "keepat service install")
 
 
 def install(home: Home, manager: Supervisor) -> int:
     environ = {**environment.read(home), **os.environ}
-    variables = environment.needed(load(home, environ), home, environ)
+    variables = environment.needed(load(home, environ), environ)
     manager.check()
     for folder in (home.config, home.data):
         folders.make_private(str(folder))
@@ -72,40 +71,40 @@ def install(home: Home, manager: Supervisor) -> int:
     return status
 
 
-def examine(home: Home, manager: Supervisor) -> Iterator[Finding]:
+def check_service(home: Home, manager: Supervisor) -> Iterator[Finding]:
     if not manager.file.exists():
         yield Finding("note", "Service", "not installed.", "To install: keepat service install")
         return
-    again = "Run: keepat service install"
+    reinstall = "Run: keepat service install"
     if manager.file.read_text() != manager.definition():
-        yield Finding("fail", "Service", "it was installed for another keepat or home.", again)
+        yield Finding("fail", "Service", "it was installed for another keepat or home.", reinstall)
         return
     try:
         manager.check()
-        kept = environment.read(home)
-        config = load(home, kept)
+        saved = environment.read(home)
+        config = load(home, saved)
     except Refusal as refusal:
-        yield Finding("fail", "Service", str(refusal), f"Mend that. {again}")
+        yield Finding("fail", "Service", str(refusal), f"Mend that. {reinstall}")
         return
-    now = environment.needed(config, home, os.environ)
-    if changed := [name for name, value in now.items() if kept.get(name) != value]:
-        yield Finding("note", "Service", f"this shell has another {', '.join(changed)}.", again)
-    if (bot := holder(str(home.data))) and bot.role == "service":
-        yield Finding("ok", "Service", f"running (process {bot.pid}).", manager.advice())
-    elif bot:
-        yield Finding("note", "Service", f"it waits its turn. {_describe(bot)}")
+    current = environment.needed(config, os.environ)
+    if changed := [name for name, value in current.items() if saved.get(name) != value]:
+        yield Finding("note", "Service", f"this shell has another {', '.join(changed)}.", reinstall)
+    if (host := running_host(str(home.data))) and host.mode == "service":
+        yield Finding("ok", "Service", f"running (process {host.pid}).", manager.advice())
+    elif host:
+        yield Finding("note", "Service", f"it waits its turn. {_describe(host)}")
     else:
-        mend = f"Run: keepat service restart. If it stops again, see {manager.complaints()}"
-        yield Finding("fail", "Service", "installed, but not running.", mend)
+        remedy = f"Run: keepat service restart. If it stops again, see {manager.startup_log()}"
+        yield Finding("fail", "Service", "installed, but not running.", remedy)
 
 
-def _describe(bot: Client | None) -> str:
-    if bot is None:
+def _describe(host: Client | None) -> str:
+    if host is None:
         return "keepat is not running."
-    return f"keepat is running {_ROLES[bot.role]} (process {bot.pid})."
+    return f"keepat is running {_MODE_DESCRIPTIONS[host.mode]} (process {host.pid})."
 
 
-def _require(manager: Supervisor) -> None:
+def _require_installed(manager: Supervisor) -> None:
     if not manager.file.exists():
         raise Refusal("The service is not installed.", "keepat service install")
     manager.check()
@@ -113,20 +112,20 @@ def _require(manager: Supervisor) -> None:
 
 def _start(home: Home, manager: Supervisor) -> int:
     manager.start()
-    deadline = time.monotonic() + START_SECONDS
-    while not (bot := holder(str(home.data))) or bot.role not in ("service", "foreground"):
+    deadline = time.monotonic() + START_TIMEOUT_SECONDS
+    while not (host := running_host(str(home.data))) or host.mode not in ("service", "foreground"):
         if time.monotonic() > deadline:
-            raise Refusal(f"The service did not start. See {manager.complaints()}")
+            raise Refusal(f"The service did not start. See {manager.startup_log()}")
         time.sleep(0.1)
-    print(_describe(bot), *["The service takes over when that stops."] * (bot.role != "service"))
+    print(_describe(host), *["The service takes over when that stops."] * (host.mode != "service"))
     return 0
 
 
 def _status(home: Home, manager: Supervisor) -> int:
-    bot, installed = holder(str(home.data)), manager.file.exists()
+    host, installed = running_host(str(home.data)), manager.file.exists()
     print(f"The service is {f'installed: {manager.file}' if installed else 'not installed.'}")
-    print(_describe(bot))
-    return 0 if bot and bot.role == "service" else 3  # as `systemctl status` does
+    print(_describe(host))
+    return 0 if host and host.mode == "service" else 3  # as `systemctl status` does
 
 
 def _logs(home: Home, follow: bool) -> int:

@@ -1,6 +1,6 @@
 """The environment that the service gets, since it is not started from the user's shell.
 
-keepat reads it from a file of its own: what a unit sets, other users can ask systemd for.
+It is kept in a private file, because other users can ask systemd for the variables in a unit.
 """
 
 import json
@@ -24,8 +24,8 @@ def read(home: Home) -> dict[str, str]:
     return json.loads(file(home).read_text()) if file(home).exists() else {}
 
 
-def needed(config: Config, home: Home, environ: Mapping[str, str]) -> dict[str, str]:
-    named = yaml_tree.VARIABLE.findall(yaml_tree.read_text(home.config_file))
+def needed(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
+    named = yaml_tree.VARIABLE.findall(yaml_tree.read_text(config.home.config_file))
     models = filter(None, (*config.models, config.transcription))
     names = {
         *_ALWAYS,
@@ -33,7 +33,7 @@ def needed(config: Config, home: Home, environ: Mapping[str, str]) -> dict[str, 
         *map(str.upper, _PROXIES),
         *config.sandbox.env,
         *(name for escaped, name in named if not escaped),
-        *(name for name, _ in validate.variables(ConfigFile)),
+        *(name for name, _ in validate.env_variables(ConfigFile)),
         *(PRESETS[model.provider].key_variable for model in models),
     }
     return {name: environ[name] for name in sorted(names) if name in environ}

@@ -1,4 +1,4 @@
-"""How to describe the bot to systemd and to launchd, and how to ask each of them about it."""
+"""Defines, starts and removes the service under systemd or launchd."""
 
 import os
 import plistlib
@@ -14,12 +14,11 @@ from adapters.app.launch import COMMAND
 from bot.errors import Refusal
 
 ARGUMENTS = (*COMMAND, "run", "--as", "service")
-SECONDS = 60  # for a supervisor to answer, which includes stopping the bot
+TIMEOUT_SECONDS = 60  # for a supervisor to answer, which includes stopping the bot
 
 
 class Supervisor(Protocol):
-    @property
-    def file(self) -> Path: ...
+    file: Path  # where the definition is installed
 
     def definition(self) -> str: ...
 
@@ -27,14 +26,14 @@ class Supervisor(Protocol):
         """Raise `Refusal` if this machine has no such supervisor for this user."""
 
     def start(self) -> None:
-        """Read the definition afresh, start at sign-in, and start or restart now."""
+        """Reload the definition, enable it at sign-in, and start or restart the service now."""
 
     def remove(self) -> None: ...
 
     def advice(self) -> str:
-        """When the service does not run although it is installed, and what to do; or ""."""
+        """A warning about when the installed service will not run, with the remedy; or ""."""
 
-    def complaints(self) -> str:
+    def startup_log(self) -> str:
         """Where to read what the bot printed before its own log was open."""
 
 
@@ -44,12 +43,14 @@ def supervisor() -> Supervisor:
 
 def _run(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
+        result = subprocess.run(
+            command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False
+        )
     except subprocess.TimeoutExpired:
         raise Refusal(f"`{' '.join(command)}` did not answer.") from None
-    if check and done.returncode:
-        raise Refusal(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-    return done
+    if check and result.returncode:
+        raise Refusal(f"`{' '.join(command)}` failed: {result.stderr.strip()}")
+    return result
 
 
 def _home_variables() -> dict[str, str]:
@@ -66,10 +67,9 @@ def _quoted(word: str) -> str:
 class Systemd:
     UNIT = "keepat.service"
 
-    @property
-    def file(self) -> Path:
+    def __init__(self) -> None:
         folder = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-        return Path(folder, "systemd", "user", self.UNIT)
+        self.file = Path(folder, "systemd", "user", self.UNIT)
 
     def definition(self) -> str:
         variables = (f"Environment={_quoted(f'{n}={v}')}" for n, v in _home_variables().items())
@@ -94,8 +94,8 @@ class Systemd:
         return "\n".join(lines) + "\n"
 
     def check(self) -> None:
-        asked = ("systemctl", "--user", "show", "--property=Version")
-        if not shutil.which("systemctl") or _run(*asked, check=False).returncode:
+        query = ("systemctl", "--user", "show", "--property=Version")
+        if not shutil.which("systemctl") or _run(*query, check=False).returncode:
             raise Refusal(
                 "systemd is not running for this user. Sign in directly or by ssh, not by su or "
                 "sudo. On WSL, put systemd=true under [boot] in /etc/wsl.conf. In a container, "
@@ -113,28 +113,25 @@ class Systemd:
         _run("systemctl", "--user", "daemon-reload")
 
     def advice(self) -> str:
-        asked = ("loginctl", "show-user", str(os.getuid()), "--property=Linger")
-        if shutil.which("loginctl") and "Linger=yes" in _run(*asked, check=False).stdout:
+        query = ("loginctl", "show-user", str(os.getuid()), "--property=Linger")
+        if shutil.which("loginctl") and "Linger=yes" in _run(*query, check=False).stdout:
             return ""
         return (
             "It runs only while you are signed in. To have it start at boot and stay after you "
             "sign out, run: loginctl enable-linger"
         )
 
-    def complaints(self) -> str:
+    def startup_log(self) -> str:
         return f"journalctl --user -u {self.UNIT}"
 
 
 class Launchd:
     LABEL = "local.keepat"
 
-    @property
-    def file(self) -> Path:
-        return Path.home() / "Library" / "LaunchAgents" / f"{self.LABEL}.plist"
-
-    @property
-    def _domain(self) -> str:
-        return f"gui/{os.getuid()}"
+    def __init__(self) -> None:
+        self.file = Path.home() / "Library" / "LaunchAgents" / f"{self.LABEL}.plist"
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{self.LABEL}"
 
     def definition(self) -> str:
         agent = {
@@ -144,7 +141,7 @@ class Launchd:
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "ExitTimeOut": 30,
-            "StandardErrorPath": self.complaints(),
+            "StandardErrorPath": self.startup_log(),
         }
         return plistlib.dumps(agent).decode()
 
@@ -153,8 +150,7 @@ class Launchd:
             raise Refusal("launchd runs agents only for a user who is signed in at the Mac.")
 
     def start(self) -> None:
-        target = f"{self._domain}/{self.LABEL}"
-        _run("launchctl", "enable", target)
+        _run("launchctl", "enable", self._target)
         self._unload()
         _run("launchctl", "bootstrap", self._domain, str(self.file))
 
@@ -165,14 +161,14 @@ class Launchd:
     def advice(self) -> str:
         return ""
 
-    def complaints(self) -> str:
+    def startup_log(self) -> str:
         return f"{folders.data_folder()}/launchd.log"
 
     def _unload(self) -> None:
-        """bootout returns before the agent has gone, and bootstrap fails until it has."""
-        target, deadline = f"{self._domain}/{self.LABEL}", time.monotonic() + SECONDS
-        _run("launchctl", "bootout", target, check=False)
-        while not _run("launchctl", "print", target, check=False).returncode:
+        """Stop the agent and wait: bootout returns early, and bootstrap fails until it is gone."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        _run("launchctl", "bootout", self._target, check=False)
+        while not _run("launchctl", "print", self._target, check=False).returncode:
             if time.monotonic() > deadline:
                 raise Refusal(f"launchd has not stopped {self.LABEL}.")
             time.sleep(0.1)

@@ -13,41 +13,41 @@ from bot.models.client import list_models
 from bot.models.messages import ModelError
 from bot.models.presets import PRESETS, resolve
 
-LOOK_SECONDS = 1  # for a server on this machine to answer
-MAX_OFFERED = 8
+DETECT_TIMEOUT_SECONDS = 1  # for a server on this machine to answer
+MAX_OFFERED_MODELS = 8
 NO_TOOLS = "It answers, but did not call a tool when asked to. Goals need a model that does."
 
 
 def choose_model(keep: str = "") -> dict[str, str]:
-    """The `model` section of a model that has answered, or nothing."""
+    """Ask for a model until one answers, and return its config section; {} if none is chosen."""
     found = asyncio.run(_discover())
-    sources = [*found, *(name for name in PRESETS if name not in found)]
-    labels = [f"{name} ({found[name]})" if name in found else name for name in sources]
+    providers = [*found, *(name for name in PRESETS if name not in found)]
+    labels = [f"{name} ({found[name]})" if name in found else name for name in providers]
     labels.append("Another OpenAI-compatible server")
     labels.append(f"Keep {keep}" if keep else "None for now: reminders, scripts and probes only")
-    while (at := pick("Which model provider?", labels)) <= len(sources):
+    while (index := pick("Which model provider?", labels)) <= len(providers):
         try:
-            return _configure(sources[at] if at < len(sources) else "")
+            return _configure(providers[index] if index < len(providers) else "")
         except (Refusal, ModelError) as failure:
             print(f"✗ {failure}")
     return {}
 
 
 async def _discover() -> dict[str, str]:
-    """The providers that are ready to use, each with how that is known."""
+    """The providers that are ready to use, each with a phrase that says how it was detected."""
 
-    async def look(name: str) -> str:
+    async def detect(name: str) -> str:
         preset = PRESETS[name]
         if not preset.local:
             return f"found {preset.key_variable}" if os.environ.get(preset.key_variable) else ""
         try:
-            served = await list_models(_resolved({"provider": name}), LOOK_SECONDS)
+            served = await list_models(_resolved({"provider": name}), DETECT_TIMEOUT_SECONDS)
         except ModelError:
             return ""
         return "running on this machine" if served else ""
 
-    signs = await asyncio.gather(*map(look, PRESETS))
-    return {name: sign for name, sign in zip(PRESETS, signs, strict=True) if sign}
+    phrases = await asyncio.gather(*map(detect, PRESETS))
+    return {name: phrase for name, phrase in zip(PRESETS, phrases, strict=True) if phrase}
 
 
 def _resolved(section: dict[str, str]) -> ModelConfig:
@@ -73,8 +73,8 @@ def _choose_name(model: ModelConfig, provider: str) -> str:
     suggested = PRESETS[provider].models if provider else ()
     try:
         served = asyncio.run(list_models(model))
-    except ModelError:  # some servers list nothing; the trial reports any real fault
+    except ModelError:  # some servers list no models; `try_model` reports any real fault
         served = list(suggested)
-    names = ([name for name in suggested if name in served] or served)[:MAX_OFFERED]
-    at = pick("Which model?", [*names, "Another, by name"]) if names else 0
-    return names[at] if at < len(names) else ask("The model's name")
+    names = ([name for name in suggested if name in served] or served)[:MAX_OFFERED_MODELS]
+    index = pick("Which model?", [*names, "Another, by name"]) if names else 0
+    return names[index] if index < len(names) else ask("The model's name")

@@ -1,4 +1,4 @@
-"""`keepat setup`: from nothing to a bot that has a model, an owner and a service."""
+"""`keepat setup`: asks for a model and a chat app, pairs the owner, and offers the service."""
 
 import asyncio
 import os
@@ -7,20 +7,20 @@ import sys
 from msgspec.structs import replace
 
 from adapters.app import folders
-from adapters.app.config.edit import change
+from adapters.app.config.edit import update_config
 from adapters.app.config.load import find_home, load
 from adapters.app.logs import start_logging
 from adapters.app.platforms import remote_platforms
 from adapters.app.wiring import open_bot
 from adapters.cli.checks import try_token
-from adapters.cli.prompts import ask, ask_meanwhile, pick
+from adapters.cli.prompts import ask, ask_async, pick
 from adapters.cli.service.command import install
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import choose_model
-from adapters.terminal.client import holder
-from adapters.terminal.first_completed import first
+from adapters.tasks import first_completed
+from adapters.terminal.client import running_host
 from adapters.terminal.platform import Terminal
-from bot.config import Config, Home, Limits
+from bot.config import Config, Limits
 from bot.errors import Refusal
 from scheduler import SystemClock
 
@@ -43,34 +43,34 @@ def main(arguments: list[str]) -> int:
         raise Refusal(NO_TERMINAL.format(file=home.config_file))
     config = load(home, os.environ)
     print("Set-up takes a model and, if you like, a chat app. Enter takes the first choice.")
-    settings: dict[str, object] = {} if home.config_file.exists() else _basics(config)
+    settings: dict[str, object] = {} if home.config_file.exists() else _initial_settings(config)
     if model := choose_model(config.model.name if config.model else ""):
         settings["model"] = model
-    config = change(home, os.environ, settings) if settings else config
+    config = update_config(home, os.environ, settings) if settings else config
     if chat := _choose_chat(config):
         platform, token, name = chat
-        config = change(home, os.environ, {f"{platform}.token": token})
-        _pair(config, home, config.platforms[platform].pairing_link.replace("{username}", name))
+        config = update_config(home, os.environ, {f"{platform}.token": token})
+        _pair(config, config.platforms[platform].pairing_link.replace("{username}", name))
     print(f"\nYour settings are in {home.config_file}.")
-    _offer_service(config, home)
+    _offer_service(config)
     return 0
 
 
-def _basics(config: Config) -> dict[str, object]:
+def _initial_settings(config: Config) -> dict[str, object]:
     caps = {"daily_usd": Limits().daily_usd, "monthly_usd": Limits().monthly_usd}
     return {"timezone": config.timezone, "workspace": config.workspace, "limits": caps}
 
 
 def _choose_chat(config: Config) -> tuple[str, str, str] | None:
-    """A platform, a token that it knows, and that bot's name."""
-    has_one = any(people.token for people in config.platforms.values())
+    """Ask for a platform and a valid token, and return them with the bot's user name."""
+    has_one = any(section.token for section in config.platforms.values())
     labels = [*map(str.title, config.platforms), "No change" if has_one else "Only this terminal"]
-    while (at := pick("Where will you chat with it?", labels)) < len(config.platforms):
-        platform, bot = list(config.platforms.items())[at]
-        print(bot.token_help)
+    while (index := pick("Where will you chat with it?", labels)) < len(config.platforms):
+        platform, section = list(config.platforms.items())[index]
+        print(section.token_help)
         token = ask("The token (not shown)", secret=True)
         try:
-            name = asyncio.run(try_token(platform, replace(bot, token=token)))
+            name = asyncio.run(try_token(platform, replace(section, token=token)))
         except Refusal as refusal:
             print(f"✗ {refusal}")
         else:
@@ -79,19 +79,19 @@ def _choose_chat(config: Config) -> tuple[str, str, str] | None:
     return None
 
 
-def _pair(config: Config, home: Home, link: str) -> None:
-    if (lock := folders.try_lock(str(home.data))) is None:
+def _pair(config: Config, link: str) -> None:
+    if (lock := folders.try_lock(str(config.home.data))) is None:
         print("Once restarted, the bot prints a pairing code and writes it to its log.")
         return
     try:
-        asyncio.run(_await_owner(config, home, link))
+        asyncio.run(_await_owner(config, link))
     finally:
         os.close(lock)
 
 
-async def _await_owner(config: Config, home: Home, link: str) -> None:
+async def _await_owner(config: Config, link: str) -> None:
     start_logging(config, on_screen=True)
-    platforms = [Terminal(home.data), *remote_platforms(config, SystemClock(), print)]
+    platforms = [Terminal(config.home.data), *remote_platforms(config, SystemClock(), print)]
     async with open_bot(config, platforms) as bot:
         if not (code := bot.pairing_code):
             return
@@ -103,12 +103,12 @@ async def _await_owner(config: Config, home: Home, link: str) -> None:
             while bot.pairing_code == code:
                 await bot.console.changed()
 
-        await first(paired(), ask_meanwhile("Waiting… (Enter skips this) "))
+        await first_completed(paired(), ask_async("Waiting… (Enter skips this) "))
         skipped = bot.pairing_code == code
         print("`keepat run` prints a new code." if skipped else "\n✓ You are its owner.")
 
 
-def _offer_service(config: Config, home: Home) -> None:
+def _offer_service(config: Config) -> None:
     manager = supervisor()
     try:
         manager.check()
@@ -118,8 +118,8 @@ def _offer_service(config: Config, home: Home) -> None:
         labels = ["Yes, as a service that starts when I sign in", "Not now"]
         wanted = manager.file.exists() or pick("Keep the bot running?", labels) == 0
     if wanted:
-        install(home, manager)
-    elif bot := holder(str(home.data)):
-        print(f"The running bot (process {bot.pid}) takes them up when it is restarted.")
-    elif any(people.token for people in config.platforms.values()):
+        install(config.home, manager)
+    elif host := running_host(str(config.home.data)):
+        print(f"The running bot (process {host.pid}) takes them up when it is restarted.")
+    elif any(section.token for section in config.platforms.values()):
         print("The bot answers while this chat is open, or while `keepat run` is running.")

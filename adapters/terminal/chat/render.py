@@ -13,8 +13,8 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 
-from adapters.terminal.chat.cards import Choice
-from adapters.terminal.text import harmless
+from adapters.terminal.chat.cards import NumberedButton
+from adapters.terminal.text import strip_controls
 from bot.chat import Overview, ThreadView
 from scheduler import format_duration
 
@@ -23,8 +23,8 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "ta
 _THEME = Theme({"markdown.code": "cyan"})
 
 
-class _Code(CodeBlock):
-    """In the terminal's own colours and with no padding, so that it can be copied."""
+class _CodeBlock(CodeBlock):
+    """A code block in the terminal's own colours and with no padding, so that it can be copied."""
 
     def __rich_console__(self, *_: object) -> list[RenderableType]:
         code = str(self.text).rstrip("\n")
@@ -34,13 +34,13 @@ class _Code(CodeBlock):
 
 
 class _Markdown(Markdown):
-    elements = Markdown.elements | {"fence": _Code, "code_block": _Code}
+    elements = Markdown.elements | {"fence": _CodeBlock, "code_block": _CodeBlock}
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)  # a link's label cannot hide where it leads
-        self.parsed = _PARSER.parse(harmless(text))
+        self.parsed = _PARSER.parse(strip_controls(text))
         for token in (child for block in self.parsed for child in block.children or ()):
-            token.content = harmless(token.content)  # &#x202e; has become a character by now
+            token.content = strip_controls(token.content)  # &#x202e; has become a character by now
             if token.type == "softbreak":
                 token.type = "hardbreak"
 
@@ -50,23 +50,23 @@ def markdown(text: str) -> RenderableType:
 
 
 def note(text: str, style: str = "dim") -> Text:
-    return Text(harmless(text), style)
+    return Text(strip_controls(text), style)
 
 
-def choices(offered: Sequence[Choice]) -> Text:
-    """On one line if they fit."""
+def choices(offered: Sequence[NumberedButton]) -> Text:
+    """Numbered buttons, on one line if they fit."""
     parts = [
-        Text.assemble((f"{choice.number})", "bold cyan"), " ", harmless(choice.button.label))
+        Text.assemble((f"{choice.number})", "bold cyan"), " ", strip_controls(choice.button.label))
         for choice in offered
     ]
     fits = sum(part.cell_len + 3 for part in parts) < min(shutil.get_terminal_size().columns, 80)
     return Text("  ") + Text("   " if fits else "\n  ").join(parts)
 
 
-def paint(*parts: RenderableType, colour: bool) -> str:
-    sheet = io.StringIO()
+def to_text(*parts: RenderableType, colour: bool) -> str:
+    output = io.StringIO()
     console = Console(
-        file=sheet,
+        file=output,
         width=shutil.get_terminal_size().columns,
         height=25,
         color_system="standard" if colour else None,
@@ -75,21 +75,21 @@ def paint(*parts: RenderableType, colour: bool) -> str:
     )
     for part in parts:
         console.print(part)
-    return "\n".join(line.rstrip(" ") for line in sheet.getvalue().strip("\n").split("\n"))
+    return "\n".join(line.rstrip(" ") for line in output.getvalue().strip("\n").split("\n"))
 
 
 def thread_label(thread: ThreadView) -> str:
     state: str = thread.state
     if thread.state == "idle":
-        state = "" if thread.next_at is None else _wait(thread.next_at - time.time())
-    return harmless(f"{thread.name} {state}".strip())
+        state = "" if thread.next_at is None else _time_until(thread.next_at - time.time())
+    return strip_controls(f"{thread.name} {state}".strip())
 
 
-def _wait(seconds: float) -> str:
+def _time_until(seconds: float) -> str:
     unit = 3600 if seconds > 86400 else 60
     return "in <1m" if seconds < 55 else f"in {format_duration(round(seconds / unit) * unit)}"
 
 
-def standing(overview: Overview) -> str:
+def status_text(overview: Overview) -> str:
     facts = [f"goal {overview.goal}" * bool(overview.goal), "all paused" * overview.paused]
-    return harmless(" · ".join(filter(None, facts)))
+    return strip_controls(" · ".join(filter(None, facts)))

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from adapters.app.folders import try_lock
-from adapters.terminal.client import holder
+from adapters.terminal.client import running_host
 from tests.rig import FakeModel, until
 
 PROGRAM = str(Path(sys.executable).with_name("keepat"))
@@ -129,11 +129,11 @@ class Keepat:
         assert (await self.bot("foreground")).pid == process.pid
         return process
 
-    async def bot(self, role):
+    async def bot(self, mode):
         async with asyncio.timeout(SECONDS):
             while True:
-                found = await asyncio.to_thread(holder, str(self.home))
-                if found and found.role == role:
+                found = await asyncio.to_thread(running_host, str(self.home))
+                if found and found.mode == mode:
                     return found
                 await asyncio.sleep(0.02)
 

@@ -10,7 +10,7 @@ from typing import get_args, get_origin
 from msgspec.structs import fields, replace
 
 from adapters.app.config import validate
-from adapters.app.config.load import ConfigFile, from_file, interpret
+from adapters.app.config.load import ConfigFile, from_file, parse_config
 from bot.config import Home
 
 ROOT = Path(__file__).parents[3]
@@ -81,20 +81,20 @@ def test_the_example_explains_every_key():
 
 
 def test_the_example_as_it_stands_gives_the_defaults():
-    config = interpret(EXAMPLE, HOME, {})
+    config = parse_config(EXAMPLE, HOME, {})
     assert config.workspace == str(Path(ConfigFile().workspace).expanduser())
     assert replace(config, workspace=ConfigFile().workspace) == from_file(ConfigFile(), HOME)
 
 
 def test_the_example_loads_with_every_line_in_use():
     environ = dict.fromkeys(re.findall(r"\$\{(\w+)\}", EXAMPLE), "value")
-    config = interpret(UNCOMMENTED, HOME, environ)
+    config = parse_config(UNCOMMENTED, HOME, environ)
     assert config.mcp_servers["mail"].headers == {"Authorization": "Bearer value"}
 
 
 def test_the_page_is_current_and_names_only_real_variables():
     assert PAGE.read_text() == page()
-    real = {"KEEPAT_HOME", *dict(validate.variables(ConfigFile))}
+    real = {"KEEPAT_HOME", *dict(validate.env_variables(ConfigFile))}
     assert set(re.findall(r"KEEPAT_[A-Z_]+", page())) <= real
 
 

@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from adapters.app.config import yaml_tree
-from adapters.app.config.edit import change
+from adapters.app.config.edit import update_config
 from adapters.app.config.load import ConfigFile, from_file, is_configured, load
 from bot.config import Home, LoopConfig, NotifyTarget
 from bot.errors import Refusal
@@ -123,7 +123,7 @@ def test_no_refusal_repeats_a_secret(read, text):
     ("saved", "says"),
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"#" * (yaml_tree.LARGEST + 1), "larger than"),
+        (b"#" * (yaml_tree.MAX_BYTES + 1), "larger than"),
         (b"notify: " + b"[" * 1000, "nested too deeply"),
         (b"a: &a [*a, *a]", "nested too deeply"),
     ],
@@ -192,7 +192,9 @@ def test_lists_and_named_sections_take_their_short_forms(read):
 )
 def test_a_change_keeps_comments_and_variables_and_is_private(home, read, text):
     before = read(text, T=SECRET)
-    after = change(home, {"T": SECRET}, {"discord.token": "x.y", "mcpServers.t": {"command": "t"}})
+    after = update_config(
+        home, {"T": SECRET}, {"discord.token": "x.y", "mcpServers.t": {"command": "t"}}
+    )
     assert after == load(home, {"T": SECRET})
     assert after.platforms["telegram"] == before.platforms["telegram"]
     assert after.platforms["discord"].token == "x.y"
@@ -204,5 +206,5 @@ def test_a_change_keeps_comments_and_variables_and_is_private(home, read, text):
 def test_a_change_that_would_not_load_is_not_written(home, read):
     read(CLEAN)
     with pytest.raises(Refusal):
-        change(home, {}, {"model.provider": "nobody"})
+        update_config(home, {}, {"model.provider": "nobody"})
     assert home.config_file.read_text() == CLEAN

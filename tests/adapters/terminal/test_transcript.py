@@ -2,8 +2,8 @@
 
 import pytest
 
-from adapters.terminal.chat.keyboard import PlainKeyboard
 from adapters.terminal.chat.transcript import Transcript
+from adapters.terminal.chat.ui import PlainUi
 from bot import markup
 from bot.chat import Button, Post
 
@@ -13,13 +13,13 @@ def card(text, *labels, name="a"):
 
 
 def pressed(screen, typed):
-    return [choice.button.command for choice in screen.cards.meant(typed)]
+    return [choice.button.command for choice in screen.cards.matching(typed)]
 
 
 @pytest.fixture
 def screen(monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    return Transcript(PlainKeyboard())
+    return Transcript(PlainUi())
 
 
 def test_each_newline_breaks_the_line_and_markup_is_rendered(screen, capsys):
@@ -65,14 +65,14 @@ def test_a_button_keeps_its_number_and_a_new_one_does_not_take_a_stale_one(scree
 
 
 def test_nothing_is_shown_twice_when_a_chat_opens(screen, capsys):
-    screen.show("1", Post("News"), again=False)
-    screen.show("1", Post("News"), again=False)
-    screen.show("2", card("May I?", "Approve"), again=False)
-    screen.show("3", card("May I?", "Approve"), again=False)
-    screen.show("2", Post("May I?"), edit=True, again=False)
-    screen.show("0", Post("A card that this screen never had"), edit=True, again=False)
+    screen.show("1", Post("News"), repeat=False)
+    screen.show("1", Post("News"), repeat=False)
+    screen.show("2", card("May I?", "Approve"), repeat=False)
+    screen.show("3", card("May I?", "Approve"), repeat=False)
+    screen.show("2", Post("May I?"), edit=True, repeat=False)
+    screen.show("0", Post("A card that this screen never had"), edit=True, repeat=False)
     assert capsys.readouterr().out == "News\n\nMay I?\n  1) Approve\n\n"
-    assert [choice.message for choice in screen.cards.meant("1")] == ["3"]
+    assert [choice.message_id for choice in screen.cards.matching("1")] == ["3"]
 
 
 def test_the_answer_to_ones_own_command_counts_from_one(screen):

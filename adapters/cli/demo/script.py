@@ -1,4 +1,4 @@
-"""The demo's files, and the script that stands in for a model. It reads only what a model would."""
+"""The demo's files and its scripted model, which sees only what a real model would."""
 
 import asyncio
 import itertools
@@ -11,9 +11,11 @@ from bot.models.messages import Message, Reply, Request, ToolCall, Usage
 
 MODEL = ModelConfig(name="scripted-stand-in")
 GOAL = "Give every recipe a title until ./check.sh passes"
-ERRAND = "Publish the recipes"
+PUBLISH_REQUEST = "Publish the recipes"
 WATCH = "Tell me when the deploy is live"
-STATUS = "deploy.txt"
+STATUS_FILE = "deploy.txt"
+DEPLOYED = "The deploy is live."
+PUBLISHED, NOT_PUBLISHED = "Published both recipes.", "Then I leave them unpublished."
 
 _PASSED = "all 2 recipes have a title"
 _RECIPES = {"soup": "Simmer leeks and potatoes.\n", "bread": "Knead, rest, bake.\n"}
@@ -26,21 +28,21 @@ echo "{_PASSED}"
 """
 
 
-def furnish(workspace: Path) -> None:
+def create_files(workspace: Path) -> None:
     (workspace / "recipes").mkdir(parents=True)
     for name, method in _RECIPES.items():
         (workspace / "recipes" / f"{name}.md").write_text(method)
-    (workspace / STATUS).write_text("building\n")
+    (workspace / STATUS_FILE).write_text("building\n")
     (workspace / "check.sh").write_text(_CHECK)
     (workspace / "check.sh").chmod(0o755)
 
 
-class StandIn:
-    """`Models`, with no model behind it."""
+class ScriptedModel:
+    """Implements `Models` with scripted replies."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, delay_seconds: float) -> None:
         self.calls = 0
-        self._seconds = seconds
+        self._delay_seconds = delay_seconds
         self._ids = itertools.count(1)
         self._untitled = list(_RECIPES)
 
@@ -57,19 +59,19 @@ class StandIn:
         self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
     ) -> Reply:
         self.calls += 1
-        await asyncio.sleep(self._seconds)
+        await asyncio.sleep(self._delay_seconds)
         return Reply(self._answer(request), Usage(), MODEL.name)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         return ""
 
     async def aclose(self) -> None:
-        """It holds nothing open."""
+        """There is nothing to close."""
 
     def _answer(self, request: Request) -> Message:
         tools = {tool.name for tool in request.tools}
-        woken = max(n for n, message in enumerate(request.messages) if message.role == "user")
-        results = [message.text for message in request.messages[woken:] if message.role == "tool"]
+        last_user = max(n for n, message in enumerate(request.messages) if message.role == "user")
+        results = [m.text for m in request.messages[last_user:] if m.role == "tool"]
         if "verdict" in tools:
             return self._call("verdict", met=True, reason="Both have a title.", evidence=[_PASSED])
         if "finish_goal" in tools:
@@ -78,32 +80,26 @@ class StandIn:
             return self._watch(results)
         if not results:
             return self._call("shell", command="cp -r recipes ../site && ls ../site", outside=True)
-        done = "soup.md" in results[0]
-        return _say("Published both recipes." if done else "Then I leave them unpublished.")
+        return Message("assistant", PUBLISHED if "soup.md" in results[0] else NOT_PUBLISHED)
 
     def _work_on_goal(self, results: list[str]) -> Message:
-        """It titles one recipe a turn, and claims success too early."""
+        """Give one recipe a title each turn, and claim success too early on the first."""
         if not results and self._untitled:
             name = self._untitled.pop(0)
             content = f"# {name.title()}\n\n{_RECIPES[name]}"
             return self._call("write_file", path=f"recipes/{name}.md", content=content)
         if len(results) == 1 and not self._untitled:
             return self._call("shell", command="./check.sh")
+        summary = "Every recipe has a title."
         if len(results) < (2 if self._untitled else 3):
-            return self._call(
-                "finish_goal", summary="Every recipe has a title.", evidence=[_PASSED]
-            )
-        return _say("Every recipe has a title.")
+            return self._call("finish_goal", summary=summary, evidence=[_PASSED])
+        return Message("assistant", summary)
 
     def _watch(self, results: list[str]) -> Message:
         if not results:
-            return self._call("watch", command=f"cat {STATUS}")
-        return _say("The deploy is live." if "live" in results[0] else "HEARTBEAT_OK")
+            return self._call("watch", command=f"cat {STATUS_FILE}")
+        return Message("assistant", DEPLOYED if "live" in results[0] else "HEARTBEAT_OK")
 
     def _call(self, tool: str, **arguments: object) -> Message:
         call = ToolCall(f"call_{next(self._ids)}", tool, json.dumps(arguments))
         return Message("assistant", "", (call,))
-
-
-def _say(text: str) -> Message:
-    return Message("assistant", text)
