@@ -17,7 +17,7 @@ from bot.chat import Address, Inbox, Post, Rejected, TryLater, TurnProgress
 from bot.config import NotifyTarget
 
 TITLE = "keepat"
-SECONDS = 15
+TIMEOUT_SECONDS = 15
 MAX_DESKTOP_CHARACTERS = 500
 MAX_NTFY_BYTES = 4000  # ntfy turns a body of 4,096 bytes into an attachment
 _APPLESCRIPT = (
@@ -71,7 +71,7 @@ class Notify:
         return True
 
 
-def _notifier(text: str) -> list[str]:
+def _desktop_command(text: str) -> list[str]:
     if sys.platform == "darwin":
         return ["osascript", "-e", _APPLESCRIPT, TITLE, text]
     # notify-send reads backslash escapes in the body, and the desktop reads tags in it.
@@ -80,7 +80,7 @@ def _notifier(text: str) -> list[str]:
 
 
 async def _desktop(notice: Notice) -> None:
-    command = _notifier(markup.shorten(notice.text, MAX_DESKTOP_CHARACTERS))
+    command = _desktop_command(markup.shorten(notice.text, MAX_DESKTOP_CHARACTERS))
     if not shutil.which(command[0]):
         raise Rejected(f"this machine has no {command[0]}: install it, or add a target to notify")
     try:
@@ -90,15 +90,16 @@ async def _desktop(notice: Notice) -> None:
     except OSError as failure:
         raise Rejected(f"{command[0]} cannot be run: {failure.strerror}") from None
     try:
-        _, said = await asyncio.wait_for(process.communicate(), SECONDS)
+        _, stderr = await asyncio.wait_for(process.communicate(), TIMEOUT_SECONDS)
     except TimeoutError:
-        raise Rejected(f"{command[0]} did not end within {SECONDS} s") from None
+        raise Rejected(f"{command[0]} did not end within {TIMEOUT_SECONDS} s") from None
     finally:
         if process.returncode is None:
             process.kill()
             await process.wait()
     if process.returncode:
-        raise Rejected(f"{command[0]} failed: {markup.shorten(said.decode(errors='replace'), 200)}")
+        reason = markup.shorten(stderr.decode(errors="replace"), 200)
+        raise Rejected(f"{command[0]} failed: {reason}")
 
 
 async def _ntfy(target: NotifyTarget, notice: Notice) -> None:
@@ -120,7 +121,7 @@ async def _webhook(target: NotifyTarget, notice: Notice, nonce: str) -> None:
 
 
 def signature(secret: str, body: bytes) -> str:
-    """As GitHub signs its webhooks, so that any receiver of those can check it."""
+    """Sign a body as GitHub signs its webhooks, so that any receiver of those can check it."""
     return "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
 
 
@@ -128,8 +129,8 @@ async def _post(name: str, url: str, body: bytes, headers: dict[str, str]) -> No
     """An error never repeats the URL, which is often the only secret."""
     try:
         async with (
-            asyncio.timeout(SECONDS),
-            http.client(SECONDS) as client,
+            asyncio.timeout(TIMEOUT_SECONDS),
+            http.client(TIMEOUT_SECONDS) as client,
             client.stream("POST", url, content=body, headers=headers) as response,
         ):
             status, wait = response.status_code, response.headers.get("Retry-After", "")

@@ -15,8 +15,8 @@ from bot.config import WebhooksConfig
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 2**20
-MAX_REQUESTS = 32  # whose bodies are being read at once
+MAX_BODY_BYTES = 2**20
+MAX_REQUESTS = 32  # requests whose bodies are being read at once
 MAX_CONNECTIONS = 128
 READ_SECONDS = 10  # for the headers, and again for the body; GitHub itself gives up after ten
 MAX_HEADER_CHARACTERS = 256
@@ -26,12 +26,12 @@ RETRY_SECONDS = 30
 async def serve(
     config: WebhooksConfig, accept: Callable[[Hook], bool], health: Callable[[str], None]
 ) -> None:
-    """Listen until cancelled. If that cannot be, tell `health` why, and return."""
+    """Listen until cancelled. If listening is impossible, tell `health` why and return."""
     if not config.secret.strip():
         return health("Webhooks are off: set webhooks.secret, or anyone could wake a loop.")
-    if not (place := _host_and_port(config.listen)):
+    if not (address := _host_and_port(config.listen)):
         return health(f"Webhooks are off: “{config.listen}” is not like 127.0.0.1:8787.")
-    app = web.Application(client_max_size=MAX_BYTES)
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
     handler = _Handler(config.secret, accept)
     app.router.add_post("/hooks/{name}", handler.handle)
     # A compressed body stays as it is: a small one could unpack to any size.
@@ -41,7 +41,7 @@ async def serve(
         assert runner.server
         handlers, connections = runner.server, set[_Connection]()
         server = await asyncio.get_running_loop().create_server(
-            lambda: _Connection(handlers(), connections), *place
+            lambda: _Connection(handlers(), connections), *address
         )
     except OSError as failure:
         health(f"Webhooks are off: cannot listen on {config.listen}: {failure.strerror}.")
@@ -68,15 +68,15 @@ def _host_and_port(listen: str) -> tuple[str, int] | None:
 class _Connection(asyncio.Protocol):
     """Bounds how many connections are open and for how long, which aiohttp leaves to a proxy."""
 
-    def __init__(self, handler: asyncio.Protocol, others: set["_Connection"]) -> None:
-        self._handler, self._others = handler, others
+    def __init__(self, handler: asyncio.Protocol, open_connections: set["_Connection"]) -> None:
+        self._handler, self._open = handler, open_connections
         self._deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        if len(self._others) >= MAX_CONNECTIONS:
+        if len(self._open) >= MAX_CONNECTIONS:
             transport.close()
             return
-        self._others.add(self)
+        self._open.add(self)
         self._deadline = asyncio.get_running_loop().call_later(2 * READ_SECONDS, transport.close)
         self._handler.connection_made(transport)
 
@@ -86,7 +86,7 @@ class _Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         if self._deadline:
             self._deadline.cancel()
-            self._others.discard(self)
+            self._open.discard(self)
             self._handler.connection_lost(exc)
 
 
@@ -97,41 +97,41 @@ class _Handler:
 
     async def handle(self, request: web.Request) -> web.Response:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        bearer = scheme.lower() == "bearer" and _same(token.strip(), self._secret)
+        bearer = scheme.lower() == "bearer" and _equal_secret(token.strip(), self._secret)
         signed = request.headers.get("X-Hub-Signature-256", "")
         if not (bearer or signed):
             return _unauthorized()
         if self._reading.locked():
-            return _answer(429, "Too many requests at once.", retry=1)
+            return _reply(429, "Too many requests at once.", retry=1)
         try:
-            if (request.content_length or 0) > MAX_BYTES:
-                raise web.HTTPRequestEntityTooLarge(MAX_BYTES, request.content_length or 0)
+            if (request.content_length or 0) > MAX_BODY_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
             async with self._reading, asyncio.timeout(READ_SECONDS):
                 body = await request.read()
         except web.HTTPRequestEntityTooLarge:
-            return _answer(413, f"A body is at most {MAX_BYTES:,} bytes.")
+            return _reply(413, f"A body is at most {MAX_BODY_BYTES:,} bytes.")
         except (TimeoutError, ConnectionError):
-            return _answer(408, f"The body did not arrive within {READ_SECONDS} s.")
-        if not (bearer or _same(signed, signature(self._secret, body))):
+            return _reply(408, f"The body did not arrive within {READ_SECONDS} s.")
+        if not (bearer or _equal_secret(signed, signature(self._secret, body))):
             return _unauthorized()
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-            return _answer(415, "Send the body uncompressed.")
+            return _reply(415, "Send the body uncompressed.")
         return self._store(_hook(request, body))
 
     def _store(self, hook: Hook) -> web.Response:
         if max(map(len, (hook.name, hook.delivery, hook.event))) > MAX_HEADER_CHARACTERS:
-            return _answer(400, f"A name or id is at most {MAX_HEADER_CHARACTERS} characters.")
+            return _reply(400, f"A name or id is at most {MAX_HEADER_CHARACTERS} characters.")
         try:
-            taken = self._accept(hook)
+            accepted = self._accept(hook)
         except TryLater as full:
-            return _answer(429, str(full), retry=full.after or RETRY_SECONDS)
+            return _reply(429, str(full), retry=full.after or RETRY_SECONDS)
         except Exception:
             log.exception("A webhook could not be stored")
-            return _answer(503, "The event could not be stored.", retry=RETRY_SECONDS)
-        return _answer(202, "Accepted.") if taken else _answer(404, "No trigger takes that name.")
+            return _reply(503, "The event could not be stored.", retry=RETRY_SECONDS)
+        return _reply(202, "Accepted.") if accepted else _reply(404, "No trigger takes that name.")
 
 
-def _same(given: str, wanted: str) -> bool:
+def _equal_secret(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(errors="surrogateescape"), wanted.encode())
 
 
@@ -148,12 +148,12 @@ def _hook(request: web.Request, body: bytes) -> Hook:
 
 
 def _unauthorized() -> web.Response:
-    response = _answer(401, "Send the secret as a bearer token, or sign with X-Hub-Signature-256.")
+    response = _reply(401, "Send the secret as a bearer token, or sign with X-Hub-Signature-256.")
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
-def _answer(status: int, text: str, retry: float = 0) -> web.Response:
+def _reply(status: int, text: str, retry: float = 0) -> web.Response:
     headers = {"Retry-After": str(math.ceil(retry))} if retry else {}
     response = web.Response(status=status, text=text + "\n", headers=headers)
     response.force_close()  # one request to a connection, so that its deadline cuts off no other

@@ -1,4 +1,4 @@
-"""Classifies Discord's failures, and waits out those that pass."""
+"""Classifies Discord's failures, and retries after the temporary ones."""
 
 import contextlib
 import logging
@@ -15,12 +15,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Discord resets the token of a bot that opens over 1,000 sessions a day: one in 86 seconds.
-LONGEST_WAIT = 90
+MAX_BACKOFF_SECONDS = 90
 
 SLOW_DOWN = "Discord asks the bot to slow down."
 
-_PASSING = {40003, 40004, 40333}
-_CLOSED_CHAT = {
+_TEMPORARY_CODES = {40003, 40004, 40333}
+_UNREACHABLE_CODES = {
     10003: "the channel does not exist",
     40058: "a forum takes messages only in its posts",
     50001: "the bot has no access to the channel",
@@ -44,38 +44,43 @@ class Forbidden(Rejected):
 
 
 class Archived(Rejected):
-    """Nothing in the thread can change until it is reopened."""
+    """The thread is archived, and nothing in it can change until it is reopened."""
 
 
 @contextlib.contextmanager
-def classified() -> Iterator[None]:
+def classify_errors() -> Iterator[None]:
     """Turn whatever a request raises into a `DeliveryError`."""
     try:
         yield
     except discord.LoginFailure as error:
         raise BadToken from error
     except discord.HTTPException as error:
-        raise _refusal(error) from error
+        raise _classify(error) from error
     except (aiohttp.ClientError, OSError) as error:
         # The error's own text can hold a URL, and with it an interaction's token.
         raise TryLater(f"Discord cannot be reached ({type(error).__name__}).") from error
 
 
-def _refusal(error: discord.HTTPException) -> DeliveryError:
+def _classify(error: discord.HTTPException) -> DeliveryError:
     if error.status == 401 and error.code != 50027:  # that code is for an interaction's token
         return BadToken()
-    if error.code in _CLOSED_CHAT:
-        return Unreachable(f"Discord: {_CLOSED_CHAT[error.code]}.")
-    if error.code in _PASSING or (error.status == 403 and not error.code):
+    if error.code in _UNREACHABLE_CODES:
+        return Unreachable(f"Discord: {_UNREACHABLE_CODES[error.code]}.")
+    if error.code in _TEMPORARY_CODES or (error.status == 403 and not error.code):
         return TryLater("Discord is turning the bot's requests away for now.")
-    kind = {50013: Forbidden, 50083: Archived}.get(error.code, Rejected)
-    return kind(f"Discord refused it: {error.text[:300]}")
+    error_type = {50013: Forbidden, 50083: Archived}.get(error.code, Rejected)
+    return error_type(f"Discord refused it: {error.text[:300]}")
+
+
+def log_failure(error: BaseException) -> None:
+    traceback = None if isinstance(error, DeliveryError) else error
+    log.error("A task for Discord failed: %s", error, exc_info=traceback)
 
 
 def no_retries() -> aiohttp.TraceConfig:
-    """Ends a request at its first 429 or 5xx, which discord.py would retry for half a minute."""
+    """A trace that fails a request at its first 429 or 5xx. discord.py would retry for 30 s."""
 
-    async def inspect(
+    async def on_response(
         _session: object, _context: object, end: aiohttp.TraceRequestEndParams
     ) -> None:
         response = end.response
@@ -90,25 +95,25 @@ def no_retries() -> aiohttp.TraceConfig:
             raise TryLater(SLOW_DOWN, float(after) if after else None)
 
     trace = aiohttp.TraceConfig()
-    trace.on_request_end.append(inspect)
+    trace.on_request_end.append(on_response)
     return trace
 
 
-async def persist(
-    clock: Clock, attempt: Callable[[], Awaitable[T]], passing: type[Exception] = TryLater
+async def retry(
+    clock: Clock, attempt: Callable[[], Awaitable[T]], retry_on: type[Exception] = TryLater
 ) -> T:
-    """Repeat an attempt, ever more slowly, for as long as it raises `passing`."""
+    """Repeat `attempt`, with growing waits, for as long as it raises `retry_on`."""
     wait = 1.0
     while True:
         began = clock.now()
         try:
-            with classified():
+            with classify_errors():
                 return await attempt()
-        except passing as error:
-            if clock.now() - began > LONGEST_WAIT:
+        except retry_on as error:
+            if clock.now() - began > MAX_BACKOFF_SECONDS:
                 wait = 1.0
             asked = error.after if isinstance(error, TryLater) else None
-            unforeseen = not isinstance(error, DeliveryError)
-            log.warning("%s Trying again in %g s.", error, asked or wait, exc_info=unforeseen)
+            unexpected = not isinstance(error, DeliveryError)
+            log.warning("%s Trying again in %g s.", error, asked or wait, exc_info=unexpected)
             await clock.sleep(asked or wait)
-            wait = min(wait * 2, LONGEST_WAIT)
+            wait = min(wait * 2, MAX_BACKOFF_SECONDS)

@@ -1,4 +1,4 @@
-"""One connection to Discord's gateway, which passes its events on."""
+"""One connection to Discord's gateway. It routes events to `History` and `Interactions`."""
 
 import functools
 from collections.abc import Callable
@@ -7,18 +7,18 @@ from typing import Any
 import discord
 
 from adapters.discord import menu
-from adapters.discord.failures import no_retries, persist
+from adapters.discord.failures import log_failure, no_retries, retry
 from adapters.discord.history import History
 from adapters.discord.interactions import Interactions
 from adapters.discord.rest import Rest
-from adapters.discord.tasks import Tasks
+from adapters.tasks import BackgroundTasks
 from bot.chat import Inbox
 from scheduler import Clock
 
 # The bot has no use for voice, and discord.py warns about each missing voice library.
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
-_ANSWERED = (
+_HANDLED_INTERACTIONS = (
     discord.InteractionType.application_command,
     discord.InteractionType.component,
     discord.InteractionType.autocomplete,
@@ -35,25 +35,24 @@ class Gateway(discord.Client):
         inbox: Inbox,
         interactions: Interactions,
         people: tuple[int, ...],
-        notice: Callable[[str], None],
+        on_event: Callable[["Gateway", str], None],
     ) -> None:
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True),
             max_messages=None,
-            guild_ready_timeout=0.05,  # a server that comes later is read when it comes
+            guild_ready_timeout=0.05,  # a server that becomes available later is read then
             http_trace=no_retries(),
         )
         self._rest, self._clock, self._inbox = rest, clock, inbox
-        self._interactions, self._people, self._notice = interactions, people, notice
-        self._reading, self._syncing = Tasks(), Tasks()
+        self._interactions, self._people, self._on_event = interactions, people, on_event
+        self._reading, self._syncing = BackgroundTasks(log_failure), BackgroundTasks(log_failure)
         self._history: History
         self._is_closing = False
 
     async def setup_hook(self) -> None:
-        application = self.application_id
-        assert application
-        sync = functools.partial(menu.sync, self._rest, self._inbox, application)
-        self._syncing.start(persist(self._clock, sync))
+        assert self.application_id
+        sync = functools.partial(menu.sync, self._rest, self._inbox, self.application_id)
+        self._syncing.start(retry(self._clock, sync))
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         if not initial:
@@ -74,16 +73,16 @@ class Gateway(discord.Client):
                 self._reading.cancel()
                 self._history = History(self, self._rest, self._clock, self._inbox)
             case "ready", _:
-                self._reading.start(self._history.read_elsewhere(self._people))
+                self._reading.start(self._history.read_unlisted(self._people))
             case "guild_available", [guild]:
                 self._reading.start(self._history.read_server(guild))
             case "guild_unavailable", [guild]:
-                self._history.lost(guild)
+                self._history.mark_unread(guild)
             case "guild_join" | "guild_remove", [guild]:
-                self._history.done(guild.id)
+                self._history.mark_read(guild.id)
             case "message", [message]:
-                self._reading.start(self._history.hear(message))
-            case "interaction", [interaction] if interaction.type in _ANSWERED:
+                self._reading.start(self._history.on_message(message))
+            case "interaction", [interaction] if interaction.type in _HANDLED_INTERACTIONS:
                 self._interactions.start(interaction)
-                self._history.passed(interaction.id)
-        self._notice(event)
+                self._history.skip(interaction.id)
+        self._on_event(self, event)

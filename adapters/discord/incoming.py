@@ -12,13 +12,13 @@ from bot.chat import Address, Attachment, Incoming, Person
 
 Author = discord.User | discord.Member
 
-_SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
-_PHOTOS = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_USER_MESSAGE_TYPES = (discord.MessageType.default, discord.MessageType.reply)
+_PHOTO_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def is_for_bot(message: discord.Message, bot: int) -> bool:
     """Whether a person sent it in a DM, mentioned the bot or its role, or replied to the bot."""
-    if message.author.bot or message.webhook_id or message.type not in _SPOKEN:
+    if message.author.bot or message.webhook_id or message.type not in _USER_MESSAGE_TYPES:
         return False
     role = _own_role(message)
     return (
@@ -49,7 +49,7 @@ def from_message(message: discord.Message, author: Author, bot: int, rest: Rest)
 
 
 def from_interaction(interaction: discord.Interaction) -> Incoming:
-    """A tap, or a slash command. One that is still being typed keeps its trailing space."""
+    """Translate a tap or a slash command. A command still being typed keeps its trailing space."""
     data: Json = dict(interaction.data or {})
     if interaction.message:
         text = command_of(data["custom_id"])
@@ -89,4 +89,4 @@ def _replied_to(message: discord.Message, bot: int) -> str:
 def _kind(message: discord.Message, file: discord.Attachment) -> Literal["file", "photo", "voice"]:
     if message.flags.voice:
         return "voice"
-    return "photo" if file.content_type in _PHOTOS else "file"
+    return "photo" if file.content_type in _PHOTO_TYPES else "file"

@@ -10,89 +10,89 @@ import discord
 from discord.http import Route
 
 from adapters.discord import menu
-from adapters.discord.failures import persist
+from adapters.discord.failures import retry
 from adapters.discord.incoming import from_interaction
-from adapters.discord.parts import EPHEMERAL, NO_EMBEDS, Json, Part, split
+from adapters.discord.parts import EPHEMERAL, NO_EMBEDS, DiscordPart, Json, split
 from adapters.discord.rest import Rest
-from adapters.discord.tasks import Tasks
+from adapters.tasks import BackgroundTasks
 from bot.chat import Ack, Address, Inbox, Incoming, Post, Rejected, Unreachable
 from bot.markup import escape
 from scheduler import Clock
 
 log = logging.getLogger(__name__)
 
-DEFER_AFTER = 1.5  # Discord waits 3 seconds for the first response
-GIVE_UP_AFTER = 14 * 60  # an interaction's token lives for 15 minutes
-_THINKING = "discord.thinking"
+DEFER_SECONDS = 1.5  # Discord waits 3 seconds for the first response
+GIVE_UP_SECONDS = 14 * 60  # an interaction's token lives for 15 minutes
+_THINKING_KEY = "discord.thinking"
 
 
 class Callback(enum.IntEnum):
     MESSAGE = 4
     THINKING = 5
-    QUIET = 6
-    CHOICES = 8
+    DEFERRED = 6  # acknowledges a tap, and shows nothing
+    AUTOCOMPLETE = 8
 
 
 class Response:
-    """One interaction's response. Whoever holds the lock first decides what it is."""
+    """One interaction's response. The first method to take the lock decides its type."""
 
     def __init__(self, rest: Rest, interaction: discord.Interaction) -> None:
         self._rest = rest
         self._interaction = interaction
         self._lock = asyncio.Lock()
-        self.hook = f"{interaction.application_id}/{interaction.token}"
-        self.first: Callback | None = None
-        self.over = asyncio.Event()
+        self.webhook = f"{interaction.application_id}/{interaction.token}"
+        self.sent_type: Callback | None = None
+        self.finished = asyncio.Event()
 
     @property
     def will_think(self) -> bool:
         """Whether deferring it now would show "thinking…" in the chat."""
-        return self.first is None and not self._interaction.message
+        return self.sent_type is None and not self._interaction.message
 
     async def defer(self) -> None:
         async with self._lock:
-            if self.first is None:
-                await self.begin(Callback.QUIET if self._interaction.message else Callback.THINKING)
+            if self.sent_type is None:
+                await self.callback(Callback.THINKING if self.will_think else Callback.DEFERRED)
 
     async def whisper(self, text: str) -> None:
         body = split(Post(escape(text)))[0].body() | {"flags": EPHEMERAL | NO_EMBEDS}
         async with self._lock:
-            thinking = self.first is Callback.THINKING and not self.over.is_set()
-            self.over.set()
-            if self.first is None:
-                await self.begin(Callback.MESSAGE, body)
+            thinking = self.sent_type is Callback.THINKING and not self.finished.is_set()
+            self.finished.set()
+            if self.sent_type is None:
+                await self.callback(Callback.MESSAGE, body)
                 return
-            # A follow-up to "thinking…" would take its place, for all to see.
+            # A follow-up would replace "thinking…" and be public, so that is edited first.
             if thinking:
-                await self._rest.call(_original("PATCH", self.hook), {"content": "…"})
+                await self._rest.call(_original_route("PATCH", self.webhook), {"content": "…"})
             try:
-                await self._rest.call(_webhook("POST", self.hook), body)
+                await self._rest.call(_webhook_route("POST", self.webhook), body)
             finally:
                 if thinking:
-                    await self._rest.call(_original("DELETE", self.hook))
+                    await self._rest.call(_original_route("DELETE", self.webhook))
 
-    async def answer(self, part: Part, body: Json) -> str | None:
-        """Make a part the response and return its id, or None if it cannot be that."""
+    async def answer(self, part: DiscordPart, body: Json) -> str | None:
+        """Send a part as the response and return its id, or None if it must be a plain message."""
         async with self._lock:
-            if self.over.is_set():
+            if self.finished.is_set():
                 return None
             message = None
             with contextlib.suppress(Rejected, Unreachable):
-                if self.first is None:
-                    made = await self.begin(Callback.MESSAGE, body | {"flags": part.flags}, part)
-                    message = made.get("resource", {}).get("message")
-                    message = message or await self._rest.call(_original("GET", self.hook))
-                elif self._can_become(part):
-                    route = _original("PATCH", self.hook)
+                if self.sent_type is None:
+                    sent = await self.callback(Callback.MESSAGE, body | {"flags": part.flags}, part)
+                    message = sent.get("resource", {}).get("message")
+                    message = message or await self._rest.call(_original_route("GET", self.webhook))
+                elif self._can_edit_into(part):
+                    route = _original_route("PATCH", self.webhook)
                     message = await self._rest.call(route, body | {"flags": NO_EMBEDS}, part.file)
-            self.over.set()
+            self.finished.set()
             return str(message["id"]) if message else None
 
-    async def begin(
-        self, kind: Callback, data: Json | None = None, part: Part | None = None
+    async def callback(
+        self, kind: Callback, data: Json | None = None, part: DiscordPart | None = None
     ) -> Json:
-        # Noted beforehand: if Discord's reply is lost, the next try edits and does not double.
-        self.first = kind
+        # Set before the call: if the reply is lost, the next try edits and does not send twice.
+        self.sent_type = kind
         route = Route(
             "POST",
             "/interactions/{webhook_id}/{webhook_token}/callback",
@@ -103,24 +103,24 @@ class Response:
         file = part.file if part else None
         return await self._rest.call(route, body, file, with_response="true") or {}
 
-    def _can_become(self, part: Part) -> bool:
-        # After QUIET the original is the card that was tapped; and an edit pings nobody.
-        return self.first is Callback.MESSAGE or (
-            self.first is Callback.THINKING and not part.mentions
+    def _can_edit_into(self, part: DiscordPart) -> bool:
+        # After DEFERRED the original is the card that was tapped. An edit pings nobody.
+        return self.sent_type is Callback.MESSAGE or (
+            self.sent_type is Callback.THINKING and not part.mentions
         )
 
 
 class Interactions:
     """The interactions that still wait for their response. They outlive a gateway session."""
 
-    def __init__(self, rest: Rest, clock: Clock, inbox: Inbox, tasks: Tasks) -> None:
+    def __init__(self, rest: Rest, clock: Clock, inbox: Inbox, tasks: BackgroundTasks) -> None:
         self._rest, self._clock, self._inbox, self._tasks = rest, clock, inbox, tasks
         self._open: dict[tuple[Address, str], Response] = {}
-        self._thinking = set(inbox.get_setting(_THINKING).split())
-        for hook in self._thinking:  # left behind by the last process
-            tasks.start(self._stop_thinking(hook))
+        self._thinking = set(inbox.get_setting(_THINKING_KEY).split())
+        for webhook in self._thinking:  # left behind by the last process
+            tasks.start(self._stop_thinking(webhook))
 
-    def awaiting(self, address: Address, key: str) -> Response | None:
+    def open_response(self, address: Address, key: str) -> Response | None:
         return self._open.get((address, key))
 
     def start(self, interaction: discord.Interaction) -> None:
@@ -129,16 +129,17 @@ class Interactions:
     async def _handle(self, interaction: discord.Interaction) -> None:
         incoming, response = from_interaction(interaction), Response(self._rest, interaction)
         if interaction.type is discord.InteractionType.autocomplete:
-            await response.begin(Callback.CHOICES, {"choices": menu.choices(self._inbox, incoming)})
+            choices = menu.choices(self._inbox, incoming)
+            await response.callback(Callback.AUTOCOMPLETE, {"choices": choices})
             return
         self._open[incoming.address, incoming.key] = response
         deadlines = self._tasks.start(self._keep_deadlines(response))
         try:
-            receipt = await self._receive(incoming)
-            if receipt.whisper:
-                await response.whisper(receipt.whisper)
-            elif receipt.answered:
-                await response.over.wait()
+            ack = await self._receive(incoming)
+            if ack.whisper:
+                await response.whisper(ack.whisper)
+            elif ack.answered:
+                await response.finished.wait()
             elif incoming.pressed:
                 await response.defer()
             else:
@@ -146,8 +147,8 @@ class Interactions:
         finally:
             deadlines.cancel()
             self._open.pop((incoming.address, incoming.key), None)
-            if response.hook in self._thinking:
-                self._tasks.start(self._stop_thinking(response.hook))
+            if response.webhook in self._thinking:
+                self._tasks.start(self._stop_thinking(response.webhook))
 
     async def _receive(self, incoming: Incoming) -> Ack:
         try:
@@ -157,36 +158,36 @@ class Interactions:
             return Ack(whisper="I could not save that, so nothing was done. Try again.")
 
     async def _keep_deadlines(self, response: Response) -> None:
-        await self._clock.sleep(DEFER_AFTER)
+        await self._clock.sleep(DEFER_SECONDS)
         self._tasks.start(self._defer(response))
-        await self._clock.sleep(GIVE_UP_AFTER)
-        response.over.set()
+        await self._clock.sleep(GIVE_UP_SECONDS)
+        response.finished.set()
 
     async def _defer(self, response: Response) -> None:
         if response.will_think:
-            self._thinking.add(response.hook)
+            self._thinking.add(response.webhook)
         await response.defer()
-        if response.hook in self._thinking:
-            self._inbox.set_setting(_THINKING, " ".join(self._thinking))
+        if response.webhook in self._thinking:
+            self._inbox.set_setting(_THINKING_KEY, " ".join(self._thinking))
 
-    async def _stop_thinking(self, hook: str) -> None:
-        """Take "thinking…" away, unless an answer has replaced it."""
+    async def _stop_thinking(self, webhook: str) -> None:
+        """Delete the "thinking…" message, unless an answer has replaced it."""
 
-        async def withdraw() -> None:
-            message = await self._rest.call(_original("GET", hook))
+        async def delete_if_empty() -> None:
+            message = await self._rest.call(_original_route("GET", webhook))
             if not message["content"] and not message["attachments"]:
-                await self._rest.call(_original("DELETE", hook))
+                await self._rest.call(_original_route("DELETE", webhook))
 
         with contextlib.suppress(Rejected, Unreachable):
-            await persist(self._clock, withdraw)
-        self._thinking.discard(hook)
-        self._inbox.set_setting(_THINKING, " ".join(self._thinking))
+            await retry(self._clock, delete_if_empty)
+        self._thinking.discard(webhook)
+        self._inbox.set_setting(_THINKING_KEY, " ".join(self._thinking))
 
 
-def _webhook(method: str, hook: str, tail: str = "") -> Route:
-    application, token = hook.split("/")
+def _webhook_route(method: str, webhook: str, tail: str = "") -> Route:
+    application, token = webhook.split("/")
     path = "/webhooks/{webhook_id}/{webhook_token}" + tail
     return Route(method, path, webhook_id=application, webhook_token=token)
 
 
-_original = functools.partial(_webhook, tail="/messages/@original")
+_original_route = functools.partial(_webhook_route, tail="/messages/@original")

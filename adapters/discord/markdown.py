@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-BLANK = "\u200b"  # a space of no width: it parts backticks, and fills what may not be empty
+ZERO_WIDTH_SPACE = "\u200b"  # separates backticks, and fills a text that may not be empty
 
 _FENCE = re.compile(r"(?P<indent> *)(?P<fence>`{3,}(?=[^`]*$)|~{3,}) *(?P<language>[\w+.#-]*)")
 _DIVIDER = re.compile(r"(?=.*\|) *+\|? *+:?-++:? *+(\| *+:?-++:? *+)*+\|? *+")
@@ -25,28 +25,28 @@ _ATOM = re.compile(rf"\\.|{_CODE}|.", re.DOTALL)
 Cutter = Callable[[str, int], Iterable[str]]
 
 
-class _Code(Struct, frozen=True):
+class _CodeBlock(Struct, frozen=True):
     language: str
     text: str
 
 
-def size(text: str) -> int:
-    """The length in UTF-16 units, which is never less than the count of characters."""
+def utf16_length(text: str) -> int:
+    """The length in UTF-16 units, which is never less than the number of characters."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def pieces(markdown: str, room: int) -> list[str]:
+def split_markdown(markdown: str, room: int) -> list[str]:
     """The text in pieces of at most `room`, cut between blocks wherever a block fits."""
     fitted: list[str] = []
     for block in _blocks(re.split(r"\r?\n", markdown)):
-        if isinstance(block, _Code):
+        if isinstance(block, _CodeBlock):
             fitted += _fenced(block, room - 1)
         else:
             fitted += _fit(block, room - 1, (_lines, _words, _atoms))
     return [piece.strip("\n").rstrip() for piece in _pack(fitted, room) if piece.strip()]
 
 
-def _blocks(lines: list[str]) -> Iterator[str | _Code]:
+def _blocks(lines: list[str]) -> Iterator[str | _CodeBlock]:
     """Code blocks, and paragraphs with the line ends that follow them."""
     paragraph: list[str] = []
     rest = iter(lines)
@@ -58,11 +58,11 @@ def _blocks(lines: list[str]) -> Iterator[str | _Code]:
             yield _prose(paragraph)
             paragraph = []
         if opening:
-            yield _code(opening, rest)
+            yield _read_code_block(opening, rest)
     yield _prose(paragraph)
 
 
-def _code(opening: re.Match[str], rest: Iterator[str]) -> _Code:
+def _read_code_block(opening: re.Match[str], rest: Iterator[str]) -> _CodeBlock:
     indent, fence, language = opening.groups()
     closing = re.compile(rf" {{0,{len(indent) + 3}}}{fence}{fence[0]}*\s*")
     lines = []
@@ -71,19 +71,19 @@ def _code(opening: re.Match[str], rest: Iterator[str]) -> _Code:
             break
         lines.append(line.removeprefix(indent))
     # Discord has no longer fence: any three backticks end a block.
-    text = re.sub("``(?=`)", "``" + BLANK, "\n".join(lines))
-    return _Code(language[:20] if language.isascii() else "", text)
+    text = re.sub("``(?=`)", "``" + ZERO_WIDTH_SPACE, "\n".join(lines))
+    return _CodeBlock(language[:20] if language.isascii() else "", text)
 
 
-def _fenced(code: _Code, room: int) -> list[str]:
+def _fenced(code: _CodeBlock, room: int) -> list[str]:
     opening, closing = f"```{code.language}\n", "\n```"
     texts = _fit(code.text, room - len(opening + closing), (_lines, _characters))
-    texts = [text.strip("\n") for text in texts if text.strip()] or [BLANK]
+    texts = [text.strip("\n") for text in texts if text.strip()] or [ZERO_WIDTH_SPACE]
     return [f"{opening}{text}{closing}\n" for text in texts]
 
 
 def _prose(lines: list[str]) -> str:
-    return "".join(_line(line) + "\n" for line in _without_tables(lines))
+    return "".join(_convert_line(line) + "\n" for line in _without_tables(lines))
 
 
 def _without_tables(lines: list[str]) -> Iterator[str]:
@@ -110,35 +110,35 @@ def _cells(row: str) -> list[str]:
     return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
 
 
-def _line(line: str) -> str:
+def _convert_line(line: str) -> str:
     if _RULE.fullmatch(line):
         return "─" * 12
     if heading := _SMALL_HEADING.fullmatch(line):
         line = f"### {heading[1]}"
     line = _BULLET.sub(lambda m: m[1] + {None: "- ", " ": "- ☐ "}.get(m[2], "- ☑ "), line)
-    return _INLINE.sub(_inline, line)
+    return _INLINE.sub(_convert_inline, line)
 
 
-def _inline(found: re.Match[str]) -> str:
+def _convert_inline(found: re.Match[str]) -> str:
     if found["escaped"]:
         return found[0]
     if found["code"]:
-        return _span(found["code"])
+        return _code_span(found["code"])
     if found["url"]:  # Discord takes a backslash in a link for a part of the address
         return re.sub(r"\\([_~$&\[\]])|(\\.)", r"\1\2", found["url"])
     return "" if found["image"] else "".join("\\" + mark for mark in found[0])
 
 
-def _span(code: str) -> str:
+def _code_span(code: str) -> str:
     """Inline code within one or two backticks, since three would open a block."""
     if "`" not in code:
         return f"`{code}`"
-    return f"`` {re.sub('`(?=`)', '`' + BLANK, code.strip(' '))} ``"
+    return f"`` {re.sub('`(?=`)', '`' + ZERO_WIDTH_SPACE, code.strip(' '))} ``"
 
 
 def _fit(text: str, room: int, cutters: Sequence[Cutter]) -> list[str]:
-    """Cut with the first cutter, and with the next whatever is still too long."""
-    if size(text) <= room:
+    """Cut the text with the first cutter, and whatever is still too long with the next ones."""
+    if utf16_length(text) <= room:
         return [text]
     cut, *finer = cutters
     return _pack((bit for part in cut(text, room) for bit in _fit(part, room, finer)), room)
@@ -147,11 +147,11 @@ def _fit(text: str, room: int, cutters: Sequence[Cutter]) -> list[str]:
 def _pack(bits: Iterable[str], room: int) -> list[str]:
     packed, used = [""], 0
     for bit in bits:
-        if used + size(bit) > room:
+        if used + utf16_length(bit) > room:
             packed.append("")
             used = 0
         packed[-1] += bit
-        used += size(bit)
+        used += utf16_length(bit)
     return packed
 
 
@@ -168,9 +168,9 @@ def _characters(text: str, _room: int) -> str:
 
 
 def _atoms(word: str, room: int) -> Iterator[str]:
-    """Characters, each with its backslash; and inline code, reopened if it has to be cut."""
+    """Yield characters, each with its backslash, and code spans, split if they are too long."""
     for atom in _ATOM.finditer(word):
-        if size(atom[0]) <= room:
+        if utf16_length(atom[0]) <= room:
             yield atom[0]
         else:
-            yield from (_span(bit) + " " for bit in _pack(atom["code"], room - 7))
+            yield from (_code_span(bit) + " " for bit in _pack(atom["code"], room - 7))

@@ -9,25 +9,25 @@ from adapters.discord.parts import Json
 from adapters.discord.rest import Rest
 from bot.chat import Inbox, Incoming, MenuItem
 
-_SYNCED = "discord.commands"
-MAX_CHOICES, MAX_CHOICE = 25, 100
+_DIGEST_KEY = "discord.commands"
+MAX_CHOICES, MAX_LENGTH = 25, 100
 
 
 async def sync(rest: Rest, inbox: Inbox, application: int) -> None:
-    """Register the commands, unless this application already has these very ones."""
+    """Register the commands, unless they have not changed since the last registration."""
     route = Route("PUT", "/applications/{application}/commands", application=application)
     commands = [_command(item) for item in inbox.menu()]
     digest = hashlib.sha256(json.dumps([route.url, commands]).encode()).hexdigest()
-    if inbox.get_setting(_SYNCED) != digest:
+    if inbox.get_setting(_DIGEST_KEY) != digest:
         await rest.call(route, commands)
-        inbox.set_setting(_SYNCED, digest)
+        inbox.set_setting(_DIGEST_KEY, digest)
 
 
 def choices(inbox: Inbox, typed: Incoming) -> list[Json]:
     """A choice replaces the option's whole text, so one that is too long is left out."""
     lines = inbox.suggest(typed.address, typed.person, typed.text)
     values = dict.fromkeys(line.partition(" ")[2].strip() for line in lines)
-    return [{"name": v, "value": v} for v in values if 0 < len(v) <= MAX_CHOICE][:MAX_CHOICES]
+    return [{"name": v, "value": v} for v in values if 0 < len(v) <= MAX_LENGTH][:MAX_CHOICES]
 
 
 def _command(item: MenuItem) -> Json:

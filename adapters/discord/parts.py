@@ -6,22 +6,22 @@ from typing import Any
 
 from msgspec import Struct
 
-from adapters.discord.markdown import BLANK, pieces
+from adapters.discord.markdown import ZERO_WIDTH_SPACE, split_markdown
 from bot.chat import Button, File, Post
 from bot.markup import shorten
 
 Json = dict[str, Any]
 
-MAX_TEXT = 2000
+MAX_TEXT_UNITS = 2000
 MAX_MENTIONS = 20
-MAX_LABEL = 80
+MAX_LABEL_CHARACTERS = 80
 ROWS = PER_ROW = 5
 NO_EMBEDS, EPHEMERAL, SILENT = 1 << 2, 1 << 6, 1 << 12
 
-_TWIN = "␟"  # with a number, it tells apart two buttons that have one command
+_DUPLICATE_MARK = "␟"  # followed by a number, it tells apart buttons that share a command
 
 
-class Part(Struct, frozen=True):
+class DiscordPart(Struct, frozen=True):
     """One message. `text` leaves room for a line of `mentions`."""
 
     text: str
@@ -36,38 +36,39 @@ class Part(Struct, frozen=True):
         return NO_EMBEDS | (SILENT if self.silent else 0)
 
     def body(self, users: Sequence[str] = (), roles: Sequence[str] = ()) -> Json:
-        """What both a new message and an edit carry. Only `users` and `roles` are pinged."""
+        """The JSON that a new message and an edit share. Only `users` and `roles` are pinged."""
         pings = " ".join([*(f"<@{user}>" for user in users), *(f"<@&{role}>" for role in roles)])
         content = "\n".join(filter(None, (self.text, pings)))
         return {
-            "content": content or ("" if self.file else BLANK),
+            "content": content or ("" if self.file else ZERO_WIDTH_SPACE),
             "components": _rows(self.buttons),
             "attachments": [{"id": 0, "filename": self.file.name}] if self.file else [],
             "allowed_mentions": {"parse": [], "users": list(users), "roles": list(roles)},
         }
 
 
-def split(post: Post) -> list[Part]:
+def split(post: Post) -> list[DiscordPart]:
     mentions = tuple(dict.fromkeys(post.mentions))[:MAX_MENTIONS]
-    room = MAX_TEXT - sum(len(f" <@&{who}>") for who in mentions)
-    *leading, last = pieces(post.text, room) or [""]
+    room = MAX_TEXT_UNITS - sum(len(f" <@&{who}>") for who in mentions)
+    *leading, last = split_markdown(post.text, room) or [""]
     parts = [
-        Part(text, silent=post.silent, answers="" if n else post.answers)
+        DiscordPart(text, silent=post.silent, answers="" if n else post.answers)
         for n, text in enumerate(leading)
     ]
     answers = "" if parts else post.answers
-    return [*parts, Part(last, post.buttons, post.file, post.silent, mentions, answers)]
+    return [*parts, DiscordPart(last, post.buttons, post.file, post.silent, mentions, answers)]
 
 
 def command_of(custom_id: str) -> str:
-    return re.sub(rf"{_TWIN}\d+$", "", custom_id)
+    return re.sub(rf"{_DUPLICATE_MARK}\d+$", "", custom_id)
 
 
 def _rows(buttons: Sequence[Button]) -> list[Json]:
-    made: list[Json] = []
+    cells: list[Json] = []
     for n, button in enumerate(buttons[: ROWS * PER_ROW]):
         taken = any(earlier.command == button.command for earlier in buttons[:n])
-        custom_id = f"{button.command}{_TWIN}{n}" if taken else button.command
-        label = shorten(button.label, MAX_LABEL) or "…"
-        made.append({"type": 2, "style": 2, "label": label, "custom_id": custom_id})
-    return [{"type": 1, "components": made[n : n + PER_ROW]} for n in range(0, len(made), PER_ROW)]
+        custom_id = f"{button.command}{_DUPLICATE_MARK}{n}" if taken else button.command
+        label = shorten(button.label, MAX_LABEL_CHARACTERS) or "…"
+        cells.append({"type": 2, "style": 2, "label": label, "custom_id": custom_id})
+    rows = (cells[n : n + PER_ROW] for n in range(0, len(cells), PER_ROW))
+    return [{"type": 1, "components": row} for row in rows]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import Callable
 
 import discord
@@ -9,13 +10,14 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
+from adapters.discord import failures
 from adapters.discord.config import DiscordConfig
-from adapters.discord.failures import Archived, BadToken, Forbidden, classified, persist
+from adapters.discord.failures import Archived, BadToken, Forbidden, classify_errors, retry
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Interactions
-from adapters.discord.parts import Json, Part, split
+from adapters.discord.parts import DiscordPart, Json, split
 from adapters.discord.rest import Rest
-from adapters.discord.tasks import Tasks
+from adapters.tasks import BackgroundTasks
 from bot.chat import Address, File, Inbox, Post, Rejected, TryLater, TurnProgress, Unreachable
 from scheduler import Clock
 
@@ -27,7 +29,7 @@ PERMISSIONS = {
     "Send Messages in Threads": 1 << 38,
     "Pin Messages": 1 << 51,
 }
-_FATAL = {
+_FATAL_CLOSE_CODES = {
     4010: "an invalid shard",
     4011: "the bot is in too many servers for one connection",
     4012: "an outdated version of the gateway",
@@ -44,7 +46,7 @@ _ACCESS_EVENTS = {
     "thread_join",
     "thread_update",
 }
-_ROLES_WAIT = 3  # seconds that a post with mentions waits, at start, to learn the servers' roles
+_ROLES_WAIT_SECONDS = 3  # how long a post with mentions waits, at start, to learn the roles
 
 
 class Discord:
@@ -60,21 +62,17 @@ class Discord:
         self._config, self._clock, self._announce = config, clock, announce
         self._token = config.token.strip().removeprefix("Bot ")
         self._rest = Rest(self._token, clock)
-        self._tasks = Tasks()
+        self._tasks = BackgroundTasks(failures.log_failure)
         self._interactions: Interactions | None = None
-        self._gateway: Gateway | None = None  # the latest that was ready: it knows the roles
+        self._gateway: Gateway | None = None  # the last one that became ready; it knows the roles
         self._ready = asyncio.Event()
-        self._closed_chats: set[Address] = set()
+        self._unreachable: set[Address] = set()
 
     async def listen(self, inbox: Inbox) -> None:
-        self._interactions = interactions = Interactions(
-            self._rest, self._clock, inbox, self._tasks
-        )
+        self._interactions = Interactions(self._rest, self._clock, inbox, self._tasks)
+        connect = functools.partial(self._connect, inbox, self._interactions)
         try:
-            problem = await persist(
-                self._clock, lambda: self._connect(inbox, interactions), Exception
-            )
-            inbox.health(self.name, problem)
+            inbox.health(self.name, await retry(self._clock, connect, Exception))
         finally:
             await self._tasks.aclose()
 
@@ -82,12 +80,12 @@ class Discord:
         await self._tasks.aclose()
         await self._rest.aclose()
 
-    def split(self, post: Post) -> list[Part]:
+    def split(self, post: Post) -> list[DiscordPart]:
         return split(post)
 
-    async def send(self, address: Address, part: Part, nonce: str) -> str:
+    async def send(self, address: Address, part: DiscordPart, nonce: str) -> str:
         body = await self._body(address, part)
-        response = self._interactions and self._interactions.awaiting(address, part.answers)
+        response = self._interactions and self._interactions.open_response(address, part.answers)
         if response and (answer := await response.answer(part, body)):
             return answer
         body |= {"flags": part.flags, "nonce": nonce, "enforce_nonce": True}
@@ -95,11 +93,11 @@ class Discord:
             return str((await self._call("POST", address, "/messages", body, part.file))["id"])
         except Forbidden as error:
             if part.file:
-                raise _lacks("Attach Files") from error
-            self._closed_chats.add(address)
-            raise Unreachable(str(_lacks("Send Messages (or Send Messages in Threads)"))) from error
+                raise Rejected(_missing("Attach Files")) from error
+            self._unreachable.add(address)
+            raise Unreachable(_missing("Send Messages (or Send Messages in Threads)")) from error
 
-    async def edit(self, address: Address, message: str, part: Part) -> None:
+    async def edit(self, address: Address, message: str, part: DiscordPart) -> None:
         body = await self._body(address, part)
         await self._call("PATCH", address, "/messages/{message}", body, part.file, message)
 
@@ -110,7 +108,7 @@ class Discord:
         try:
             await self._call("PUT", address, "/messages/pins/{message}", message=message)
         except Forbidden as error:
-            raise _lacks("Pin Messages") from error
+            raise Rejected(_missing("Pin Messages")) from error
 
     async def show(self, address: Address, activity: TurnProgress) -> bool:
         if not activity.over:  # "typing" cannot be ended: it stops at a message, or in 10 seconds
@@ -121,20 +119,14 @@ class Discord:
         """Stay connected. Raise if a new connection may help; else return what is wrong."""
         config = self._config
         people = (*config.owners, *config.approvers, *config.members)
-        gateway = Gateway(
-            self._rest,
-            self._clock,
-            inbox,
-            interactions,
-            people,
-            lambda event: self._notice(event, gateway, inbox),
-        )
+        on_event = functools.partial(self._on_event, inbox)
+        gateway = Gateway(self._rest, self._clock, inbox, interactions, people, on_event)
         try:
-            with classified():
+            with classify_errors():
                 async with gateway:
                     await gateway.start(self._token, reconnect=False)
         except discord.ConnectionClosed as closed:
-            if why := _FATAL.get(closed.code):
+            if why := _FATAL_CLOSE_CODES.get(closed.code):
                 return (
                     f"Discord closed the connection for good ({closed.code}: {why}). "
                     "Check the application in the Developer Portal, upgrade keepat, and restart it."
@@ -145,10 +137,10 @@ class Discord:
             pass
         else:
             raise TryLater("Discord closed the connection.")
-        self._rest.rejected = True
+        self._rest.token_rejected = True
         return str(BadToken())
 
-    def _notice(self, event: str, gateway: Gateway, inbox: Inbox) -> None:
+    def _on_event(self, inbox: Inbox, gateway: Gateway, event: str) -> None:
         if event == "ready":
             self._gateway = gateway
             if not self._ready.is_set():
@@ -156,24 +148,24 @@ class Discord:
                 inbox.health(self.name, "")
                 if not gateway.guilds:
                     self._announce(_invitation(gateway.application_id))
-        while event in _ACCESS_EVENTS and self._closed_chats:
-            inbox.reachable(self._closed_chats.pop())
+        while event in _ACCESS_EVENTS and self._unreachable:
+            inbox.reachable(self._unreachable.pop())
 
-    async def _body(self, address: Address, part: Part) -> Json:
+    async def _body(self, address: Address, part: DiscordPart) -> Json:
         if part.file and len(part.file.content) > self.file_limit:
             raise Rejected(f"{part.file.name} is over Discord's {self.file_limit >> 20} MB.")
         if not part.mentions:
             return part.body()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._ready.wait(), _ROLES_WAIT)
+            await asyncio.wait_for(self._ready.wait(), _ROLES_WAIT_SECONDS)
         guilds = self._gateway.guilds if self._gateway else ()
         users, roles = [], []
         for who in part.mentions:
-            home = next((guild for guild in guilds if guild.get_role(int(who))), None)
-            if home is None:
+            server = next((guild for guild in guilds if guild.get_role(int(who))), None)
+            if server is None:
                 users.append(who)
-            elif home.get_channel_or_thread(int(address.id)) and int(who) != home.id:
-                roles.append(who)  # but not another server's, nor @everyone, which has its id
+            elif server.get_channel_or_thread(int(address.id)) and int(who) != server.id:
+                roles.append(who)  # never another server's role, or @everyone (the server's id)
         return part.body(users, roles)
 
     async def _call(
@@ -189,19 +181,19 @@ class Discord:
         route = Route(method, channel + path, channel_id=address.id, message=message)
         try:
             try:
-                made: Json = await self._rest.call(route, body, file)
+                result: Json = await self._rest.call(route, body, file)
             except Archived:
                 reopen = Route("PATCH", channel, channel_id=address.id)
                 await self._rest.call(reopen, {"archived": False})
-                made = await self._rest.call(route, body, file)
+                result = await self._rest.call(route, body, file)
         except Unreachable:
-            self._closed_chats.add(address)
+            self._unreachable.add(address)
             raise
-        return made
+        return result
 
 
-def _lacks(permission: str) -> Rejected:
-    return Rejected(f"Discord: the bot needs the {permission} permission in this channel.")
+def _missing(permission: str) -> str:
+    return f"Discord: the bot needs the {permission} permission in this channel."
 
 
 def _invitation(application: int | None) -> str:

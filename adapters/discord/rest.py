@@ -1,4 +1,4 @@
-"""Calls Discord's HTTP API, whatever state the gateway is in, and never waits to do so.
+"""Calls Discord's HTTP API, whatever state the gateway is in. A rate limit raises `TryLater`.
 
 discord.py's own client sleeps through a rate limit, even after a message has gone out. That would
 hold up the outbox's other chats, and the record that the message was sent.
@@ -13,13 +13,13 @@ import aiohttp
 import discord
 from discord.http import Route, json_or_text
 
-from adapters.discord.failures import SLOW_DOWN, BadToken, classified, no_retries
+from adapters.discord.failures import SLOW_DOWN, BadToken, classify_errors, no_retries
 from bot.chat import File, TryLater
 from bot.errors import Refusal
 from scheduler import Clock
 
 TIMEOUT = aiohttp.ClientTimeout(total=120, connect=10, sock_read=30)
-DOWNLOAD_LIMIT = 25 * 2**20
+MAX_DOWNLOAD_BYTES = 25 * 2**20
 USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
 
 
@@ -27,42 +27,42 @@ class Rest:
     def __init__(self, token: str, clock: Clock) -> None:
         self._token, self._clock = token, clock
         self._session: aiohttp.ClientSession | None = None
-        self._buckets: dict[str, str] = {}  # routes that share a name share an allowance
-        self._spent: dict[tuple[str, str], float] = {}  # until when, for a bucket in a channel
-        self.rejected = False  # Discord bans an address that goes on using a bad token
+        self._buckets: dict[str, str] = {}  # by route; routes in one bucket share a rate limit
+        self._reset_at: dict[tuple[str, str], float] = {}  # by bucket and channel
+        self.token_rejected = False  # Discord bans an address that goes on using a bad token
 
     async def call(
         self, route: Route, body: object = None, file: File | None = None, **query: str
     ) -> Any:
-        if self.rejected:
+        if self.token_rejected:
             raise BadToken
-        if (wait := self._spent.get(self._allowance(route), 0) - self._clock.now()) > 0:
+        if (wait := self._reset_at.get(self._limit_key(route), 0) - self._clock.now()) > 0:
             raise TryLater(SLOW_DOWN, wait)
         payload: dict[str, Any] = {"data": _form(body, file)} if file else {"json": body}
         headers = {"Authorization": f"Bot {self._token}"}
         try:
-            with classified():
-                async with self._open().request(
+            with classify_errors():
+                async with self._http().request(
                     route.method, route.url, params=query, headers=headers, **payload
                 ) as response:
-                    self._note_allowance(route, response)
+                    self._note_rate_limit(route, response)
                     answer = await json_or_text(response)
                     if not response.ok:
                         raise discord.HTTPException(response, answer)
                     return answer
         except BadToken:
-            self.rejected = True
+            self.token_rejected = True
             raise
 
     async def download(self, attachment: discord.Attachment) -> bytes:
         name = attachment.filename
-        if attachment.size > DOWNLOAD_LIMIT:
+        if attachment.size > MAX_DOWNLOAD_BYTES:
             raise Refusal(
-                f"{name} is over {DOWNLOAD_LIMIT >> 20} MB, the most that I take from Discord. "
+                f"{name} is over {MAX_DOWNLOAD_BYTES >> 20} MB, the most that I take from Discord. "
                 "Put it in the workspace, or send a link to it."
             )
-        with classified():
-            async with self._open().get(attachment.url) as response:
+        with classify_errors():
+            async with self._http().get(attachment.url) as response:
                 if not response.ok:
                     raise Refusal(f"Discord no longer has {name}. Send it again.")
                 return await response.read()
@@ -72,27 +72,27 @@ class Rest:
             self._session = None
             await session.close()
 
-    def _open(self) -> aiohttp.ClientSession:
+    def _http(self) -> aiohttp.ClientSession:
         self._session = self._session or aiohttp.ClientSession(
             headers={"User-Agent": USER_AGENT}, timeout=TIMEOUT, trace_configs=[no_retries()]
         )
         return self._session
 
-    def _allowance(self, route: Route) -> tuple[str, str]:
+    def _limit_key(self, route: Route) -> tuple[str, str]:
         return self._buckets.get(route.key, route.key), route.major_parameters
 
-    def _note_allowance(self, route: Route, response: aiohttp.ClientResponse) -> None:
+    def _note_rate_limit(self, route: Route, response: aiohttp.ClientResponse) -> None:
         headers, now = response.headers, self._clock.now()
         if bucket := headers.get("X-RateLimit-Bucket"):
             self._buckets[route.key] = bucket
         if headers.get("X-RateLimit-Remaining") == "0":
-            self._spent = {key: until for key, until in self._spent.items() if until > now}
-            self._spent[self._allowance(route)] = now + float(headers["X-RateLimit-Reset-After"])
+            self._reset_at = {key: until for key, until in self._reset_at.items() if until > now}
+            self._reset_at[self._limit_key(route)] = now + float(headers["X-RateLimit-Reset-After"])
 
 
 def _form(body: object, file: File) -> aiohttp.FormData:
     form = aiohttp.FormData(quote_fields=False)  # Discord wants the brackets as they are
     form.add_field("payload_json", json.dumps(body))
-    name = re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name)  # it stands in a header
+    name = re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name)  # the name goes into a header
     form.add_field("files[0]", io.BytesIO(file.content), filename=name)
     return form

@@ -30,8 +30,8 @@ class TelegramConfig(PlatformConfig, frozen=True):
 
 
 def _import_without_cryptography() -> None:
-    """The library loads cryptography, if it is installed, only for Telegram Passport. That costs
-    30 ms and 8 MB, and it works without it if the import fails."""
+    """Import python-telegram-bot without cryptography, which costs 30 ms and 8 MB. The library
+    needs it only for Telegram Passport, and works if that import fails."""
     if "cryptography" not in sys.modules:
         sys.modules["cryptography"] = None  # type: ignore[assignment]
         try:

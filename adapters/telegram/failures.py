@@ -1,4 +1,4 @@
-"""Classifies what the Bot API refuses."""
+"""Classifies the Bot API's errors as `DeliveryError`s."""
 
 import re
 from datetime import timedelta
@@ -10,7 +10,7 @@ from bot.chat import Address, DeliveryError, Moved, Rejected, TryLater, Unreacha
 BAD_TOKEN = "Telegram rejects the bot's token. Get one from @BotFather and set telegram.token."
 
 # Telegram answers 400 to these, although the fault is the chat's and not the message's.
-_CLOSED = re.compile(
+_UNREACHABLE = re.compile(
     "chat not found|thread not found|topic_closed|topic_deleted|peer_id_invalid"
     "|chat_write_forbidden|chat_restricted|rights to send (text|a message)",
     re.IGNORECASE,
@@ -18,7 +18,7 @@ _CLOSED = re.compile(
 
 
 def classify(failure: error.TelegramError, token: str) -> DeliveryError:
-    said = failure.message.replace(token, "[token]")[:200]
+    text = failure.message.replace(token, "[token]")[:200]
     match failure:
         case error.ChatMigrated():
             return Moved(Address("telegram", str(failure.new_chat_id)))
@@ -28,8 +28,8 @@ def classify(failure: error.TelegramError, token: str) -> DeliveryError:
             return TryLater("Telegram asks the bot to slow down", seconds)
         case error.InvalidToken():
             return TryLater(BAD_TOKEN)
-    if isinstance(failure, error.Forbidden) or _CLOSED.search(said):
-        return Unreachable(f"Telegram says: {said}")
-    if isinstance(failure, error.BadRequest) or "too large" in said.lower():
-        return Rejected(f"Telegram says: {said}")
-    return TryLater(f"Telegram cannot be reached: {said}")
+    if isinstance(failure, error.Forbidden) or _UNREACHABLE.search(text):
+        return Unreachable(f"Telegram says: {text}")
+    if isinstance(failure, error.BadRequest) or "too large" in text.lower():
+        return Rejected(f"Telegram says: {text}")
+    return TryLater(f"Telegram cannot be reached: {text}")

@@ -13,15 +13,15 @@ from bot import markup
 from bot.chat import Address, Attachment, Incoming, Person, TryLater
 from bot.errors import Refusal
 
-MAX_DOWNLOAD = 20 * 2**20
+MAX_FILE_BYTES = 20 * 2**20
 DOWNLOAD_SECONDS = 60
 _COMMAND = re.compile(r"\A(/\w+)@(\w+)")
 
 
 def from_message(message: Message, me: User) -> Incoming | None:
-    """None for what no person said, such as a notice that someone joined."""
+    """Return None for a message that no person wrote, such as a notice that someone joined."""
     person, files = _sender(message), _attachments(message)
-    text, mentioned = _typed(message, me)
+    text, mentioned = _typed_text(message, me)
     if not person or not (text or files or mentioned):
         return None
     private, reply_to = message.chat.type == ChatType.PRIVATE, _replied_to(message, me)
@@ -65,7 +65,7 @@ def _address(message: MaybeInaccessibleMessage) -> Address:
 
 
 def _sender(message: Message) -> Person | None:
-    # All who write in the name of a group or channel share one stand-in user.
+    # Messages sent in the name of a group or channel all have the same placeholder user.
     if chat := message.sender_chat:
         return None if message.is_automatic_forward else Person(str(chat.id), chat.title or "")
     user = message.from_user
@@ -85,7 +85,7 @@ def _quoted(message: Message) -> str:
     return (earlier and (earlier.text or getattr(earlier, "caption", ""))) or ""
 
 
-def _typed(message: Message, me: User) -> tuple[str, bool]:
+def _typed_text(message: Message, me: User) -> tuple[str, bool]:
     """The text as it was typed, less the bot's name, and whether that name was in it."""
     if message.sticker:
         return message.sticker.emoji or "", False
@@ -108,7 +108,7 @@ def _typed(message: Message, me: User) -> tuple[str, bool]:
 
 
 def _restored(entity: MessageEntity, inner: str, me: User) -> str:
-    """Telegram's apps take the backticks out of a text, and a goal's check is known by them."""
+    """An entity as it was typed. Telegram's apps remove backticks, which mark a goal's check."""
     pasted_command = entity.offset == 0 and inner.startswith("/")
     match entity.type:
         case MessageEntity.MENTION if inner.lower() == f"@{me.username}".lower():
@@ -144,10 +144,10 @@ def _attachments(message: Message) -> tuple[Attachment, ...]:
 
 async def _download(bot: Bot, file_id: str, name: str, size: int) -> bytes:
     too_big = Refusal(
-        f"{name} is over {MAX_DOWNLOAD // 2**20} MB, the most that Telegram lets a bot download. "
+        f"{name} is over {MAX_FILE_BYTES >> 20} MB, the most that Telegram lets a bot download. "
         "Send a link to it, or copy it into the workspace."
     )
-    if size > MAX_DOWNLOAD:
+    if size > MAX_FILE_BYTES:
         raise too_big
     try:
         file = await bot.get_file(file_id)

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import json
 import logging
-from collections.abc import Coroutine
 from typing import Any, cast
 from urllib.parse import urlencode
 
@@ -13,6 +12,7 @@ from telegram.constants import CallbackQueryLimit
 from telegram.error import Conflict, InvalidToken, TelegramError
 from telegram.request import BaseRequest
 
+from adapters.tasks import BackgroundTasks
 from adapters.telegram.failures import BAD_TOKEN, classify
 from adapters.telegram.incoming import from_message, from_tap
 from bot.chat import Address, Inbox, Incoming, TryLater
@@ -22,32 +22,30 @@ from scheduler import Clock
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 50
-HUNG_SECONDS = POLL_SECONDS + 15
-LONGEST_BACKOFF = 5
-TROUBLE_BACKOFF = 30
-RIVAL_GONE_SECONDS = 120  # two pollers win by turns, so one good poll proves nothing
-RIVAL = "Another program is reading this Telegram bot's messages. Stop it, or use another token."
-WEBHOOK = (
+POLL_TIMEOUT_SECONDS = POLL_SECONDS + 15
+MAX_BACKOFF_SECONDS = 5
+BAD_TOKEN_BACKOFF_SECONDS = 30
+CONFLICT_LASTS_SECONDS = 120  # two pollers succeed by turns, so one good poll proves nothing
+CONFLICT = "Another program is reading this Telegram bot's messages. Stop it, or use another token."
+WEBHOOK_IS_SET = (
     "This Telegram bot sends its messages to a webhook, so keepat gets none. "
     "Remove it with the Bot API's deleteWebhook, or use another token."
 )
-_WANTED = json.dumps(["message", "callback_query", "my_chat_member"])
+_UPDATE_TYPES = json.dumps(["message", "callback_query", "my_chat_member"])
 
 
 class Listener:
     def __init__(self, bot: Bot, polls: BaseRequest, inbox: Inbox, clock: Clock) -> None:
         self._bot, self._polls, self._inbox, self._clock = bot, polls, inbox, clock
-        self._errands: set[asyncio.Task[None]] = set()
-        self._trouble: str | None = None
-        self._rival_until = 0.0
+        self._tasks = BackgroundTasks(self._log_failure)  # calls that must not delay a poll
+        self._problem: str | None = None
+        self._conflict_until = 0.0
 
     async def run(self) -> None:
         try:
             await self._listen()
         finally:
-            for errand in self._errands:
-                errand.cancel()
-            await asyncio.gather(*self._errands, return_exceptions=True)
+            await self._tasks.aclose()
 
     async def _listen(self) -> None:
         me: User | None = None
@@ -67,25 +65,25 @@ class Listener:
                 await self._clock.sleep(self._wait_after(failure, failures))
                 continue
             failures = 0
-            if self._clock.now() >= self._rival_until:
+            if self._clock.now() >= self._conflict_until:
                 self._report("")
             for update in updates:
-                await self._take(update, me)
+                await self._process(update, me)
                 offset = update["update_id"] + 1
             if not has_menu:
                 has_menu = True
-                self._start(self._set_menu(me))
+                self._tasks.start(self._set_menu(me))
 
     async def _poll(self, offset: int, at_once: bool) -> list[dict[str, Any]]:
         """Updates are parsed one by one later, so that one odd update cannot block the rest."""
-        query = {"timeout": 0 if at_once else POLL_SECONDS, "allowed_updates": _WANTED}
+        query = {"timeout": 0 if at_once else POLL_SECONDS, "allowed_updates": _UPDATE_TYPES}
         if offset:
             query["offset"] = offset
         url = f"{self._bot.base_url}/getUpdates?{urlencode(query)}"
-        # By the clock, so that a connection that died while the machine slept is left at once.
+        # `Clock` counts the machine's sleep, so a connection that died in it is dropped at once.
         async with asyncio.timeout(None) as limit:
-            hung = self._clock.now() + HUNG_SECONDS
-            timer = self._clock.call_at(hung, lambda: limit.reschedule(0))
+            deadline = self._clock.now() + POLL_TIMEOUT_SECONDS
+            timer = self._clock.call_at(deadline, lambda: limit.reschedule(0))
             try:
                 return cast("list[dict[str, Any]]", await self._polls.post(url, read_timeout=None))
             finally:
@@ -94,11 +92,11 @@ class Listener:
     def _wait_after(self, failure: TelegramError, failures: int) -> float:
         if isinstance(failure, InvalidToken):
             self._report(BAD_TOKEN)
-            return TROUBLE_BACKOFF
+            return BAD_TOKEN_BACKOFF_SECONDS
         if isinstance(failure, Conflict):
-            self._report(WEBHOOK if "webhook" in failure.message.lower() else RIVAL)
-            self._rival_until = self._clock.now() + RIVAL_GONE_SECONDS
-            return LONGEST_BACKOFF
+            self._report(WEBHOOK_IS_SET if "webhook" in failure.message.lower() else CONFLICT)
+            self._conflict_until = self._clock.now() + CONFLICT_LASTS_SECONDS
+            return MAX_BACKOFF_SECONDS
         error = classify(failure, self._bot.token)
         if failures == 1:
             log.warning("%s", error)
@@ -106,11 +104,11 @@ class Listener:
         return asked or _backoff(failures)
 
     def _report(self, problem: str) -> None:
-        if problem != self._trouble:
+        if problem != self._problem:
             self._inbox.health("telegram", problem)
-            self._trouble = problem
+            self._problem = problem
 
-    async def _take(self, raw: dict[str, Any], me: User) -> None:
+    async def _process(self, raw: dict[str, Any], me: User) -> None:
         try:
             update = Update.de_json(raw, self._bot)
             incoming = _translate(update, me)
@@ -120,19 +118,19 @@ class Listener:
         failures = 0
         while True:
             try:
-                return await self._hand_over(update, incoming)
+                return await self._deliver(update, incoming)
             except Exception:
                 failures += 1
                 if failures == 1:
                     log.exception("Telegram's update %s is not stored yet", update.update_id)
                 await self._clock.sleep(_backoff(failures))
 
-    async def _hand_over(self, update: Update, incoming: Incoming | None) -> None:
+    async def _deliver(self, update: Update, incoming: Incoming | None) -> None:
         whisper = (await self._inbox.receive(incoming)).whisper if incoming else ""
         if update.callback_query:
-            self._start(_answer(update.callback_query, whisper))
+            self._tasks.start(_answer_tap(update.callback_query, whisper))
         elif update.message:
-            self._notice(update.message)
+            self._on_service_message(update.message)
         elif change := update.my_chat_member:
             member = change.new_chat_member
             gone = member.status in (ChatMember.BANNED, ChatMember.LEFT)
@@ -142,9 +140,9 @@ class Listener:
                 for address in dict.fromkeys((chat, *topics)):
                     self._inbox.reachable(address)
 
-    def _notice(self, message: Message) -> None:
+    def _on_service_message(self, message: Message) -> None:
         chat = str(message.chat.id)
-        # Both chats are told of a move, in either order.
+        # Telegram reports a migration in both chats, in either order.
         if new := message.migrate_to_chat_id:
             self._inbox.moved(Address("telegram", chat), Address("telegram", str(new)))
         elif old := message.migrate_from_chat_id:
@@ -160,18 +158,10 @@ class Listener:
             await self._bot.set_my_commands(commands)
             self._inbox.set_setting("telegram.menu", digest)
 
-    def _start(self, errand: Coroutine[None, None, None]) -> None:
-        """Make a call that nothing depends on, without holding up the next poll."""
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._finish)
-
-    def _finish(self, errand: asyncio.Task[None]) -> None:
-        self._errands.discard(errand)
-        failure = None if errand.cancelled() else errand.exception()
+    def _log_failure(self, failure: BaseException) -> None:
         if isinstance(failure, TelegramError):
             log.warning("%s", classify(failure, self._bot.token))
-        elif failure:
+        else:
             log.error("A call to Telegram failed", exc_info=failure)
 
 
@@ -181,10 +171,10 @@ def _translate(update: Update, me: User) -> Incoming | None:
     return from_message(update.message, me) if update.message else None
 
 
-async def _answer(query: CallbackQuery, whisper: str) -> None:
+async def _answer_tap(query: CallbackQuery, whisper: str) -> None:
     text = shorten(whisper, CallbackQueryLimit.ANSWER_CALLBACK_QUERY_TEXT_LENGTH)
     await query.answer(text or None, show_alert=bool(text))
 
 
 def _backoff(failures: int) -> float:
-    return min(failures / 2, LONGEST_BACKOFF)
+    return min(failures / 2, MAX_BACKOFF_SECONDS)

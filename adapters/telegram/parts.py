@@ -8,30 +8,30 @@ from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.constants import MessageLimit
 from telegramify_markdown import utf16_len
 
-from adapters.telegram.text import Piece, pieces
+from adapters.telegram.text import FormattedText, split_markdown
 from bot.chat import Button, File, Post
 
-NOTHING = Piece("…")  # Telegram refuses a message without text
+PLACEHOLDER = FormattedText("…")  # Telegram refuses a message without text
 # How many buttons share a row on a phone, and the longest label that is then shown whole.
 _ROWS = ((3, 10), (2, 18))
 
 
-class Part(Struct, frozen=True):
-    """One message. With a file, the piece is its caption."""
+class TelegramPart(Struct, frozen=True):
+    """One message. With a file, `content` is its caption."""
 
-    piece: Piece
+    content: FormattedText
     silent: bool
     file: File | None = None
     keyboard: InlineKeyboardMarkup | None = None
 
 
-def split(post: Post) -> list[Part]:
-    texts = pieces(post.text, post.mentions)
+def split(post: Post) -> list[TelegramPart]:
+    texts = split_markdown(post.text, post.mentions)
     if not post.file:
-        texts = texts or [NOTHING]
+        texts = texts or [PLACEHOLDER]
     elif len(texts) != 1 or utf16_len(texts[0].text) > MessageLimit.CAPTION_LENGTH:
-        texts.append(Piece(""))
-    parts = [Part(piece, post.silent) for piece in texts]
+        texts.append(FormattedText(""))
+    parts = [TelegramPart(content, post.silent) for content in texts]
     parts[-1] = replace(parts[-1], file=post.file, keyboard=_keyboard(post.buttons))
     return parts
 
@@ -40,10 +40,8 @@ def _keyboard(buttons: Sequence[Button]) -> InlineKeyboardMarkup | None:
     rows = []
     while buttons:
         size = _row_size(buttons)
-        rows.append(
-            [InlineKeyboardButton(b.label, callback_data=b.command) for b in buttons[:size]]
-        )
-        buttons = buttons[size:]
+        row, buttons = buttons[:size], buttons[size:]
+        rows.append([InlineKeyboardButton(b.label, callback_data=b.command) for b in row])
     return InlineKeyboardMarkup(rows) if rows else None
 
 

@@ -1,14 +1,13 @@
-"""Telegram as a place where chats are."""
+"""Telegram as a `Platform`."""
 
 import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 import httpx
-from telegram import Bot, InputFile, LinkPreviewOptions, MessageEntity
+from telegram import Bot, InputFile, LinkPreviewOptions, Message, MessageEntity
 from telegram.constants import ChatAction, FileSizeLimit
 from telegram.error import BadRequest, InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
@@ -16,17 +15,18 @@ from telegram.request import HTTPXRequest
 from adapters.telegram.config import TelegramConfig
 from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
-from adapters.telegram.parts import Part, split
-from adapters.telegram.text import Piece, pieces
+from adapters.telegram.parts import TelegramPart, split
+from adapters.telegram.text import FormattedText, split_markdown
 from bot.chat import Address, Inbox, Post, TurnProgress
 from bot.http import tls
 from bot.markup import escape
 from scheduler import Clock
 
 T = TypeVar("T")
+Entities = list[MessageEntity]
 
-# Enough for Telegram's 30 messages a second. httpx scans its whole pool and queue for each
-# request, so the rest wait outside it.
+# This is enough for Telegram's 30 messages a second. httpx scans its whole pool and queue for each
+# request, so further calls wait on a semaphore.
 PARALLEL_CALLS = 8
 CALL_SECONDS = 30
 UPLOAD_SECONDS = 300
@@ -36,7 +36,7 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _BAD_ENTITY = re.compile(r"entit(y|ies)|url|user not found", re.IGNORECASE)
 
 
-def _requests(url: str) -> HTTPXRequest:
+def _http_client(url: str) -> HTTPXRequest:
     return HTTPXRequest(
         connect_timeout=10,
         read_timeout=CALL_SECONDS,
@@ -55,7 +55,7 @@ class Telegram:
 
     def __init__(self, config: TelegramConfig, clock: Clock) -> None:
         url, self._clock = config.api_url.rstrip("/"), clock
-        self._polls, self._calls = _requests(url), _requests(url)
+        self._polls, self._calls = _http_client(url), _http_client(url)
         self._bot = Bot(
             config.token.strip(),
             base_url=f"{url}/bot",
@@ -64,7 +64,7 @@ class Telegram:
             get_updates_request=self._polls,
         )
         self._slots = asyncio.Semaphore(PARALLEL_CALLS)
-        self._typed_at: dict[Address, float] = {}
+        self._typing_sent_at: dict[Address, float] = {}
 
     async def aclose(self) -> None:
         await self._polls.shutdown()
@@ -73,63 +73,49 @@ class Telegram:
     async def listen(self, inbox: Inbox) -> None:
         await Listener(self._bot, self._polls, inbox, self._clock).run()
 
-    def split(self, post: Post) -> Sequence[Part]:
+    def split(self, post: Post) -> Sequence[TelegramPart]:
         return split(post)
 
-    async def send(self, address: Address, part: Part, nonce: str) -> str:
-        """The Bot API has no use for a nonce."""
-        self._typed_at.pop(address, None)  # a message ends "typing"
-        async with self._calling(queue=not part.file):
-            return await _formatted(part.piece, partial(self._send, address, part))
-
-    async def _send(self, address: Address, part: Part, entities: list[MessageEntity]) -> str:
+    async def send(self, address: Address, part: TelegramPart, nonce: str) -> str:
+        """`nonce` is unused, because the Bot API has no way to drop a duplicate."""
         common: dict[str, Any] = {
+            "chat_id": address.id,
             "message_thread_id": _topic(address),
             "disable_notification": part.silent or None,
             "reply_markup": part.keyboard,
         }
-        if part.file:
-            sent = await self._bot.send_document(
-                address.id,
-                InputFile(part.file.content, part.file.name),
-                caption=part.piece.text or None,
+
+        async def call(entities: Entities) -> Message:
+            if not part.file:
+                return await self._bot.send_message(**_text(part, entities), **common)
+            return await self._bot.send_document(
+                document=InputFile(part.file.content, part.file.name),
+                caption=part.content.text or None,
                 caption_entities=entities or None,
                 read_timeout=UPLOAD_SECONDS,
                 **common,
             )
-        else:
-            sent = await self._bot.send_message(
-                address.id,
-                part.piece.text,
-                entities=entities or None,
-                link_preview_options=_NO_PREVIEW,
-                **common,
-            )
-        return str(sent.message_id)
 
-    async def edit(self, address: Address, message: str, part: Part) -> None:
-        async with self._calling(done_if="message is not modified"):
-            await _formatted(part.piece, partial(self._edit, address, int(message), part))
+        self._typing_sent_at.pop(address, None)  # a message ends "typing"
+        async with self._calling(queue=not part.file):
+            return str((await _with_link_fallback(part.content, call)).message_id)
 
-    async def _edit(
-        self, address: Address, message: int, part: Part, entities: list[MessageEntity]
-    ) -> None:
+    async def edit(self, address: Address, message: str, part: TelegramPart) -> None:
         common: dict[str, Any] = {
             "chat_id": address.id,
-            "message_id": message,
+            "message_id": int(message),
             "reply_markup": part.keyboard,
         }
-        if part.file:
-            await self._bot.edit_message_caption(
-                caption=part.piece.text, caption_entities=entities or None, **common
+
+        async def call(entities: Entities) -> object:
+            if not part.file:
+                return await self._bot.edit_message_text(**_text(part, entities), **common)
+            return await self._bot.edit_message_caption(
+                caption=part.content.text, caption_entities=entities or None, **common
             )
-        else:
-            await self._bot.edit_message_text(
-                part.piece.text,
-                entities=entities or None,
-                link_preview_options=_NO_PREVIEW,
-                **common,
-            )
+
+        async with self._calling(done_if="message is not modified"):
+            await _with_link_fallback(part.content, call)
 
     async def delete(self, address: Address, message: str) -> None:
         async with self._calling(done_if="message to delete not found"):
@@ -140,21 +126,21 @@ class Telegram:
             await self._bot.pin_chat_message(address.id, int(message), disable_notification=True)
 
     async def show(self, address: Address, activity: TurnProgress) -> bool:
-        """Only a private chat has drafts. One gives way to the next message, or fades by itself."""
+        """Only private chats have drafts. The next message replaces a draft, or it expires."""
         private = not address.id.startswith("-")
         if activity.over:
-            self._typed_at.pop(address, None)
+            self._typing_sent_at.pop(address, None)
             return private
         async with self._calling():
             now = self._clock.now()
-            if abs(now - self._typed_at.get(address, 0)) >= TYPING_SECONDS:
-                self._typed_at[address] = now
+            if abs(now - self._typing_sent_at.get(address, 0)) >= TYPING_SECONDS:
+                self._typing_sent_at[address] = now
                 await self._bot.send_chat_action(address.id, ChatAction.TYPING, _topic(address))
-            return private and await self._draft(address, activity)
+            return private and await self._show_draft(address, activity)
 
-    async def _draft(self, address: Address, activity: TurnProgress) -> bool:
+    async def _show_draft(self, address: Address, activity: TurnProgress) -> bool:
         tool = f"⚙ {escape(activity.tool)}" if activity.tool else ""
-        shown = pieces(f"{activity.text}\n\n{tool}")
+        shown = split_markdown(f"{activity.text}\n\n{tool}")
         if not shown:
             return True
         try:
@@ -170,7 +156,7 @@ class Telegram:
 
     @contextlib.asynccontextmanager
     async def _calling(self, done_if: str = "", queue: bool = True) -> AsyncIterator[None]:
-        """Classify a failure, unless it says `done_if`. A slow upload does not `queue`."""
+        """Classify a failure, or ignore it if its text has `done_if`. Uploads do not `queue`."""
         try:
             async with self._slots if queue else contextlib.nullcontext():
                 yield
@@ -180,25 +166,33 @@ class Telegram:
                 raise classify(failure, self._bot.token) from None
 
 
+def _text(part: TelegramPart, entities: Entities) -> dict[str, Any]:
+    """The arguments that sending and editing a text message share."""
+    text = part.content.text
+    return {"text": text, "entities": entities or None, "link_preview_options": _NO_PREVIEW}
+
+
 def _topic(address: Address) -> int | None:
     return int(address.topic) if address.topic else None
 
 
-def _entities(piece: Piece) -> list[MessageEntity]:
+def _entities(content: FormattedText) -> Entities:
     return [
         MessageEntity(e.type, e.offset, e.length, url=e.url, language=e.language)
-        for e in piece.entities
+        for e in content.entities
     ]
 
 
-async def _formatted(piece: Piece, call: Callable[[list[MessageEntity]], Awaitable[T]]) -> T:
+async def _with_link_fallback(
+    content: FormattedText, call: Callable[[Entities], Awaitable[T]]
+) -> T:
     """Make the call, and if Telegram refuses a link, make it again with the links as plain text."""
-    entities = _entities(piece)
+    entities = _entities(content)
     try:
         return await call(entities)
     except BadRequest as failure:
         if not (any(e.url for e in entities) and _BAD_ENTITY.search(failure.message)):
             raise
-    # A label with an @name in it turns to code, or it would now ping.
-    muted = (e for e in entities if not e.url or "@" in piece.text)
+    # If the text has an @name, links become code: as plain text, a label could ping.
+    muted = (e for e in entities if not e.url or "@" in content.text)
     return await call([MessageEntity("code", e.offset, e.length) if e.url else e for e in muted])

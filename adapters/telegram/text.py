@@ -13,7 +13,7 @@ from telegramify_markdown.converter import EventWalker
 
 MAX_UNITS = int(MessageLimit.MAX_TEXT_LENGTH)
 MAX_ENTITIES = int(MessageLimit.MESSAGE_ENTITIES)
-BELL = "🔔 approver"  # stands for a person who is mentioned: only their id is known
+MENTION_LABEL = "🔔 approver"  # the label of a mention, as only the person's id is known
 
 # Without maths, so that "$HOME/$USER" keeps its dollars.
 _SYNTAX = (
@@ -24,7 +24,7 @@ _SYNTAX = (
 _WEB_LINK = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", re.IGNORECASE)
 _NAME = re.compile(r"https?://[\w.-]+\.[a-z]{2,}/[\w/@.%~-]*|(?<!\w)(@[A-Za-z0-9_]{2,})")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_OPAQUE = ("code", "pre", "text_link")  # Telegram looks for no @name inside these
+_NO_MENTIONS_INSIDE = ("code", "pre", "text_link")  # Telegram looks for no @name inside these
 
 _STYLE = RenderConfig.isolated()
 _STYLE.cite_expandable = False
@@ -34,27 +34,27 @@ _marks.heading_level_3 = _marks.heading_level_4 = ""
 _marks.unordered_list_item, _marks.task_uncompleted = "•", "☐"
 
 
-class Piece(Struct, frozen=True):
+class FormattedText(Struct, frozen=True):
     text: str
     entities: tuple[MessageEntity, ...] = ()
 
 
-def pieces(markdown: str, mentions: Sequence[str] = ()) -> list[Piece]:
-    """The messages that show the text and ping these users alone; none if there is nothing."""
+def split_markdown(markdown: str, mentions: Sequence[str] = ()) -> list[FormattedText]:
+    """The texts of the messages, which ping only `mentions`. Blank input gives none."""
     source = markdown.encode(errors="replace").decode()
     text, found, _ = EventWalker(_STYLE, source).walk(tuple(_events(source)))
     if not text.strip():  # it is all markup, such as "#"
         text, found = source, []
     units = _to_units(text.rstrip())
-    entities = [entity for entity in found if _is_harmless(entity)]
+    entities = [entity for entity in found if _is_sendable(entity)]
     entities += _muted_names(units, entities)
-    bell = _to_units(BELL)
+    label = _to_units(MENTION_LABEL)
     for index, user in enumerate(mentions):
         units += " " if index else "\n"
         entities.append(
-            MessageEntity("text_link", len(units), len(bell), url=f"tg://user?id={user}")
+            MessageEntity("text_link", len(units), len(label), url=f"tg://user?id={user}")
         )
-        units += bell
+        units += label
     entities.sort(key=lambda entity: (entity.offset, -entity.length))
     return list(_cut(units, entities))
 
@@ -68,10 +68,10 @@ def _events(source: str) -> Iterator[Any]:
     yield {"End": "Paragraph"}
     encoded = source.encode()
     for event, span in pyromark.events_with_range(source, options=_SYNTAX):
-        yield _literal(event, doubled=encoded.startswith(b"~~", span["start"])), span
+        yield _as_literal_text(event, doubled=encoded.startswith(b"~~", span["start"])), span
 
 
-def _literal(event: Any, doubled: bool) -> Any:
+def _as_literal_text(event: Any, doubled: bool) -> Any:
     match event:
         case {"Html": text} | {"InlineHtml": text}:
             return {"Text": text}
@@ -82,8 +82,8 @@ def _literal(event: Any, doubled: bool) -> Any:
     return event
 
 
-def _is_harmless(entity: MessageEntity) -> bool:
-    """A tg:// link can ping, and Telegram refuses a whole message over a link it cannot read."""
+def _is_sendable(entity: MessageEntity) -> bool:
+    """Reject links that could ping (tg://), or that would make Telegram refuse the message."""
     if entity.type == "text_link":
         return bool(_WEB_LINK.fullmatch(entity.url or ""))
     return entity.type != "custom_emoji"
@@ -93,12 +93,12 @@ def _muted_names(units: str, entities: Sequence[MessageEntity]) -> list[MessageE
     """Entities that set each @name as code, which notifies nobody and leaves the text as it is."""
     if "@" not in units:
         return []
-    opaque = bytearray(len(units))
+    covered = bytearray(len(units))
     for entity in entities:
-        if entity.type in _OPAQUE:
-            opaque[entity.offset : entity.offset + entity.length] = b"\1" * entity.length
+        if entity.type in _NO_MENTIONS_INSIDE:
+            covered[entity.offset : entity.offset + entity.length] = b"\1" * entity.length
     names = (found.span(1) for found in _NAME.finditer(units) if found[1])
-    return [MessageEntity("code", a, b - a) for a, b in names if not any(opaque[a:b])]
+    return [MessageEntity("code", a, b - a) for a, b in names if not any(covered[a:b])]
 
 
 def _to_units(text: str) -> str:
@@ -111,9 +111,9 @@ def _to_units(text: str) -> str:
     return _ASTRAL.sub(pair, text)
 
 
-def _cut(units: str, in_order: Sequence[MessageEntity]) -> Iterator[Piece]:
+def _cut(units: str, in_order: Sequence[MessageEntity]) -> Iterator[FormattedText]:
     start, later = 0, iter(in_order)
-    entities: list[MessageEntity] = []  # those that reach past `start`, up to one over the limit
+    entities: list[MessageEntity] = []  # those that end after `start`; at most MAX_ENTITIES + 1
     while start < len(units):
         if units[start] == "\n":
             start += 1
@@ -127,21 +127,21 @@ def _cut(units: str, in_order: Sequence[MessageEntity]) -> Iterator[Piece]:
             end = _best_cut(units, start, end, entities)
         if shown := units[start:end].rstrip():
             text = shown.encode("utf-16", "surrogatepass").decode("utf-16")
-            yield Piece(text, _within(entities[:MAX_ENTITIES], start, start + len(shown)))
+            yield FormattedText(text, _within(entities[:MAX_ENTITIES], start, start + len(shown)))
         start = end
 
 
 def _best_cut(units: str, start: int, end: int, entities: Sequence[MessageEntity]) -> int:
-    """Between blocks if that leaves the piece a quarter full, else between lines, else words."""
-    least = start + (end - start) // 4
+    """Cut between blocks, else lines, else words, leaving the piece at least a quarter full."""
+    earliest = start + (end - start) // 4
     for entity in entities:
-        crosses = least < entity.offset < end < entity.offset + entity.length
+        crosses = earliest < entity.offset < end < entity.offset + entity.length
         if crosses and entity.type == "pre" and entity.length <= MAX_UNITS:
             return entity.offset
     for gap in ("\n\n", "\n", " "):
-        if (found := units.rfind(gap, least, end)) > start:
+        if (found := units.rfind(gap, earliest, end)) > start:
             return found + len(gap)
-    # Neither half an emoji, nor a piece that begins with the "@host" of an address.
+    # Do not cut inside an emoji, or just before the "@host" of an address.
     while end > start + 2 and ("\udc00" <= units[end] <= "\udfff" or _starts_name(units, end)):
         end -= 1
     return end

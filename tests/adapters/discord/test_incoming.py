@@ -2,7 +2,7 @@
 
 import pytest
 
-from adapters.discord.rest import DOWNLOAD_LIMIT
+from adapters.discord.rest import MAX_DOWNLOAD_BYTES
 from bot.chat import Address, Person, Post
 from bot.errors import Refusal
 from tests.rig.discord import BOT_ID, BOT_ROLE, CHANNEL, GUILD, OTHER_BOT, TEAM_ROLE, Upload
@@ -70,7 +70,9 @@ async def test_files_photos_and_voice_are_downloaded_on_demand(bot, discord):
 
 
 async def test_a_file_that_is_too_large_or_gone_is_refused(bot, discord):
-    await discord.dm("", files=(Upload("big", b"", size=DOWNLOAD_LIMIT + 1), Upload("gone", b"x")))
+    await discord.dm(
+        "", files=(Upload("big", b"", size=MAX_DOWNLOAD_BYTES + 1), Upload("gone", b"x"))
+    )
     big, gone = (await bot.heard()).files
     with pytest.raises(Refusal, match="over 25 MB"):
         await big.download()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.discord.markdown import BLANK, pieces, size
+from adapters.discord.markdown import ZERO_WIDTH_SPACE, split_markdown, utf16_length
 from adapters.discord.parts import split
 from bot.chat import Post
 from bot.markup import block, code, escape
@@ -41,13 +41,13 @@ TEXTS = st.lists(st.sampled_from([*MARKS, "a", "é", "😀", "word ", "x" * 70])
 
 
 def ink(text):
-    return re.sub(rf"[\s{BLANK}]", "", text)
+    return re.sub(rf"[\s{ZERO_WIDTH_SPACE}]", "", text)
 
 
 def as_read(markdown, room):
     read = (
         READING.sub(lambda m: m["block"] or m["escaped"] or m["code"], piece)
-        for piece in pieces(markdown, room)
+        for piece in split_markdown(markdown, room)
     )
     return ink("".join(read))
 
@@ -68,36 +68,36 @@ def as_read(markdown, room):
         ),
         (escape("https://x.org/~me/_a_?q=$1 *b*"), r"https://x.org/~me/_a_?q=$1 \*b\*"),
         (escape("é_a_é snake_case"), r"é_a\_é snake_case"),
-        (block("```\n@everyone"), f"```\n``{BLANK}`\n@everyone\n```"),
-        (code("a``b"), f"`` a`{BLANK}`b ``"),
+        (block("```\n@everyone"), f"```\n``{ZERO_WIDTH_SPACE}`\n@everyone\n```"),
+        (code("a``b"), f"`` a`{ZERO_WIDTH_SPACE}`b ``"),
     ],
 )
 def test_markdown_is_put_in_terms_that_discord_renders(markdown, shown):
-    assert pieces(markdown, 2000) == [shown]
+    assert split_markdown(markdown, 2000) == [shown]
 
 
 def test_a_long_answer_is_cut_between_blocks():
     blocks = ["one\n" * 300 + "end", block("two\n\n" * 250, "py"), "three\n" * 200 + "end"]
-    assert pieces("\n\n".join(blocks), 2000) == blocks
+    assert split_markdown("\n\n".join(blocks), 2000) == blocks
 
 
 def test_a_long_code_block_is_reopened_and_keeps_its_indents():
     lines = [f"    line {n}" for n in range(500)]
-    parts = [piece.split("\n") for piece in pieces(block("\n".join(lines), "py"), 2000)]
+    parts = [piece.split("\n") for piece in split_markdown(block("\n".join(lines), "py"), 2000)]
     assert {(part[0], part[-1]) for part in parts} == {("```py", "```")}
     assert [line for part in parts for line in part[1:-1]] == lines
 
 
 def test_an_empty_post_is_still_a_message():
-    assert [part.body()["content"] for part in split(Post(" \n"))] == [BLANK]
+    assert [part.body()["content"] for part in split(Post(" \n"))] == [ZERO_WIDTH_SPACE]
 
 
 @settings(max_examples=300, deadline=None)
 @given(TEXTS | st.text(), st.integers(50, 200))
 def test_any_text_gives_pieces_that_fit_and_close_their_fences(text, room):
-    for piece in pieces(text, room):
+    for piece in split_markdown(text, room):
         assert piece.strip()
-        assert size(piece) <= room
+        assert utf16_length(piece) <= room
         assert "`" not in READING.sub("", piece)
 
 

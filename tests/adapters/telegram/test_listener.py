@@ -2,7 +2,7 @@
 
 import pytest
 
-from adapters.telegram.listener import HUNG_SECONDS
+from adapters.telegram.listener import POLL_TIMEOUT_SECONDS
 from bot.chat import Address, MenuItem
 from tests.rig import until
 from tests.rig.telegram import Message
@@ -15,7 +15,7 @@ def calls(server, method):
 
 async def backs_off(clock):
     """Wait until the listener sleeps, and give the length of that sleep."""
-    await until(lambda: (clock.next_timer() or float("inf")) - clock.now() < HUNG_SECONDS)
+    await until(lambda: (clock.next_timer() or float("inf")) - clock.now() < POLL_TIMEOUT_SECONDS)
     return clock.next_timer() - clock.now()
 
 
@@ -62,7 +62,7 @@ async def test_a_poll_that_hangs_is_given_up(server, clock, listen):
     await until(lambda: calls(server, "getupdates"))
     server.hanging = set()
     server.say("hello")
-    clock.advance(HUNG_SECONDS)
+    clock.advance(POLL_TIMEOUT_SECONDS)
     assert (await inbox.next()).text == "hello"
 
 

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.telegram.text import pieces
+from adapters.telegram.text import split_markdown
 from bot import markup
 from tests.rig.telegram_text import pinged, utf16_length
 
 
 def shown(markdown):
-    return "\n".join(piece.text for piece in pieces(markdown))
+    return "\n".join(piece.text for piece in split_markdown(markdown))
 
 
 def marked(piece):
@@ -44,7 +44,9 @@ def test_what_only_looks_like_markup_stays_as_it_is(text):
 
 
 def test_markdown_becomes_entities_and_headings_get_no_emoji():
-    (piece,) = pieces("### 😀 Plan\n- **a** ~~b~~\n- [c](https://example.com)\n```sh\nls\n```")
+    (piece,) = split_markdown(
+        "### 😀 Plan\n- **a** ~~b~~\n- [c](https://example.com)\n```sh\nls\n```"
+    )
     assert piece.text == "😀 Plan\n• a b\n• c\nls"
     assert marked(piece) == [
         ("bold", "😀 Plan"),
@@ -62,19 +64,19 @@ def test_code_in_a_list_starts_on_its_own_line():
 
 def test_only_the_mentions_of_a_post_ping():
     text = "😀 @alice, [bob](tg://user?id=7), **@ca**rol, a@example.com, https://example.com/@dan"
-    (piece,) = pieces(text, ["1001", "1002"])
+    (piece,) = split_markdown(text, ["1001", "1002"])
     assert pings(piece) == ["1001", "1002"]
     assert [text for kind, text in marked(piece) if kind == "code"] == ["@alice", "@carol"]
 
 
 def test_a_long_answer_is_cut_between_blocks():
     prose, code = "word " * 500 + "end", "line\n\n" * 400 + "end"
-    first, second = pieces(f"{prose}\n\n```\n{code}\n```\n\nbye")
+    first, second = split_markdown(f"{prose}\n\n```\n{code}\n```\n\nbye")
     assert (first.text, marked(second)) == (prose, [("pre", code)])
 
 
 def test_no_formatting_is_lost_to_the_limit_on_entities():
-    found = pieces("\n".join(f"**{n}** @name{n}" for n in range(120)))
+    found = split_markdown("\n".join(f"**{n}** @name{n}" for n in range(120)))
     assert [len(piece.entities) for piece in found] == [100, 100, 40]
 
 
@@ -101,7 +103,7 @@ RUNS = st.tuples(TEXTS | st.text(max_size=5), st.sampled_from([1, 1, 1, 150, 210
 @settings(max_examples=60, deadline=None)
 @given(st.lists(RUNS.map(lambda run: run[0] * run[1]), max_size=4).map("".join))
 def test_any_text_gives_messages_that_telegram_takes(text):
-    for piece in pieces(text):
+    for piece in split_markdown(text):
         assert piece.text.strip()
         assert utf16_length(piece.text) <= 4096
         assert len(piece.entities) <= 100
