@@ -6,21 +6,20 @@ from msgspec import Struct
 from bot.config import ModelConfig
 from bot.models.messages import Image, Message, Request, ToolCall, Usage
 from bot.models.wire import (
-    DraftCall,
     ErrorEvent,
     Json,
+    PartialCall,
     Wire,
-    extended,
-    in_base64,
+    join_capped,
     sendable_arguments,
     sendable_word,
 )
 
 VERSION = "2023-06-01"  # Anthropic keeps old versions, and compatible servers know this one
-MAX_OUTPUT_TOKENS = 32_000  # the API wants a figure, and every current model allows this one
+MAX_OUTPUT_TOKENS = 32_000  # the API requires a limit; every current model allows this one
 _CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
-_GROWING = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
+_DELTA_KEYS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 
 
 class _Event(Struct):
@@ -41,7 +40,7 @@ class AnthropicMessages(Wire):
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
         self._blocks: dict[int, Json] = {}
-        self._calls: dict[int, DraftCall] = {}
+        self._calls: dict[int, PartialCall] = {}
         self._counts: Json = {}
 
     @property
@@ -80,9 +79,9 @@ class AnthropicMessages(Wire):
             return [result | {"content": message.text} if message.text.strip() else result]
         calls = [*map(_tool_use, message.calls)]
         layout: list[Json] = self.own_fields(message).get("content", [])
-        said = "".join(block.get("text", "") for block in layout)
-        places = sum(block["type"] == "tool_use" for block in layout)
-        if (said, places) != (message.text, len(calls)):
+        text = "".join(block.get("text", "") for block in layout)
+        call_count = sum(block["type"] == "tool_use" for block in layout)
+        if (text, call_count) != (message.text, len(calls)):
             return _text(message.text) + calls
         return [
             calls.pop(0) if block["type"] == "tool_use" else block
@@ -91,59 +90,59 @@ class AnthropicMessages(Wire):
         ]
 
     def read(self, event: str) -> None:
-        read = _decode(event)
-        match read.type:
+        parsed = _decode(event)
+        match parsed.type:
             case "content_block_delta":
-                self._extend(read.index, read.delta)
+                self._extend_block(parsed.index, parsed.delta)
             case "content_block_start":
-                self._open(read.index, read.content_block)
+                self._start_block(parsed.index, parsed.content_block)
             case "message_start":
-                self._count(read.message.get("usage") or {})
+                self._read_usage(parsed.message.get("usage") or {})
             case "message_delta":
-                self._count(read.usage)
-                reason = read.delta.get("stop_reason")
-                self.draft.truncated = reason in ("max_tokens", "model_context_window_exceeded")
-                self.draft.filtered = reason == "refusal"
+                self._read_usage(parsed.usage)
+                reason = parsed.delta.get("stop_reason")
+                self.partial.truncated = reason in ("max_tokens", "model_context_window_exceeded")
+                self.partial.filtered = reason == "refusal"
             case "message_stop":
                 self._end()
             case "error":
                 raise ErrorEvent(event)
 
-    def _open(self, index: int, block: Json) -> None:
+    def _start_block(self, index: int, block: Json) -> None:
         if block["type"] == "tool_use":
-            self._calls[index] = DraftCall(block.get("id", ""), block["name"])
-            self.draft.calls.append(self._calls[index])
-            block = {"type": "tool_use"}  # only its place: the message holds the call
+            self._calls[index] = PartialCall(block.get("id", ""), block["name"])
+            self.partial.calls.append(self._calls[index])
+            block = {"type": "tool_use"}  # a placeholder: the message holds the call
         elif block["type"] == "text":
             block = {"type": "text", "text": block["text"]}
-            self.draft.text = extended(self.draft.text, block["text"])
+            self.partial.text = join_capped(self.partial.text, block["text"])
         self._blocks[index] = block
 
-    def _extend(self, index: int, delta: Json) -> None:
-        if key := _GROWING.get(delta["type"]):
+    def _extend_block(self, index: int, delta: Json) -> None:
+        if key := _DELTA_KEYS.get(delta["type"]):
             block = self._blocks[index]
-            block[key] = extended(block.get(key, ""), delta[key])
+            block[key] = join_capped(block.get(key, ""), delta[key])
             if key == "text":
-                self.draft.text = extended(self.draft.text, delta[key])
+                self.partial.text = join_capped(self.partial.text, delta[key])
         elif delta["type"] == "input_json_delta" and (call := self._calls.get(index)):
-            call.arguments = extended(call.arguments, delta["partial_json"])
+            call.arguments = join_capped(call.arguments, delta["partial_json"])
 
-    def _count(self, usage: Json) -> None:
+    def _read_usage(self, usage: Json) -> None:
         """Counts are running totals, and `input_tokens` leaves out what the cache handled."""
         counts = self._counts
         counts |= {name: count for name, count in usage.items() if count}
         read = counts.get("cache_read_input_tokens", 0)
         written = counts.get("cache_creation_input_tokens", 0)
         prompt = counts.get("input_tokens", 0) + read + written
-        self.draft.usage = Usage(prompt, counts.get("output_tokens", 0), read, written)
+        self.partial.usage = Usage(prompt, counts.get("output_tokens", 0), read, written)
 
     def _end(self) -> None:
-        self.draft.ended = True
+        self.partial.ended = True
         # Thinking that was cut off has no signature, and would be refused.
         blocks = [b for b in self._blocks.values() if b["type"] != "thinking" or b.get("signature")]
         thinking = sum(block["type"] in _THINKING for block in blocks)
         if 0 < thinking < len(blocks):
-            self.draft.fields["content"] = blocks
+            self.partial.fields["content"] = blocks
 
 
 def _text(text: str) -> list[Json]:
@@ -152,7 +151,7 @@ def _text(text: str) -> list[Json]:
 
 
 def _image(image: Image) -> Json:
-    source = {"type": "base64", "media_type": image.media_type, "data": in_base64(image)}
+    source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
     return {"type": "image", "source": source}
 
 

@@ -1,4 +1,4 @@
-"""What is known of each model: its prices, its window and its format. Kept in the store."""
+"""Looks up and stores each model's prices, context window and wire format."""
 
 import asyncio
 import ipaddress
@@ -22,12 +22,12 @@ from bot.models.presets import PRESETS, identity
 
 log = logging.getLogger(__name__)
 
-DEFAULT_WINDOW = 128_000
+DEFAULT_WINDOW_TOKENS = 128_000
 LOOKUP_SECONDS = 30
-_SOLD_ONLY = re.compile(r"claude|gemini|grok|gpt-\d|(^|/)o\d", re.IGNORECASE)
+_PROPRIETARY = re.compile(r"claude|gemini|grok|gpt-\d|(^|/)o\d", re.IGNORECASE)
 
 
-class Tier(Struct, frozen=True, array_like=True):
+class PriceTier(Struct, frozen=True, array_like=True):
     """USD per million tokens, for a prompt of more than `start` tokens."""
 
     start: int
@@ -37,9 +37,9 @@ class Tier(Struct, frozen=True, array_like=True):
     cache_written: float | None = None
 
 
-class Facts(Struct, frozen=True, omit_defaults=True):
-    edition: int = 0  # of the price list that was asked; 0 if none was
-    tiers: tuple[Tier, ...] = ()
+class ModelInfo(Struct, frozen=True, omit_defaults=True):
+    edition: int = 0  # the version of the price list that was consulted; 0 if none was
+    tiers: tuple[PriceTier, ...] = ()
     window: int | None = None
     learnt_window: int | None = None  # what the server said when a request overflowed
     wants_responses: bool = False
@@ -49,44 +49,45 @@ class Catalog:
     def __init__(
         self, get_setting: Callable[[str], str], set_setting: Callable[[str, str], None]
     ) -> None:
-        self._recall = get_setting
-        self._remember = set_setting
-        self._facts: dict[str, Facts] = {}
+        self._get_setting = get_setting
+        self._set_setting = set_setting
+        self._infos: dict[str, ModelInfo] = {}
         self._lookups: dict[str, asyncio.Task[None]] = {}
 
-    def facts(self, model: ModelConfig) -> Facts:
+    def info(self, model: ModelConfig) -> ModelInfo:
         key = identity(model)
-        if key not in self._facts:
+        if key not in self._infos:
+            stored = self._get_setting(f"model:{key}")
             try:
-                self._facts[key] = msgspec.json.decode(self._recall(f"model:{key}"), type=Facts)
+                self._infos[key] = msgspec.json.decode(stored, type=ModelInfo)
             except msgspec.DecodeError:
-                self._facts[key] = Facts()
-        return self._facts[key]
+                self._infos[key] = ModelInfo()
+        return self._infos[key]
 
-    def learn(self, model: ModelConfig, **news: object) -> None:
+    def update(self, model: ModelConfig, **changes: object) -> None:
         key = identity(model)
-        self._facts[key] = facts = replace(self.facts(model), **news)
-        self._remember(f"model:{key}", msgspec.json.encode(facts).decode())
+        self._infos[key] = info = replace(self.info(model), **changes)
+        self._set_setting(f"model:{key}", msgspec.json.encode(info).decode())
 
     def window(self, model: ModelConfig) -> int:
-        facts = self.facts(model)
-        return model.context_window or facts.learnt_window or facts.window or DEFAULT_WINDOW
+        info = self.info(model)
+        return model.context_window or info.learnt_window or info.window or DEFAULT_WINDOW_TOKENS
 
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
         if price := model.price:
             # Anthropic bills a quarter more for what it writes to its cache.
             written = price.input * 1.25 if model.provider == "anthropic" else None
-            return _cost(Tier(0, price.input, price.output, price.cached, written), usage)
-        tiers = [t for t in self.facts(model).tiers if not t.start or usage.input > t.start]
+            return _cost(PriceTier(0, price.input, price.output, price.cached, written), usage)
+        tiers = [t for t in self.info(model).tiers if not t.start or usage.input > t.start]
         return _cost(tiers[-1], usage) if tiers else None
 
     def look_up(self, model: ModelConfig) -> asyncio.Task[None] | None:
-        """Start to look a model up, if that is still to do, and give the task to wait for."""
+        """Start looking a model up, unless that is needless, and return the task to wait for."""
         key = identity(model)
         if key not in self._lookups:
             if (model.price and model.context_window) or _is_self_hosted(model):
                 return None
-            if self.facts(model).edition == _edition():
+            if self.info(model).edition == _installed_edition():
                 return None
             self._lookups[key] = asyncio.create_task(self._look_up(model))
         return self._lookups[key]
@@ -102,20 +103,20 @@ class Catalog:
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as error:
             log.warning("No price for %s; limits.daily_tokens still holds: %s", model.name, error)
         else:
-            self.learn(model, edition=_edition(), tiers=found.tiers, window=found.window)
+            self.update(model, edition=_installed_edition(), tiers=found.tiers, window=found.window)
 
 
-def _ask_price_list(model: ModelConfig) -> Facts:
+def _ask_price_list(model: ModelConfig) -> ModelInfo:
     printed = subprocess.check_output(
         [sys.executable, "-P", Path(__file__).with_name("price_lookup.py")],
         input=msgspec.json.encode([model.name, model.base_url]),
         stderr=subprocess.DEVNULL,
         timeout=LOOKUP_SECONDS,
     )
-    return msgspec.json.decode(printed, type=Facts)
+    return msgspec.json.decode(printed, type=ModelInfo)
 
 
-def _cost(tier: Tier, usage: Usage) -> float:
+def _cost(tier: PriceTier, usage: Usage) -> float:
     fresh = max(usage.input - usage.cached - usage.cache_written, 0)
     prompt = ((fresh, None), (usage.cached, tier.cached), (usage.cache_written, tier.cache_written))
     read = sum(tokens * (tier.input if rate is None else rate) for tokens, rate in prompt)
@@ -123,14 +124,14 @@ def _cost(tier: Tier, usage: Usage) -> float:
 
 
 @cache
-def _edition() -> int:
-    """Changes when the price list is upgraded, and costs no import."""
+def _installed_edition() -> int:
+    """A number that changes when the price list is upgraded, found without importing it."""
     spec = find_spec("genai_prices")
     return int(Path(spec.origin).stat().st_mtime) + 1 if spec and spec.origin else 0
 
 
 def _is_self_hosted(model: ModelConfig) -> bool:
-    """A private address that serves a model which is only ever sold is a gateway, and bills."""
+    """A private address that serves a proprietary model is a gateway, so its use is billed."""
     if PRESETS[model.provider].local:
         return True
     host = urlsplit(model.base_url).hostname or ""
@@ -138,4 +139,4 @@ def _is_self_hosted(model: ModelConfig) -> bool:
         private = not ipaddress.ip_address(host).is_global
     except ValueError:
         private = "." not in host or host.endswith((".local", ".internal", ".lan"))
-    return private and not _SOLD_ONLY.search(model.name)
+    return private and not _PROPRIETARY.search(model.name)

@@ -7,20 +7,11 @@ from msgspec import Struct
 
 from bot.config import ModelConfig
 from bot.models.messages import Message, Request, ToolCall, Usage
-from bot.models.wire import (
-    DraftCall,
-    ErrorEvent,
-    Json,
-    Wire,
-    data_url,
-    extended,
-    sendable_arguments,
-    sendable_word,
-)
+from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, function_call, join_capped
 
 # Gemini refuses a call without its signature, and documents this one for calls it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_CALL_EXTRAS = "tool_calls"  # where a message's opaque fields keep those of its calls
+_CALL_EXTRAS = "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
 
 
 class _Function(Struct):
@@ -80,7 +71,7 @@ class ChatCompletions(Wire):
 
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
-        self._indexed: dict[int | None, DraftCall] = {}
+        self._calls_by_index: dict[int | None, PartialCall] = {}
 
     def body(self, request: Request) -> Json:
         body: Json = {
@@ -111,40 +102,40 @@ class ChatCompletions(Wire):
             sent["content"] = message.text or (None if message.calls else "(empty)")
         elif message.images:
             text = [{"type": "text", "text": message.text}] if message.text else []
-            urls = map(data_url, message.images)
+            urls = (image.data_url for image in message.images)
             sent["content"] = text + [{"type": "image_url", "image_url": {"url": u}} for u in urls]
         return sent
 
     def read(self, event: str) -> None:
-        draft = self.draft
+        partial = self.partial
         if event == "[DONE]":
-            draft.ended = True
+            partial.ended = True
             return
         chunk = _decode(event)
         if chunk.error:
             raise ErrorEvent(event)
         if chunk.usage:
-            draft.usage = _usage(chunk.usage)
+            partial.usage = _usage(chunk.usage)
         for choice in chunk.choices or ():
             if choice.finish_reason == "error":
                 raise ErrorEvent(event)
             if delta := choice.delta or choice.message:
                 self._read_delta(delta)
             if choice.finish_reason or (choice.message and not choice.delta):
-                draft.ended = True
-                draft.truncated = choice.finish_reason == "length"
-                draft.filtered = choice.finish_reason == "content_filter"
+                partial.ended = True
+                partial.truncated = choice.finish_reason == "length"
+                partial.filtered = choice.finish_reason == "content_filter"
 
     def _read_delta(self, delta: _Delta) -> None:
-        draft, fields = self.draft, self.draft.fields
+        partial, fields = self.partial, self.partial.fields
         text = delta.content or delta.refusal
         if isinstance(text, list):
             text = "".join(part.get("text", "") for part in text)
         if text:
-            draft.text = extended(draft.text, text)
+            partial.text = join_capped(partial.text, text)
         for name in ("reasoning", "reasoning_content"):
             if piece := getattr(delta, name):
-                fields[name] = extended(fields.get(name, ""), piece)
+                fields[name] = join_capped(fields.get(name, ""), piece)
         for detail in delta.reasoning_details or ():
             _add_detail(fields.setdefault("reasoning_details", []), detail)
         if delta.extra_content:
@@ -154,30 +145,29 @@ class ChatCompletions(Wire):
 
     def _read_call(self, delta: _CallDelta) -> None:
         function = delta.function or _Function()
-        call = self._indexed.get(delta.index)
+        call = self._calls_by_index.get(delta.index)
         # Gemini gives no index, and some servers give every call the same one.
-        if call is None or (function.name and call.name and _is_another(call, delta)):
-            call = self._indexed[delta.index] = DraftCall()
-            self.draft.calls.append(call)
+        if call is None or (function.name and call.name and _starts_new_call(call, delta)):
+            call = self._calls_by_index[delta.index] = PartialCall()
+            self.partial.calls.append(call)
         call.id = call.id or delta.id or ""
         call.name = call.name or function.name or ""
         piece = function.arguments or ""
         piece = piece if isinstance(piece, str) else msgspec.json.encode(piece).decode()
-        call.arguments = extended(call.arguments, piece)
+        call.arguments = join_capped(call.arguments, piece)
         if delta.extra_content:
-            position = next(n for n, other in enumerate(self.draft.calls) if other is call)
-            self.draft.fields.setdefault(_CALL_EXTRAS, {})[str(position)] = delta.extra_content
+            position = next(n for n, other in enumerate(self.partial.calls) if other is call)
+            self.partial.fields.setdefault(_CALL_EXTRAS, {})[str(position)] = delta.extra_content
 
 
-def _is_another(call: DraftCall, delta: _CallDelta) -> bool:
+def _starts_new_call(call: PartialCall, delta: _CallDelta) -> bool:
     if delta.id and delta.id != call.id:
         return True
     return call.arguments.endswith("}") and not delta.id
 
 
 def _call(call: ToolCall, extra: Json | None) -> Json:
-    function = {"name": sendable_word(call.name), "arguments": sendable_arguments(call)}
-    sent: Json = {"id": call.id, "type": "function", "function": function}
+    sent: Json = {"id": call.id, "type": "function", "function": function_call(call)}
     return sent | {"extra_content": extra} if extra else sent
 
 
@@ -187,7 +177,7 @@ def _add_detail(details: list[Json], piece: Json) -> None:
     last = details[-1] if details else {}
     same = all(last.get(name) == piece.get(name) for name in ("type", "index"))
     if key and same and not last.get("signature"):
-        whole = extended(last.get(key) or "", piece.get(key) or "")
+        whole = join_capped(last.get(key) or "", piece.get(key) or "")
         last.update({name: value for name, value in piece.items() if value}, **{key: whole})
     else:
         details.append(piece)

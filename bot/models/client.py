@@ -1,4 +1,4 @@
-"""Asks the configured models: one try each, the fallbacks in an outage."""
+"""Calls the configured models: one try each, and the fallbacks during an outage."""
 
 import asyncio
 import logging
@@ -27,19 +27,18 @@ from bot.models.messages import (
     Usage,
 )
 from bot.models.presets import PRESETS, is_hosted, resolve
-from bot.models.replies import as_message, with_estimates
 from bot.models.responses import Responses
-from bot.models.wire import Wire
+from bot.models.wire import Wire, with_estimates
 
 if TYPE_CHECKING:
     from bot.models.transport import Transport
 
 log = logging.getLogger(__name__)
 
-SILENCE_SECONDS = 300  # a reasoning model, or a local one reading a long prompt, is this quiet
+SILENCE_SECONDS = 300  # reasoning models, and local ones with a long prompt, can be this slow
 DOWN_SECONDS = 60
 MAX_AUDIO_BYTES = 25 * 2**20
-MAX_REFUSED = 10_000  # pieces of stale reasoning kept in mind
+MAX_REFUSED_HASHES = 10_000  # hashes of refused reasoning that are remembered
 TRANSCRIBER = "gpt-transcribe"
 
 NO_MODEL = (
@@ -57,7 +56,7 @@ class _Transcript(Struct):
 
 
 class ModelClient:
-    """The `Models` of a config. `recall` and `remember` keep what it learns about them."""
+    """Implements `Models`. What it learns about a model is kept through `set_setting`."""
 
     def __init__(
         self,
@@ -165,38 +164,38 @@ class ModelClient:
         lookup = self._catalog.look_up(model)  # it runs while the model thinks
         wire = await self._exchange(model, request, on_text)
         if lookup:
-            await asyncio.shield(lookup)  # or a first call would be free in the ledger
-        message = as_message(wire.draft, wire.source, request)
-        usage = with_estimates(wire.draft.usage, request, message)
+            await asyncio.shield(lookup)  # otherwise a first call would be recorded as free
+        message = wire.to_message(request)
+        usage = with_estimates(wire.partial.usage, request, message)
         usage = replace(usage, usd=usage.usd or self._catalog.price(model, usage) or 0)
-        learnt = self._catalog.facts(model).learnt_window
-        if learnt and wire.draft.usage.input > learnt:  # the server has been given more room
-            self._catalog.learn(model, learnt_window=None)
-        return Reply(message, usage, model.name, wire.draft.truncated)
+        learnt = self._catalog.info(model).learnt_window
+        if learnt and wire.partial.usage.input > learnt:  # the server's window has grown
+            self._catalog.update(model, learnt_window=None)
+        return Reply(message, usage, model.name, wire.partial.truncated)
 
     async def _exchange(
         self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
     ) -> Wire:
-        """A refusal that a change to the request mends is mended, once for each kind."""
+        """Make the request. After a refusal that changing it can fix, retry, once for each kind."""
         while True:
-            wants_responses = self._catalog.facts(model).wants_responses
+            wants_responses = self._catalog.info(model).wants_responses
             wire = Responses(model) if wants_responses else wire_for(model)
-            request = self._without_refused(request)
+            request = self._without_refused_reasoning(request)
             try:
                 await self._transport.stream(wire, request, on_text)
             except ContextOverflow as overflow:
                 if overflow.window:
-                    self._catalog.learn(model, learnt_window=overflow.window)
+                    self._catalog.update(model, learnt_window=overflow.window)
                 raise
             except WantsResponses:
                 if not isinstance(wire, ChatCompletions):
                     raise
-                self._catalog.learn(model, wants_responses=True)
+                self._catalog.update(model, wants_responses=True)
             except ReasoningRefused:
-                refused = {_mark(m.opaque) for m in request.messages if wire.own_fields(m)}
+                refused = {_fingerprint(m.opaque) for m in request.messages if wire.own_fields(m)}
                 if not refused:
                     raise
-                kept = self._refused if len(self._refused) < MAX_REFUSED else set()
+                kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
                 self._refused = kept | refused
             except ImagesRefused:
                 if request == (request := _without_old_images(request)):
@@ -204,22 +203,22 @@ class ModelClient:
             else:
                 return wire
 
-    def _without_refused(self, request: Request) -> Request:
+    def _without_refused_reasoning(self, request: Request) -> Request:
         if not self._refused:
             return request
         messages = (
-            replace(m, opaque=None) if m.opaque and _mark(m.opaque) in self._refused else m
+            replace(m, opaque=None) if m.opaque and _fingerprint(m.opaque) in self._refused else m
             for m in request.messages
         )
         return replace(request, messages=tuple(messages))
 
 
-class _Listed(Struct):
+class _ModelEntry(Struct):
     id: str
 
 
-class _Listing(Struct):
-    data: list[_Listed] | None
+class _ModelList(Struct):
+    data: list[_ModelEntry] | None
 
 
 async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
@@ -230,7 +229,7 @@ async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
     path = "/models?limit=1000" if model.provider == "anthropic" else "/models"
     try:
         headers = wire_for(model).headers
-        listing = await transport.fetch(model, "GET", path, _Listing, headers=headers)
+        listing = await transport.fetch(model, "GET", path, _ModelList, headers=headers)
     finally:
         await transport.aclose()
     prefix = "models/" if model.provider == "gemini" else ""
@@ -241,12 +240,12 @@ def wire_for(model: ModelConfig) -> Wire:
     return AnthropicMessages(model) if model.provider == "anthropic" else ChatCompletions(model)
 
 
-def _mark(opaque: Opaque | None) -> int:
+def _fingerprint(opaque: Opaque | None) -> int:
     return hash(msgspec.json.encode(opaque))
 
 
 def _without_old_images(request: Request) -> Request:
-    """One picture must not spoil the rest of a thread for a model that cannot see."""
+    """Replace earlier images with a note, so that a model without vision can go on in a thread."""
     messages = request.messages
     newest = max((n for n, m in enumerate(messages) if m.role == "user"), default=0)
     old = (

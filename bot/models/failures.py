@@ -1,4 +1,4 @@
-"""Sorts what a provider says went wrong into outage, overflow, or something for a person."""
+"""Classifies a provider's error as an outage, an overflow, or a problem for a person to fix."""
 
 import re
 import time
@@ -12,8 +12,8 @@ from bot.config import ModelConfig
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage
 from bot.models.presets import PRESETS, host_of, is_hosted
 
-MAX_QUOTED = 300  # characters of the provider's own words
-MAX_WAIT = 6 * 3600
+MAX_QUOTED_CHARACTERS = 300  # of the provider's own message
+MAX_WAIT_SECONDS = 6 * 3600
 
 
 class ImagesRefused(ModelError):
@@ -44,7 +44,7 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key not valid")
 _NO_IMAGES = re.compile(r"\bimage(s|_url)?\b|multi-?modal|\bvision\b", re.IGNORECASE)
 _NO_TOOLS = re.compile(r"not support tools|support tool use|--jinja|--enable-auto-tool-choice")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
-_STALE = re.compile(
+_STALE_REASONING = re.compile(
     r"invalid .?signature|thinking.{0,60}cannot be modified|invalid_encrypted_content"
     r"|(corrupted|invalid) thought signature",
     re.IGNORECASE,
@@ -65,26 +65,26 @@ def classify(
     """`status` is None for an error that came inside a stream."""
     error = _error_in(body)
     status = status or _status_of(error)
-    words = _words(error, body)
+    text = _error_text(error, body)
     if model.api_key:
-        words = words.replace(model.api_key, "[redacted]")
-    said = f"{host_of(model)} said ({status}): {words[:MAX_QUOTED] or 'nothing more'}"
+        text = text.replace(model.api_key, "[redacted]")
+    quote = f"{host_of(model)} said ({status}): {text[:MAX_QUOTED_CHARACTERS] or 'nothing more'}"
     if status == 402 or _NO_CREDIT.search(body):
-        return ModelError(f"The account is out of credit. Add some at the provider. {said}")
+        return ModelError(f"The account is out of credit. Add some at the provider. {quote}")
     if status == 401 or _BAD_KEY.search(body):
-        return ModelError(f"The API key was refused. {key_advice(model)} {said}")
-    if status != 429 and (mendable := _about_request(model, status, body, words, said)):
-        return mendable
+        return ModelError(f"The API key was refused. {key_advice(model)} {quote}")
+    if status != 429 and (by_wording := _classify_by_wording(model, status, body, text, quote)):
+        return by_wording
     if status in (408, 409, 429) or status >= 500:
-        return ModelOutage(said, _wait_asked(headers, body))
+        return ModelOutage(quote, _retry_after(headers, body))
     if status in (404, 405) or status < 400 or _NO_MODEL.search(body):
         return ModelError(
             f"The model {model.name!r} was not found. Check its name and base_url in config.yaml, "
-            f"or pick another with /model. {said}"
+            f"or pick another with /model. {quote}"
         )
     if status == 403:
-        return ModelError(f"Access was denied. Check what the key is allowed to use. {said}")
-    return ModelError(f"The request was refused. {said}")
+        return ModelError(f"Access was denied. Check what the key is allowed to use. {quote}")
+    return ModelError(f"The request was refused. {quote}")
 
 
 def key_advice(model: ModelConfig) -> str:
@@ -92,25 +92,25 @@ def key_advice(model: ModelConfig) -> str:
     return f"Set the model's api_key in config.yaml{variable}, and restart keepat."
 
 
-def _about_request(
-    model: ModelConfig, status: int, body: str, words: str, said: str
+def _classify_by_wording(
+    model: ModelConfig, status: int, body: str, text: str, quote: str
 ) -> ModelError | None:
-    """These go by wording, since servers give them under many a status, even 500."""
+    """Classify by the message's wording: servers give these errors many statuses, even 500."""
     if status == 413 or _OVERFLOW.search(body):
-        window = _WINDOW.search(f"{words} {body}")
-        why = f"The request is too long for {model.name}. {said}"
+        window = _WINDOW.search(f"{text} {body}")
+        why = f"The request is too long for {model.name}. {quote}"
         return ContextOverflow(why, int(window[1]) if window else None)
-    if "v1/responses" in words:
-        return WantsResponses(said)
-    if _STALE.search(body):
-        return ReasoningRefused(f"The history was refused. /clear starts afresh. {said}")
-    if _NO_TOOLS.search(words):
-        return ModelError(f"{model.name} cannot call tools. Pick a model that can. {said}")
-    about_images = _NO_IMAGES.search(words.replace(model.name, ""))
-    if about_images and (status < 500 or "support" in words):
+    if "v1/responses" in text:
+        return WantsResponses(quote)
+    if _STALE_REASONING.search(body):
+        return ReasoningRefused(f"The history was refused. /clear starts afresh. {quote}")
+    if _NO_TOOLS.search(text):
+        return ModelError(f"{model.name} cannot call tools. Pick a model that can. {quote}")
+    about_images = _NO_IMAGES.search(text.replace(model.name, ""))
+    if about_images and (status < 500 or "support" in text):
         return ImagesRefused(
             f"{model.name} could not read the picture. Pick a model that sees with /model, or "
-            f"describe it in words. {said}"
+            f"describe it in words. {quote}"
         )
     return None
 
@@ -127,12 +127,12 @@ def _error_in(body: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {"message": found}
 
 
-def _words(error: dict[str, Any], body: str) -> str:
-    words = str(error.get("message") or error.get("detail") or re.sub(r"<[^<>]*>", " ", body))
+def _error_text(error: dict[str, Any], body: str) -> str:
+    text = str(error.get("message") or error.get("detail") or re.sub(r"<[^<>]*>", " ", body))
     metadata = error.get("metadata")
     if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter quotes its upstream
-        words += f": {metadata['raw']}"
-    return " ".join(words.split())
+        text += f": {metadata['raw']}"
+    return " ".join(text.split())
 
 
 def _status_of(error: dict[str, Any]) -> int:
@@ -142,7 +142,7 @@ def _status_of(error: dict[str, Any]) -> int:
     return _STATUS_OF_KIND.get(str(code)) or _STATUS_OF_KIND.get(str(error.get("type")), 500)
 
 
-def _wait_asked(headers: Mapping[str, str], body: str) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     asked = headers.get("retry-after", "")
     try:
         if milliseconds := headers.get("retry-after-ms"):
@@ -155,4 +155,4 @@ def _wait_asked(headers: Mapping[str, str], body: str) -> float | None:
             seconds = parsedate_to_datetime(asked).timestamp() - time.time()
     except ValueError:
         return None
-    return min(seconds, MAX_WAIT) if seconds > 0 else None
+    return min(seconds, MAX_WAIT_SECONDS) if seconds > 0 else None

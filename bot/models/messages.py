@@ -1,5 +1,6 @@
-"""Requests, replies and failures, in no provider's terms."""
+"""The provider-neutral types of a model's requests, replies and failures."""
 
+import base64
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
@@ -17,13 +18,21 @@ class ToolCall(Struct, frozen=True):
 class Opaque(Struct, frozen=True):
     """A provider's own fields on a reply, such as reasoning, to be sent back to it unchanged."""
 
-    source: str  # who can read them
+    source: str  # the format and model that wrote them, and alone can read them
     fields: dict[str, Any]
 
 
 class Image(Struct, frozen=True):
     media_type: str
     content: bytes
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -67,7 +76,7 @@ class Reply(Struct, frozen=True):
 
 
 class ModelError(Exception):
-    """A failure that waiting will not mend. Its text tells a person what to do."""
+    """A failure that waiting will not fix. Its text tells a person what to do."""
 
 
 class ModelOutage(ModelError):
@@ -90,11 +99,11 @@ class Models(Protocol):
     """The configured models."""
 
     def choose(self, name: str = "") -> ModelConfig:
-        """The default model; a configured one; or another of that name from the default's
-        provider. Raises `ModelError` that says how to add one if there is none."""
+        """The default model, a configured one, or another of that name from the default's provider.
+        If no model is set up, raises a `ModelError` that says how to add one."""
 
     def window(self, model: ModelConfig) -> int:
-        """How many tokens it can read, as far as is known."""
+        """The model's context window in tokens, as far as it is known."""
 
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
         """What that usage would cost, if the price is known."""

@@ -78,7 +78,7 @@ def is_hosted(model: ModelConfig) -> bool:
 
 
 def identity(model: ModelConfig) -> str:
-    """What tells one model from another, in a form that is safe to store."""
+    """A key that tells one model from another. It holds no secret, so it can be stored."""
     return f"{model.name}@{host_of(model)}{urlsplit(model.base_url).path}"
 
 

@@ -9,7 +9,7 @@ from genai_prices.types import TieredPrices
 
 
 def look_up(name: str, base_url: str) -> dict[str, Any]:
-    """The price at that address, else its maker's, which is what a gateway passes on."""
+    """The price at that address, or else the model maker's, which a gateway passes on."""
     for model, address in ((name, base_url), (name.rpartition("/")[2], None)):
         try:
             found = calc_price(Usage(), model, provider_api_url=address)

@@ -4,16 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.models.messages import Message, Request, Usage
-from bot.models.wire import (
-    DraftCall,
-    ErrorEvent,
-    Json,
-    Wire,
-    data_url,
-    extended,
-    sendable_arguments,
-    sendable_word,
-)
+from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, function_call, join_capped
 
 
 class _Event(Struct):
@@ -33,7 +24,7 @@ class Responses(Wire):
         return {
             "model": self.model.name,
             "stream": True,
-            "store": False,  # the history stays here, so reasoning has to travel with it
+            "store": False,  # OpenAI keeps no history, so reasoning is sent back each time
             "include": ["reasoning.encrypted_content"],
             "tools": [
                 {"type": "function", **msgspec.structs.asdict(tool), "strict": False}
@@ -49,58 +40,53 @@ class Responses(Wire):
             return [{"type": kind, "call_id": message.call_id, "output": message.text}]
         if message.role == "user":
             images = [
-                {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+                {"type": "input_image", "image_url": image.data_url, "detail": "auto"}
                 for image in message.images
             ]
             text = {"type": "input_text", "text": message.text}
             return [{"role": "user", "content": [text, *images]}]
         fields = self.own_fields(message)
         phase = {"phase": fields["phase"]} if "phase" in fields else {}
-        said = [{"role": "assistant", "content": message.text, **phase}] if message.text else []
-        said += [
-            {
-                "type": "function_call",
-                "call_id": call.id,
-                "name": sendable_word(call.name),
-                "arguments": sendable_arguments(call),
-            }
+        items = [{"role": "assistant", "content": message.text, **phase}] if message.text else []
+        items += [
+            {"type": "function_call", "call_id": call.id, **function_call(call)}
             for call in message.calls
         ]
-        # Reasoning is refused unless what it led to follows it.
-        return [*fields.get("reasoning", ()), *said] if said else []
+        # The API refuses reasoning that is not followed by the text or call that it led to.
+        return [*fields.get("reasoning", ()), *items] if items else []
 
     def read(self, event: str) -> None:
-        read = _decode(event)
-        match read.type:
+        parsed = _decode(event)
+        match parsed.type:
             case "response.output_text.delta" | "response.refusal.delta":
-                self.draft.text = extended(self.draft.text, read.delta)
+                self.partial.text = join_capped(self.partial.text, parsed.delta)
             case "response.output_item.done":
-                self._keep(read.item)
+                self._read_item(parsed.item)
             case "response.completed" | "response.incomplete":
-                self._end(read.response)
+                self._end(parsed.response)
             case "response.failed":
-                raise ErrorEvent(msgspec.json.encode(read.response.get("error")).decode())
+                raise ErrorEvent(msgspec.json.encode(parsed.response.get("error")).decode())
             case "error":
                 raise ErrorEvent(event)
 
-    def _keep(self, item: Json) -> None:
+    def _read_item(self, item: Json) -> None:
         if item["type"] == "function_call":
-            arguments = extended("", item["arguments"])
-            self.draft.calls.append(DraftCall(item["call_id"], item["name"], arguments))
+            arguments = join_capped("", item["arguments"])
+            self.partial.calls.append(PartialCall(item["call_id"], item["name"], arguments))
         elif item["type"] == "reasoning" and item.get("encrypted_content"):
-            self.draft.fields.setdefault("reasoning", []).append(item)
+            self.partial.fields.setdefault("reasoning", []).append(item)
         elif item.get("phase"):
-            self.draft.fields["phase"] = item["phase"]
+            self.partial.fields["phase"] = item["phase"]
 
     def _end(self, response: Json) -> None:
-        draft = self.draft
+        partial = self.partial
         reason = (response.get("incomplete_details") or {}).get("reason")
-        draft.ended = True
-        draft.truncated = reason == "max_output_tokens"
-        draft.filtered = reason == "content_filter"
+        partial.ended = True
+        partial.truncated = reason == "max_output_tokens"
+        partial.filtered = reason == "content_filter"
         usage = response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
-        draft.usage = Usage(
+        partial.usage = Usage(
             usage.get("input_tokens", 0),
             usage.get("output_tokens", 0),
             details.get("cached_tokens") or 0,

@@ -1,4 +1,4 @@
-"""Carries requests to a model's server, and turns whatever fails on the way into a `ModelError`."""
+"""Sends requests to a model's server, and turns each failure into a `ModelError`."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
@@ -19,7 +19,7 @@ from bot.models.wire import ErrorEvent, Wire
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-MAX_IDLE = 32  # connections kept open to one server
+MAX_IDLE_CONNECTIONS = 32  # kept open to one server
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
 MAX_ERROR_BYTES = 16 * 2**10
 _JSON = {"content-type": "application/json"}
@@ -32,8 +32,8 @@ class Transport:
         self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)  # by address
 
     async def stream(self, wire: Wire, request: Request, on_text: Callable[[str], None]) -> None:
-        """Fill `wire.draft` with the answer to a request."""
-        model, draft, shown = wire.model, wire.draft, 0
+        """Fill `wire.partial` with the answer to a request."""
+        model, partial, shown = wire.model, wire.partial, 0
         body = msgspec.json.encode(wire.body(request))
         headers = wire.headers | _JSON
         async with self._open(model, "POST", wire.path, headers=headers, content=body) as response:
@@ -42,23 +42,23 @@ class Transport:
                 try:
                     wire.read(event)
                 except ErrorEvent as error:
-                    raise classify(model, None, error.body[:MAX_ERROR_BYTES], {}) from None
+                    raise classify(model, None, str(error)[:MAX_ERROR_BYTES], {}) from None
                 except (msgspec.DecodeError, LookupError, TypeError) as error:
                     raise _unreadable(model, error) from error
-                if len(draft.text) > shown:
-                    shown = len(draft.text)
-                    on_text(draft.text)
-        if not draft.ended:
+                if len(partial.text) > shown:
+                    shown = len(partial.text)
+                    on_text(partial.text)
+        if not partial.ended:
             raise ModelOutage(f"The reply from {host_of(model)} was cut short.")
 
     async def fetch(
-        self, model: ModelConfig, method: str, path: str, form: type[T], **options: Any
+        self, model: ModelConfig, method: str, path: str, result_type: type[T], **options: Any
     ) -> T:
-        """Make a plain request, and read its JSON as `form`."""
+        """Make a plain request, and read its JSON as `result_type`."""
         async with self._open(model, method, path, **options) as response:
             body = b"".join([chunk async for chunk in _bounded(model, response)])
         try:
-            return msgspec.json.decode(body, type=form)
+            return msgspec.json.decode(body, type=result_type)
         except msgspec.DecodeError as error:
             raise _unreadable(model, error) from error
 
@@ -74,7 +74,7 @@ class Transport:
         host = host_of(model)
         if is_hosted(model) and not model.api_key:
             raise ModelError(f"There is no API key for {model.provider}. {key_advice(model)}")
-        # Each call has a client to itself: httpx polls all of a client's connections for each one.
+        # Each call has a client to itself, as httpx polls all its connections on each request.
         url, idle = model.base_url, self._idle[model.base_url]
         client = idle.pop() if idle else http.client(self._timeout, url)
         try:
@@ -86,7 +86,7 @@ class Transport:
                 response = await client.send(request, stream=True)
             try:
                 if not response.is_success:
-                    body = await _head(response)
+                    body = await _error_body(response)
                     raise classify(model, response.status_code, body, response.headers)
                 yield response
             finally:
@@ -100,7 +100,7 @@ class Transport:
         except httpx.RequestError as error:
             raise ModelOutage(f"The connection to {host} broke. {error}".strip()) from error
         finally:
-            if len(idle) < MAX_IDLE:
+            if len(idle) < MAX_IDLE_CONNECTIONS:
                 idle.append(client)
             else:
                 await client.aclose()
@@ -109,9 +109,9 @@ class Transport:
 async def _events(model: ModelConfig, response: httpx.Response) -> AsyncIterator[str]:
     """The data of each event. A reply that is not streamed is one event."""
     chunks = _bounded(model, response)
-    kind = response.headers.get("content-type", "")
-    bounded = httpx.Response(200, headers={"content-type": kind}, content=chunks)
-    if "text/event-stream" in kind:
+    content_type = response.headers.get("content-type", "")
+    bounded = httpx.Response(200, headers={"content-type": content_type}, content=chunks)
+    if "text/event-stream" in content_type:
         async for event in EventSource(bounded).aiter_sse():
             if event.data:
                 yield event.data
@@ -132,7 +132,7 @@ async def _bounded(model: ModelConfig, response: httpx.Response) -> AsyncIterato
         yield chunk
 
 
-async def _head(response: httpx.Response) -> str:
+async def _error_body(response: httpx.Response) -> str:
     body = b""
     async for chunk in response.aiter_bytes():
         body += chunk

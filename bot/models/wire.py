@@ -1,57 +1,56 @@
-"""What the wire formats share: their interface, and a reply in the making."""
+"""The base class of the wire formats, and the partial reply that each of them fills in."""
 
-import base64
 import re
+import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.config import ModelConfig
-from bot.models.messages import Image, Message, ModelError, Request, ToolCall, Usage
+from bot.models.messages import Message, ModelError, Opaque, Request, ToolCall, Usage
 from bot.models.presets import identity
 
 Json = dict[str, Any]
 
 MAX_PART_CHARACTERS = 1_000_000  # of a reply's text, its reasoning, or one call's arguments
+IMAGE_TOKENS = 1500  # assumed for each image when a server counts no tokens
+FILTERED = "(The provider's filter stopped this answer.)"
 
 
 class ErrorEvent(Exception):
-    """The provider reported a failure inside a stream. `body` is how it put it."""
-
-    def __init__(self, body: str) -> None:
-        super().__init__(body)
-        self.body = body
+    """The provider reported a failure inside a stream. The message is the provider's own JSON."""
 
 
 @dataclass
-class DraftCall:
+class PartialCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
 
 
 @dataclass
-class Draft:
+class PartialReply:
     text: str = ""
-    calls: list[DraftCall] = field(default_factory=list)
-    fields: Json = field(default_factory=dict)  # to be sent back
+    calls: list[PartialCall] = field(default_factory=list)
+    fields: Json = field(default_factory=dict)  # the provider's own, to be sent back to it
     usage: Usage = field(default_factory=Usage)
-    ended: bool = False  # the provider said that this is all
+    ended: bool = False  # the provider marked the end of the reply
     truncated: bool = False
     filtered: bool = False
 
 
 class Wire(ABC):
-    """One exchange in one format: writes the request, then reads events into `draft`."""
+    """One request and its reply in one format: builds the body, then reads the reply's events."""
 
     path: ClassVar[str]
 
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
         self.source = f"{self.path}:{identity(model)}"
-        self.draft = Draft()
+        self.partial = PartialReply()
 
     @property
     def headers(self) -> dict[str, str]:
@@ -65,12 +64,37 @@ class Wire(ABC):
     def read(self, event: str) -> None: ...
 
     def own_fields(self, message: Message) -> Json:
-        """The opaque fields of a message, if this very model made them."""
+        """The opaque fields of a message, if the same model wrote them in the same format."""
         opaque = message.opaque
         return opaque.fields if opaque and opaque.source == self.source else {}
 
+    def to_message(self, request: Request) -> Message:
+        """The finished reply. Each call gets a unique id, as small servers omit or repeat ids."""
+        taken = {"", *(call.id for message in request.messages for call in message.calls)}
+        calls = []
+        for call in self.partial.calls:
+            call_id = f"call_{secrets.token_hex(8)}" if call.id in taken else call.id
+            taken.add(call_id)
+            calls.append(ToolCall(call_id, call.name, call.arguments or "{}"))
+        text = self.partial.text or (FILTERED if self.partial.filtered else "")
+        opaque = Opaque(self.source, self.partial.fields) if self.partial.fields else None
+        return Message("assistant", text, tuple(calls), opaque=opaque)
 
-def extended(part: str, piece: str) -> str:
+
+def with_estimates(usage: Usage, request: Request, answer: Message) -> Usage:
+    """Estimate any count that the server left out, at one token for every four bytes."""
+    if not usage.input:
+        history = [(m.text, m.calls) for m in request.messages]
+        size = len(msgspec.json.encode((request.system, request.tools, history)))
+        images = sum(len(m.images) for m in request.messages)
+        usage = replace(usage, input=size // 4 + images * IMAGE_TOKENS)
+    if not usage.output:
+        size = len(msgspec.json.encode((answer.text, answer.calls, answer.opaque)))
+        usage = replace(usage, output=size // 4)
+    return usage
+
+
+def join_capped(part: str, piece: str) -> str:
     if len(part) + len(piece) > MAX_PART_CHARACTERS:
         raise ModelError(
             f"The model's reply ran past {MAX_PART_CHARACTERS:,} characters and was dropped. "
@@ -93,9 +117,6 @@ def sendable_word(word: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", word)[:64] or "_"
 
 
-def in_base64(image: Image) -> str:
-    return base64.b64encode(image.content).decode()
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{in_base64(image)}"
+def function_call(call: ToolCall) -> Json:
+    """A call's name and arguments, as both of OpenAI's formats take them."""
+    return {"name": sendable_word(call.name), "arguments": sendable_arguments(call)}
