@@ -1,4 +1,4 @@
-"""The error that is meant for a person's eyes."""
+"""The error whose text is written for a person to read, and spelling suggestions for it."""
 
 import difflib
 from collections.abc import Iterable

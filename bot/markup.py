@@ -1,9 +1,9 @@
-"""Puts people's and models' text into Markdown so that it stays text, and takes it out again."""
+"""Escapes and formats text as Markdown, and turns that Markdown back into plain text."""
 
 import re
 from collections.abc import Mapping
 
-_ACTIVE = re.compile(
+_SPECIAL = re.compile(
     r"[\\`*~|\[\]<$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)"
     r"|(?m:(?<![^\n])[#>=+-])|(?<=\d)[.)](?=\s|$)"
 )
@@ -19,31 +19,31 @@ def escape(text: str) -> str:
     def escaped(found: re.Match[str]) -> str:
         mark, at = found[0], found.start()
         # Only a number of up to nine digits that begins a line makes a list.
-        harmless = mark in ".)" and not text[max(at - 10, 0) : at].rpartition("\n")[2].isdigit()
-        return mark if harmless else "\\" + mark
+        is_plain = mark in ".)" and not text[max(at - 10, 0) : at].rpartition("\n")[2].isdigit()
+        return mark if is_plain else "\\" + mark
 
     # Markdown would drop an indent or read it as code, so it becomes spaces that do not break.
     text = re.sub(r"\r\n?", "\n", text)
     text = re.sub(r"(?m)^[ \t]+", lambda indent: "\xa0" * len(indent[0].expandtabs(4)), text)
-    return _ACTIVE.sub(escaped, text)
+    return _SPECIAL.sub(escaped, text)
 
 
 def bold(text: str) -> str:
     return f"**{escape(text)}**"
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _backticks(text: str, minimum: int) -> str:
+    return "`" * max([minimum, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> str:
     line = " ".join(text.splitlines())
-    ticks, pad = _ticks(line, 1), " " if "`" in line or line.strip() not in (line, "") else ""
+    ticks, pad = _backticks(line, 1), " " if "`" in line or line.strip() not in (line, "") else ""
     return f"{ticks}{pad}{line}{pad}{ticks}"
 
 
 def block(text: str, language: str = "") -> str:
-    fence = _ticks(text, 3)
+    fence = _backticks(text, 3)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
@@ -64,13 +64,13 @@ def tagged(sections: Mapping[str, str]) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """The text on one line of at most `most` characters."""
+    """The text on one line of at most `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def clip(text: str, limit: int, hint: str = "") -> str:
-    """The head and tail of a text that is longer than `most`."""
+    """The head and tail of a text that is longer than `limit`."""
     if len(text) <= limit:
         return text
     half = limit // 2

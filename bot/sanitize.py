@@ -1,4 +1,4 @@
-"""Words that mean something to keepat, and that a model's text must not carry into a chat."""
+"""Removes from a model's text the words that have a special meaning to keepat."""
 
 import re
 
@@ -17,17 +17,17 @@ def mentions_silence(text: str) -> bool:
 
 
 def is_silence(text: str) -> bool:
-    """Whether the word stands alone, whatever markup or punctuation surrounds it."""
+    """Whether the text is only HEARTBEAT_OK, whatever markup or punctuation surrounds it."""
     return mentions_silence(text) and not re.search(r"[^\W_]", _MARKUP.sub("", for_chat(text)))
 
 
 def for_chat(text: str) -> str:
-    """A model's text, without the word for silence, and unable to pass for a goal's receipt."""
+    """Remove HEARTBEAT_OK, and change text that could be mistaken for a goal's receipt."""
     if mentions_silence(text):
         text = _SILENCE.sub("", text)
     return _RECEIPT.sub(r"\1:", text).strip()
 
 
 def as_answer(text: str) -> str:
-    """What is posted for a run that must answer."""
+    """The text to post for a run that must answer, even if the model had nothing to say."""
     return NOTHING_TO_REPORT if is_silence(text) else for_chat(text) or NOTHING_TO_REPORT

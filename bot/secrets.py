@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from bot.config import Config, NotifyTarget
 from bot.markup import escape
 
-SHORTEST = 8  # shorter values are placeholders such as "ollama" or "unused"
+MIN_SECRET_CHARACTERS = 8  # shorter values are placeholders such as "ollama" or "unused"
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie", re.IGNORECASE)
 
 
 class Secrets:
     def __init__(self, config: Config) -> None:
-        values = [people.token for people in config.platforms.values()]
+        values = [section.token for section in config.platforms.values()]
         keyed = (*config.models, config.transcription, config.search)
         values += [service.api_key for service in keyed if service]
         values += [target.secret for target in config.notify if isinstance(target, NotifyTarget)]
@@ -20,7 +20,7 @@ class Secrets:
         for server in config.mcp_servers.values():
             named = (server.env | server.headers).items()
             values += [v.removeprefix("Bearer ") for name, v in named if _SECRET_NAME.search(name)]
-        forms = {form for v in values if len(v) >= SHORTEST for form in (v, escape(v))}
+        forms = {form for v in values if len(v) >= MIN_SECRET_CHARACTERS for form in (v, escape(v))}
         self._values = sorted(forms, key=len, reverse=True)
 
     def redact(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Time only: reading schedules, saying them in words, their next times, and the clock."""
+"""Parses and describes schedules, computes their next times, and provides the clock."""
 
 from scheduler.clock import Clock, SystemClock, Timer
 from scheduler.cron import parse_cron

@@ -7,7 +7,7 @@ from typing import Protocol
 
 # asyncio's timers stop while the machine sleeps, and do not notice when its clock is set.
 RECHECK_SECONDS = 20
-SET_BACK_SECONDS = 60  # less than this is an adjustment
+SET_BACK_SECONDS = 60  # a smaller step back is an adjustment, and is ignored
 
 
 class Timer(Protocol):
@@ -38,21 +38,21 @@ class SystemClock(Clock):
         return time.time()
 
     def call_at(self, when: float, callback: Callable[[], object]) -> Timer:
-        return _Alarm(self, when, callback)
+        return _SystemTimer(self, when, callback)
 
 
-class _Alarm:
+class _SystemTimer:
     def __init__(self, clock: Clock, when: float, callback: Callable[[], object]) -> None:
         self._clock, self._when, self._callback = clock, when, callback
         self._arm()
 
     def _arm(self) -> None:
-        self._seen = self._clock.now()
-        wait = min(self._when - self._seen, RECHECK_SECONDS)
+        self._armed_at = self._clock.now()
+        wait = min(self._when - self._armed_at, RECHECK_SECONDS)
         self._handle = asyncio.get_running_loop().call_later(wait, self._check)
 
     def _check(self) -> None:
-        if not self._seen - SET_BACK_SECONDS <= self._clock.now() < self._when:
+        if not self._armed_at - SET_BACK_SECONDS <= self._clock.now() < self._when:
             self._callback()
         else:
             self._arm()

@@ -1,4 +1,4 @@
-"""Reads cron expressions, and finds their times across changes of the clocks."""
+"""Parses cron expressions, and finds their times across daylight saving changes."""
 
 import bisect
 import re
@@ -12,7 +12,7 @@ from scheduler.times import DASHES
 
 EXAMPLE = "cron 0 8 * * mon-fri"
 QUOTES = "'\"`‘’“”„«»"
-LONGEST_EXPRESSION = 500
+MAX_CRON_CHARACTERS = 500
 _SECOND = timedelta(seconds=1)
 
 
@@ -64,7 +64,7 @@ _FIELDS = (
 )
 
 
-def _checked(field: _Field, typed: str) -> str:
+def _normalize(field: _Field, typed: str) -> str:
     if typed == "?" and field in (_DAY, _WEEKDAY):
         return "*"
     if typed == "l" and field is _DAY:
@@ -79,27 +79,27 @@ def _checked(field: _Field, typed: str) -> str:
 
 def is_weekday_field(word: str) -> bool:
     try:
-        return bool(_checked(_WEEKDAY, word[:LONGEST_EXPRESSION].lower().translate(DASHES)))
+        return bool(_normalize(_WEEKDAY, word[:MAX_CRON_CHARACTERS].lower().translate(DASHES)))
     except ScheduleError:
         return False
 
 
 def parse_cron(text: str, zone: str, now: float, *, shell: bool = False) -> Cron:
-    if len(text) > LONGEST_EXPRESSION:
-        raise ScheduleError(f"A cron is at most {LONGEST_EXPRESSION} characters long.", EXAMPLE)
+    if len(text) > MAX_CRON_CHARACTERS:
+        raise ScheduleError(f"A cron is at most {MAX_CRON_CHARACTERS} characters long.", EXAMPLE)
     words = text.strip().strip(QUOTES).lower().translate(DASHES).split()
     if len(words) != 5 and not (shell and len(words) == 6):
         six = ", or six with seconds first" if shell else ""
         rule = f"A cron has five fields (minute, hour, day, month, weekday){six}."
         raise ScheduleError(f"{rule} This one has {len(words)}.", EXAMPLE)
-    cron = Cron(" ".join(map(_checked, _FIELDS[-len(words) :], words)), zone)
+    cron = Cron(" ".join(map(_normalize, _FIELDS[-len(words) :], words)), zone)
     if next_firing(cron, now) is None:
         raise ScheduleError(f"{quoted(cron.expression)} never fires: no such day comes.", EXAMPLE)
     return cron
 
 
-def _next_reading(expression: str, after: datetime) -> datetime | None:
-    """The next reading of a wall clock that matches, whether or not a zone ever shows it."""
+def _next_wall_time(expression: str, after: datetime) -> datetime | None:
+    """The next wall-clock time that matches, whether or not it exists in a given zone."""
     from croniter import CroniterBadDateError, croniter
 
     start = after.replace(tzinfo=None, microsecond=0, fold=0)
@@ -110,14 +110,15 @@ def _next_reading(expression: str, after: datetime) -> datetime | None:
     return found
 
 
-def _instants(reading: datetime, zone: str) -> tuple[float, float]:
-    """A reading before and after any change of clocks: rising if repeated, falling if skipped."""
-    aware = reading.replace(tzinfo=ZoneInfo(zone))
+def _timestamps(wall_time: datetime, zone: str) -> tuple[float, float]:
+    """The timestamps of a wall-clock time before and after any change of the clocks. The first is
+    the smaller if the time is repeated, and the larger if it is skipped."""
+    aware = wall_time.replace(tzinfo=ZoneInfo(zone))
     return aware.replace(fold=0).timestamp(), aware.replace(fold=1).timestamp()
 
 
-def _change(early: float, late: float, zone: str) -> float:
-    """When the clocks change, between two instants."""
+def _transition(early: float, late: float, zone: str) -> float:
+    """The timestamp, between two others, at which the zone's offset changes."""
     seconds, before = range(int(early), int(late) + 1), local(early, zone).utcoffset()
     index = bisect.bisect(seconds, False, key=lambda at: local(at, zone).utcoffset() != before)
     return float(seconds[index])
@@ -129,23 +130,23 @@ def next_firing(cron: Cron, after: float) -> float | None:
     fixed = not any(field.startswith("*") for field in cron.expression.split()[-5:-3])
     now = local(after, cron.zone)
     found = _search(cron, now, after, fixed)
-    first, second = _instants(now, cron.zone)
-    if first < second and not (fixed or now.fold):  # the hour that is under way comes again
-        change = _change(first, second, cron.zone)
-        if found is None or found >= change:
-            return _search(cron, local(change, cron.zone) - _SECOND, change - 1, fixed)
+    first, second = _timestamps(now, cron.zone)
+    if first < second and not (fixed or now.fold):  # the current hour will be repeated
+        transition = _transition(first, second, cron.zone)
+        if found is None or found >= transition:
+            return _search(cron, local(transition, cron.zone) - _SECOND, transition - 1, fixed)
     return found
 
 
 def _search(cron: Cron, start: datetime, after: float, fixed: bool) -> float | None:
-    while reading := _next_reading(cron.expression, start):
-        start = reading
-        first, second = _instants(reading, cron.zone)
+    while wall_time := _next_wall_time(cron.expression, start):
+        start = wall_time
+        first, second = _timestamps(wall_time, cron.zone)
         if first > second:
-            change = _change(second, first, cron.zone)
+            transition = _transition(second, first, cron.zone)
             if fixed:
-                return change
-            start = local(change, cron.zone) - _SECOND
+                return transition
+            start = local(transition, cron.zone) - _SECOND
         elif first > after:
             return first
         elif not fixed:

@@ -8,16 +8,16 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from scheduler.records import ScheduleError, quoted
 
-LONGEST_ZONE = 64
-_USUAL = re.compile(r"UTC|[A-Z][a-z]+/[A-Z][a-z]+(_[A-Z][a-z]+)*")
+MAX_ZONE_CHARACTERS = 64
+_CANONICAL_ZONE = re.compile(r"UTC|[A-Z][a-z]+/[A-Z][a-z]+(_[A-Z][a-z]+)*")
 
 
 def parse_zone(text: str) -> str:
     typed = text.strip()
-    if _USUAL.fullmatch(typed):  # listing them all would slow each start
+    if _CANONICAL_ZONE.fullmatch(typed):  # listing all zones would slow each start
         with contextlib.suppress(ZoneInfoNotFoundError, OSError, ValueError):
             return ZoneInfo(typed).key
-    wanted = typed[:LONGEST_ZONE].lower().replace(" ", "_")
+    wanted = typed[:MAX_ZONE_CHARACTERS].lower().replace(" ", "_")
     names = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
     if wanted in names:
         return names[wanted]
@@ -50,5 +50,5 @@ def next_midnight(at: float, zone: str) -> float:
 
 
 def next_month(at: float, zone: str) -> float:
-    within_it = local(at, zone).date().replace(day=1) + timedelta(days=31)
-    return _start(within_it.replace(day=1), zone)
+    in_next_month = local(at, zone).date().replace(day=1) + timedelta(days=31)
+    return _start(in_next_month.replace(day=1), zone)

@@ -5,8 +5,8 @@ import re
 from scheduler.records import ScheduleError, quoted
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
-LONGEST_YEARS = 100
-LONGEST = LONGEST_YEARS * 365 * DAY
+MAX_YEARS = 100
+MAX_SECONDS = MAX_YEARS * 365 * DAY
 
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 DURATION = re.compile("(?=.)" + "".join(f"(?:([0-9]{{1,20}}){unit})?" for unit in _UNITS))
@@ -19,13 +19,13 @@ def parse_duration(text: str, example: str = "10m") -> int:
         rule = "Use whole numbers with d, h, m or s, largest first, and no spaces."
         raise ScheduleError(f"{quoted(typed)} is not a length of time. {rule}", example)
     seconds = sum(int(n) * size for n, size in zip(found.groups("0"), _UNITS.values(), strict=True))
-    if seconds > LONGEST:
-        raise ScheduleError(f"{quoted(typed)} is longer than {LONGEST_YEARS} years.", example)
+    if seconds > MAX_SECONDS:
+        raise ScheduleError(f"{quoted(typed)} is longer than {MAX_YEARS} years.", example)
     return seconds
 
 
 def format_duration(seconds: float, units: int = 2) -> str:
-    """The largest unit and those next to it, `units` in all; what is smaller is left out."""
+    """Write the largest unit and the next ones, `units` in all. Smaller units are left out."""
     left = max(0, round(seconds))
     parts: list[str] = []
     for unit, size in _UNITS.items():

@@ -134,9 +134,8 @@ def _take_daily(line: str, zone: str) -> tuple[Cron, str]:
     found = re.match(rf"(?:at\s+)?{TIME}{_END}", line, re.IGNORECASE)
     if not found or (clock := time_of_day(found, example)).second:
         raise ScheduleError("“daily” needs a time of day, as HH:MM.", example)
-    return Cron(f"{clock.minute} {clock.hour} * * *", zone), _after_time(
-        line[found.end() :], example
-    )
+    rest = _after_time(line[found.end() :], example)
+    return Cron(f"{clock.minute} {clock.hour} * * *", zone), rest
 
 
 def _take_moment(line: str, zone: str, now: float) -> tuple[Once, str]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-LONGEST_QUOTE = 40
+MAX_QUOTED_CHARACTERS = 40
 
 
 class Every(Struct, frozen=True, tag="every"):
@@ -33,4 +33,4 @@ class ScheduleError(ValueError):
 
 def quoted(typed: str) -> str:
     """What a person typed, short enough to repeat in an error."""
-    return f"“{typed[:LONGEST_QUOTE]}{'…' if len(typed) > LONGEST_QUOTE else ''}”"
+    return f"“{typed[:MAX_QUOTED_CHARACTERS]}{'…' if len(typed) > MAX_QUOTED_CHARACTERS else ''}”"

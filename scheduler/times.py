@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from scheduler.days import local
-from scheduler.durations import LONGEST, LONGEST_YEARS
+from scheduler.durations import MAX_SECONDS, MAX_YEARS
 from scheduler.records import Once, ScheduleError, quoted
 
 DASHES = str.maketrans("‐‑–—−", "-----")
@@ -52,8 +52,8 @@ def moment(found: re.Match[str], zone: str, now: float, prefix: str = "") -> Onc
     if at <= now:
         cause = f"{quoted(found[0])} is in the past: it is {format_time(now // 60 * 60, zone, now)}"
         raise ScheduleError(f"{cause} in {zone}.", example)
-    if at > now + LONGEST:
-        raise ScheduleError(f"{quoted(found[0])} is over {LONGEST_YEARS} years away.", example)
+    if at > now + MAX_SECONDS:
+        raise ScheduleError(f"{quoted(found[0])} is over {MAX_YEARS} years away.", example)
     return Once(at, zone)
 
 
@@ -80,7 +80,7 @@ def format_time(at: float, zone: str, now: float) -> str:
 
 
 class Hours(Struct, frozen=True):
-    """Part of each day, in minutes since midnight. The end is not in it, and may be the smaller."""
+    """A daily range, in minutes since midnight. `end` is excluded, and may be before `start`."""
 
     start: int
     end: int

@@ -30,7 +30,7 @@ def upcoming(schedule: Schedule, after: float, count: int = 3) -> list[float]:
 
 
 def runs_per_day(schedule: Schedule, now: float) -> float:
-    """The average over years, so `now` does not change it."""
+    """The average number of runs a day, taken over years, so `now` does not affect it."""
     match schedule:
         case Every(seconds):
             return DAY / seconds
@@ -70,13 +70,12 @@ def describe(schedule: Schedule) -> str:
             return ", and also ".join(_words(" ".join(half)) for half in halves)
 
 
-@functools.lru_cache(maxsize=256)  # each tick and each line of a list asks
+@functools.lru_cache(maxsize=256)  # it is called for each tick and each line of a list
 def _words(expression: str) -> str:
     from cron_descriptor import ExpressionDescriptor, Options
 
     options = Options()
     options.locale_code, options.use_24hour_time_format = "en_US", True
-    words = re.sub(
-        r"\bonly on\b", "on", ExpressionDescriptor(expression, options).get_description()
-    )
+    description = ExpressionDescriptor(expression, options).get_description()
+    words = re.sub(r"\bonly on\b", "on", description)
     return words[0].lower() + words[1:]

@@ -1,7 +1,7 @@
 """Opens and replaces files by their real paths, following no symlink on the way.
 
-A path is resolved, then judged, then opened here. A command that swaps a folder for a symlink in
-between makes the open fail, and cannot redirect it.
+A path is resolved, then checked against the access rules, then opened here. A command that swaps a
+folder for a symlink in between makes the open fail, and cannot redirect it.
 """
 
 import os
@@ -53,22 +53,22 @@ def reader(path: Path) -> BinaryIO:
 
 def replace(path: Path, content: bytes, executable: bool | None = None) -> None:
     """Write all of the content or none of it. An existing file keeps its permissions."""
-    draft = f".keepat-{os.urandom(6).hex()}"
+    temporary = f".keepat-{os.urandom(6).hex()}"
     with parent_of(path, make=True) as folder:
-        made = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+        fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
         try:
-            with os.fdopen(made, "wb") as file:
-                mode = os.fstat(made).st_mode
+            with os.fdopen(fd, "wb") as file:
+                mode = os.fstat(fd).st_mode
                 with suppress(FileNotFoundError):
                     old = os.stat(path.name, dir_fd=folder, follow_symlinks=False).st_mode
                     mode = old if stat.S_ISREG(old) else mode
                 if executable is not None and executable != bool(mode & stat.S_IXUSR):
                     mode = mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
-                os.fchmod(made, mode & 0o777)
+                os.fchmod(fd, mode & 0o777)
                 file.write(content)
                 file.flush()
-                os.fsync(made)
-            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+                os.fsync(fd)
+            os.replace(temporary, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
-            os.unlink(draft, dir_fd=folder)
+            os.unlink(temporary, dir_fd=folder)
             raise

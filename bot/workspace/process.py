@@ -18,8 +18,8 @@ KEPT_BYTES = 2_000_000  # of the output's head, and as much again of its tail
 MAX_BYTES = 200_000_000  # a command that prints more is stopped
 DRAIN_SECONDS = 0.2  # a daemon that has left the process group may hold the pipe for ever
 
-# Standard input is a lifeline: keepat holds the other end and never writes. However keepat dies,
-# the read returns and the process group is killed. The launcher's own messages are dropped.
+# keepat holds the other end of standard input and never writes to it. However keepat dies, the read
+# returns and the process group is killed. The launcher's own messages are dropped.
 _LAUNCHER = """
 exec 3<&0 </dev/null 2>/dev/null
 [ "$1" = 0 ] || ulimit -u "$1" || ulimit -p "$1"
@@ -39,15 +39,15 @@ class Exit(Struct, frozen=True):
     stopped: str = ""  # why keepat ended the command, if it did
 
 
-def launcher(command: str, most_processes: int = 0) -> list[str]:
-    """The arguments that run a command line on a lifeline. Models write for bash."""
+def launcher(command: str, max_processes: int = 0) -> list[str]:
+    """The arguments that run a command line under `_LAUNCHER`, in bash, which models write for."""
     shell = shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
-    return ["/bin/sh", "-c", _LAUNCHER, "sh", str(most_processes), shell, "-c", "--", command]
+    return ["/bin/sh", "-c", _LAUNCHER, "sh", str(max_processes), shell, "-c", "--", command]
 
 
-class _Listener(asyncio.SubprocessProtocol):
+class _OutputCollector(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
-        self.over = asyncio.Event()
+        self.should_stop = asyncio.Event()
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
         self.size = 0
@@ -60,7 +60,7 @@ class _Listener(asyncio.SubprocessProtocol):
         if len(self._kept) > 3 * KEPT_BYTES:
             self._drop_middle()
         if self.size > MAX_BYTES:
-            self.over.set()
+            self.should_stop.set()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -68,7 +68,7 @@ class _Listener(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self.exited.set()
-        self.over.set()
+        self.should_stop.set()
 
     def _drop_middle(self) -> None:
         self._middle.update(self._kept[KEPT_BYTES:-KEPT_BYTES])
@@ -91,8 +91,8 @@ async def run(
     descriptors: Sequence[int] = (),
 ) -> Exit:
     try:
-        transport, listener = await asyncio.get_running_loop().subprocess_exec(
-            _Listener,
+        transport, collector = await asyncio.get_running_loop().subprocess_exec(
+            _OutputCollector,
             *arguments,
             stderr=subprocess.STDOUT,
             cwd=folder,
@@ -103,24 +103,24 @@ async def run(
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {error}.") from None
     try:
-        in_time = await _happens(listener.over, seconds)
+        in_time = await _wait_for(collector.should_stop, seconds)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(transport.get_pid(), signal.SIGKILL)
         try:
-            await _happens(listener.exited, 5)
-            await _happens(listener.drained, DRAIN_SECONDS)
+            await _wait_for(collector.exited, 5)
+            await _wait_for(collector.drained, DRAIN_SECONDS)
         finally:
             transport.close()
     stopped = "" if in_time else f"timed out after {seconds:g} s"
-    if listener.size > MAX_BYTES:
+    if collector.size > MAX_BYTES:
         stopped = f"printed more than {MAX_BYTES // 10**6} MB"
     status = transport.get_returncode()
     status = -signal.SIGKILL if status is None or stopped else status
-    return Exit(status if status >= 0 else 128 - status, listener.text(), stopped)
+    return Exit(status if status >= 0 else 128 - status, collector.text(), stopped)
 
 
-async def _happens(event: asyncio.Event, seconds: float) -> bool:
+async def _wait_for(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -143,7 +143,7 @@ async def test_what_cannot_be_fetched_says_why(context_at, website, folders, mon
 
 
 async def test_a_server_that_never_answers_times_out(context_at, monkeypatch):
-    monkeypatch.setattr(download, "SECONDS", 0.1)
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(ToolError, match="no whole"):
         await fetch(context_at("yolo"), f"http://127.0.0.1:{mute.getsockname()[1]}")
 

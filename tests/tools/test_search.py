@@ -4,7 +4,7 @@ import pytest
 
 from bot.config import SearchConfig
 from bot.tools.tool import ToolError
-from bot.tools.web.search import MAX_BYTES, MAX_QUERY, MAX_RESULTS, web_search
+from bot.tools.web.search import MAX_BYTES, MAX_QUERY_CHARACTERS, MAX_RESULTS, web_search
 from tests.rig import FakeSearch
 
 HIT = ("Fish &amp; chips", "https://example.test/fish", "The <strong>best</strong>\nif 1 < 2")
@@ -62,8 +62,8 @@ async def test_another_site_at_that_address_is_named_as_the_cause(search, websit
 
 
 async def test_a_query_and_an_answer_have_limits(search, engine):
-    with pytest.raises(ToolError, match=str(MAX_QUERY)):
-        await search("searxng", "x" * (MAX_QUERY + 1))
+    with pytest.raises(ToolError, match=str(MAX_QUERY_CHARACTERS)):
+        await search("searxng", "x" * (MAX_QUERY_CHARACTERS + 1))
     engine.hits = [("Big", HIT[1], "x" * MAX_BYTES)]
     with pytest.raises(ToolError, match="more than 4 MB"):
         await search("searxng")

@@ -22,38 +22,38 @@ from bot.tools.tool import Outcome, ToolError
 CLOSE_SECONDS = 5
 MAX_TOOLS = 2000
 MAX_CHARACTERS = 1_000_000  # of one result
-LAST_WORDS = 400  # bytes of a server's standard error that are kept
+STDERR_TAIL_BYTES = 400  # how much of the end of a server's standard error is kept
 
-# The server's input passes through `cat`, which ends however keepat does. A second later, or
-# as soon as the server exits, its whole process group is killed.
-_LIFELINE = """
+# The server's input passes through `cat`, which exits when keepat does, for whatever reason. A
+# second later, or as soon as the server exits, the server's whole process group is killed.
+_KILL_ON_EXIT_SCRIPT = """
 { command -p cat; exec >&-; command -p sleep 1; kill -s KILL -- -$$; } |
 { "$@"; kill -s KILL -- -$$; }
 """
 
 
 class Connection:
-    """The SDK must be entered and left by one task, so a task of its own holds it open."""
+    """The SDK's client must be entered and left by one task, so a dedicated task runs it."""
 
     def __init__(self, server: McpServer, start_seconds: float) -> None:
         self.tools: list[Listed] = []
         self._server = server
         self._client: Client | None = None
-        self._fault = "It stopped."
-        self._said = b""
-        self._refusal = 0  # the last HTTP status that refused a message
-        self._settled = asyncio.Event()
-        self._over = asyncio.Event()
-        self._holder = asyncio.create_task(self._hold(start_seconds))
+        self._error = "It stopped."
+        self._stderr_tail = b""
+        self._http_error = 0  # the last HTTP status that refused a message
+        self._started = asyncio.Event()
+        self._closed = asyncio.Event()
+        self._task = asyncio.create_task(self._run(start_seconds))
 
     @property
-    def over(self) -> bool:
-        return self._over.is_set()
+    def closed(self) -> bool:
+        return self._closed.is_set()
 
     async def opened(self) -> Client:
-        await self._settled.wait()
+        await self._started.wait()
         if not self._client:
-            raise ToolError(self._fault)
+            raise ToolError(self._error)
         return self._client
 
     async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Outcome | None:
@@ -63,68 +63,68 @@ class Connection:
             async with asyncio.timeout(seconds):
                 return _outcome(await client.call_tool(name, arguments))
         except SessionNotFoundError:
-            self._over.set()
+            self._closed.set()
             return None
         except TimeoutError:
-            self._over.set()  # a server that hangs is as good as dead
+            self._closed.set()  # a server that hangs is restarted like a dead one
             why = f"It did not answer in {seconds:g} s."
         except Exception as error:
             why = self._explain(error)
             if not (isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED):
                 raise ToolError(why) from None
-            self._over.set()
+            self._closed.set()
         raise ToolError(f"{why} The call's outcome is unknown. The next call restarts the server.")
 
     async def aclose(self) -> None:
-        if not self._settled.is_set():
-            self._holder.cancel()
-        self._over.set()
-        await asyncio.wait([self._holder], timeout=CLOSE_SECONDS)
-        self._holder.cancel()  # a server that hangs does not answer the farewell either
-        self._settled.set()
+        if not self._started.is_set():
+            self._task.cancel()
+        self._closed.set()
+        await asyncio.wait([self._task], timeout=CLOSE_SECONDS)
+        self._task.cancel()  # a server that hangs does not complete the shutdown either
+        self._started.set()
 
-    async def _hold(self, start_seconds: float) -> None:
-        transport = self._over_stdio() if self._server.command else self._over_http()
+    async def _run(self, start_seconds: float) -> None:
+        transport = self._stdio_transport() if self._server.command else self._http_transport()
         try:
             async with (
                 asyncio.timeout(start_seconds) as start,
                 Client(transport, validate_tool_results=False, cache=None) as client,
             ):
-                self.tools = await _list(client)
+                self.tools = await _list_tools(client)
                 start.reschedule(None)
                 self._client = client
-                self._settled.set()
-                await self._over.wait()
+                self._started.set()
+                await self._closed.wait()
         except TimeoutError:
-            self._fault = f"It did not answer in {start_seconds:g} s. {self._last_words()}".strip()
+            self._error = f"It did not answer in {start_seconds:g} s. {self._last_stderr()}".strip()
         except Exception as error:
-            self._fault = self._explain(error)
+            self._error = self._explain(error)
         finally:
-            self._over.set()
-            self._settled.set()
+            self._closed.set()
+            self._started.set()
 
     @asynccontextmanager
-    async def _over_stdio(self) -> AsyncIterator[Any]:
-        parameters, loop = _launch(self._server), asyncio.get_running_loop()
+    async def _stdio_transport(self) -> AsyncIterator[Any]:
+        parameters, loop = _stdio_parameters(self._server), asyncio.get_running_loop()
         async with AsyncExitStack() as stack:
-            errors, sink = os.pipe()
-            stack.callback(os.close, errors)
-            stack.callback(loop.remove_reader, errors)
-            with os.fdopen(sink, "w") as errlog:
+            stderr_fd, write_fd = os.pipe()
+            stack.callback(os.close, stderr_fd)
+            stack.callback(loop.remove_reader, stderr_fd)
+            with os.fdopen(write_fd, "w") as errlog:
                 streams = await stack.enter_async_context(stdio_client(parameters, errlog))
-            loop.add_reader(errors, self._hear, errors)
+            loop.add_reader(stderr_fd, self._read_stderr, stderr_fd)
             yield streams
 
-    def _hear(self, errors: int) -> None:
-        said = os.read(errors, 2**16)
-        self._said = (self._said + said)[-LAST_WORDS:]
-        if not said:  # its processes are all gone, which the SDK would tell only at the next call
-            asyncio.get_running_loop().remove_reader(errors)
+    def _read_stderr(self, stderr_fd: int) -> None:
+        data = os.read(stderr_fd, 2**16)
+        self._stderr_tail = (self._stderr_tail + data)[-STDERR_TAIL_BYTES:]
+        if not data:  # the server has exited, which the SDK would report only at the next call
+            asyncio.get_running_loop().remove_reader(stderr_fd)
             if self._client:
-                self._over.set()
+                self._closed.set()
 
     @asynccontextmanager
-    async def _over_http(self) -> AsyncIterator[Any]:
+    async def _http_transport(self) -> AsyncIterator[Any]:
         server = self._server
         if server.type.lower() == "sse" or (not server.type and server.url.endswith("/sse")):
             async with sse_client(server.url, server.headers) as streams:
@@ -142,37 +142,37 @@ class Connection:
 
     async def _note_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
-            self._refusal = response.status_code if response.is_error else 0
+            self._http_error = response.status_code if response.is_error else 0
 
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if self._refusal in (401, 403):
-            return f"It answered with HTTP status {self._refusal}. Check the key in its headers."
+        if self._http_error in (401, 403):
+            return f"It answered with HTTP status {self._http_error}. Check the key in its headers."
         why = (str(error) or type(error).__name__)[:2000].rstrip(".")
-        status = f" (HTTP status {self._refusal})" if self._refusal else ""
-        return f"{why}{status}. {self._last_words()}".strip()
+        status = f" (HTTP status {self._http_error})" if self._http_error else ""
+        return f"{why}{status}. {self._last_stderr()}".strip()
 
-    def _last_words(self) -> str:
-        said = " ".join(self._said.decode(errors="replace").split())
-        return f"It last printed: {said}" if said else ""
+    def _last_stderr(self) -> str:
+        text = " ".join(self._stderr_tail.decode(errors="replace").split())
+        return f"It last printed: {text}" if text else ""
 
 
-def _launch(server: McpServer) -> StdioServerParameters:
+def _stdio_parameters(server: McpServer) -> StdioServerParameters:
     words = (server.command, *server.args)
     command, *arguments = (str(Path.home()) + w[1:] if w[:2] == "~/" else w for w in words)
     if not (program := shutil.which(command, path=server.env.get("PATH"))):
         raise ToolError(f"The program {command} was not found. Install it, or give its path.")
     return StdioServerParameters(
         command="/bin/sh",
-        args=["-c", _LIFELINE, "sh", str(Path(program).absolute()), *arguments],
+        args=["-c", _KILL_ON_EXIT_SCRIPT, "sh", str(Path(program).absolute()), *arguments],
         env=server.env,  # the SDK adds HOME, LOGNAME, PATH, SHELL, TERM and USER
-        # Not keepat's own folder: in a workspace, the agent could plant code for it to load.
+        # keepat's current folder may be a workspace, where the agent could plant code to load.
         cwd=Path.home() if Path.home().is_dir() else "/",
     )
 
 
-async def _list(client: Client) -> list[Listed]:
+async def _list_tools(client: Client) -> list[Listed]:
     tools: list[Listed] = []
     cursor = None
     while client.server_capabilities.tools is not None:

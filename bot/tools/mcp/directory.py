@@ -1,4 +1,4 @@
-"""Two small tools that stand for many MCP tools: one finds them, and one calls them."""
+"""The tools `mcp_find` and `mcp_call`, which replace a list of MCP tools that is too long."""
 
 import re
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class _Described:
 def directory(tools: Mapping[str, McpTool]) -> list[Tool]:
     async def mcp_find(ctx: ToolContext, query: str = "") -> Outcome:
         """Find tools by keyword or name, with their parameters. An empty query lists all names."""
-        # A description is no evidence of anything, so it goes in the remark.
+        # A description must not count as proof for a goal, so it goes in the remark.
         return Outcome(remark=_search(tools, query))
 
     async def mcp_call(ctx: ToolContext, name: str, arguments: str = "{}") -> Outcome:

@@ -19,7 +19,7 @@ from bot.tools.mcp.server import CALL_SECONDS, START_SECONDS, McpTool, Server, c
 from bot.tools.probe import MAX_CHARACTERS, ProbeError
 from bot.tools.tool import Tool, ToolError, read_arguments
 
-MAX_DIRECT = 12  # tools; past this or the next, they are offered through a directory
+MAX_DIRECT_TOOLS = 12  # past either limit, the tools are offered through `directory`
 MAX_DIRECT_BYTES = 6000
 RETRY_SECONDS = 300
 
@@ -28,12 +28,12 @@ _PROBE = re.compile(r"\s*([\w-]+)\s*(\{.*)?", re.DOTALL)
 Allowed = Callable[[str], bool]
 
 
-def _any(name: str) -> bool:
+def _allow_all(name: str) -> bool:
     return True
 
 
 class McpHub:
-    """`servers` is always the names of those that a chat may use."""
+    """In each method, `servers` names the servers that the chat may use."""
 
     def __init__(
         self,
@@ -53,41 +53,41 @@ class McpHub:
         self._now = now
         self._attempts: dict[str, asyncio.Task[None]] = {}
         self._retry_at: dict[str, float] = {}
-        self._untold: dict[str, str] = {}
+        self._unreported: dict[str, str] = {}
 
     async def prepare(self, servers: Sequence[str]) -> list[str]:
-        """Learn the tools of servers never reached before. Returns each new trouble, once."""
+        """List the tools of servers that were never reached. Returns each new failure once."""
         unknown = [server for server in self._named(servers) if server.listing is None]
         for server in unknown:
             attempt = self._attempts.get(server.name)
             if not attempt or (attempt.done() and self._now() >= self._retry_at[server.name]):
-                self._attempts[server.name] = asyncio.create_task(self._learn(server))
-        # A server that has failed once is tried again behind the chat's back, and delays nobody.
+                self._attempts[server.name] = asyncio.create_task(self._first_connect(server))
+        # A server that has failed once is retried in the background, and delays no chat.
         if first := [self._attempts[s.name] for s in unknown if s.name not in self._retry_at]:
             await asyncio.wait(first)
-        return [self._untold.pop(name) for name in servers if name in self._untold]
+        return [self._unreported.pop(name) for name in servers if name in self._unreported]
 
-    def offered(self, servers: Sequence[str], allowed: Allowed = _any) -> list[Tool]:
-        """`allowed` picks tools by direct name, and binds `mcp_call` too."""
+    def offered(self, servers: Sequence[str], allowed: Allowed = _allow_all) -> list[Tool]:
+        """`allowed` filters tools by their own names, also when they go through `mcp_call`."""
         tools = self._tools(servers, allowed)
-        if len(tools) > MAX_DIRECT or sum(t.size for t in tools.values()) > MAX_DIRECT_BYTES:
+        if len(tools) > MAX_DIRECT_TOOLS or sum(t.size for t in tools.values()) > MAX_DIRECT_BYTES:
             return directory.directory(tools)
         return [*tools.values()]
 
-    def find(self, servers: Sequence[str], name: str, allowed: Allowed = _any) -> Tool | None:
+    def find(self, servers: Sequence[str], name: str, allowed: Allowed = _allow_all) -> Tool | None:
         tools = self._tools(servers, allowed)
         if tools and name in directory.NAMES:
             return directory.directory(tools)[directory.NAMES.index(name)]
         return tools.get(name)
 
     def is_probe(self, spec: str) -> bool:
-        """Whether it has the form `SERVER__TOOL {json}`, with a configured server."""
+        """Whether `spec` has the form `SERVER__TOOL {json}`, with a configured server."""
         prefixes = tuple(sendable_word(f"{name}__") for name in self._servers)
         return bool((parts := _PROBE.fullmatch(spec)) and parts[1].startswith(prefixes))
 
     async def read_probe(self, servers: Sequence[str], gate: Gate, spec: str) -> str:
         try:
-            return self._secrets.redact(await self._look(servers, gate, spec))
+            return self._secrets.redact(await self._run_probe(servers, gate, spec))
         except ToolError as error:
             raise ProbeError(self._secrets.redact(str(error))) from None
 
@@ -100,26 +100,26 @@ class McpHub:
     def _named(self, servers: Sequence[str]) -> list[Server]:
         return [server for name, server in self._servers.items() if name in servers]
 
-    def _tools(self, servers: Sequence[str], allowed: Allowed = _any) -> dict[str, McpTool]:
+    def _tools(self, servers: Sequence[str], allowed: Allowed = _allow_all) -> dict[str, McpTool]:
         every = (tool for server in self._named(servers) for tool in server.tools.values())
         return {tool.name: tool for tool in every if allowed(tool.name)}
 
-    async def _learn(self, server: Server) -> None:
+    async def _first_connect(self, server: Server) -> None:
         try:
             await server.connected()
         except ToolError as error:
             if server.name not in self._retry_at:
-                self._untold[server.name] = self._secrets.redact(str(error))
+                self._unreported[server.name] = self._secrets.redact(str(error))
         finally:
             self._retry_at[server.name] = self._now() + RETRY_SECONDS
 
-    async def _look(self, servers: Sequence[str], gate: Gate, spec: str) -> str:
+    async def _run_probe(self, servers: Sequence[str], gate: Gate, spec: str) -> str:
         if not (parts := _PROBE.fullmatch(spec)):
             raise ToolError('An MCP probe looks like: mail__search {"query": "is:unread"}')
         name, arguments = parts[1], read_arguments(parts[2] or "")
         for server in self._named(servers):
             if name.startswith(sendable_word(f"{server.name}__")):
-                await server.connected()  # so that the hint is today's
+                await server.connected()  # so that the read-only hint is current
         tools = self._tools(servers)
         if not (tool := tools.get(name)):
             raise ToolError(f"This chat has no MCP tool {name}.{did_you_mean(name, tools)}")
@@ -140,7 +140,7 @@ class McpHub:
 
 
 async def list_tools(server: McpServer) -> list[Listed]:
-    """Reach a server once. Raises `ToolError` with the cause if that fails."""
+    """Connect to a server once and list its tools. Raises `ToolError` if that fails."""
     connection = await connect(server, START_SECONDS)
     try:
         await connection.opened()

@@ -18,14 +18,14 @@ log = logging.getLogger(__name__)
 class Listed(Struct, frozen=True):
     name: str
     description: str
-    read_only: bool  # by the server's own word
+    read_only: bool  # as the server claims
     schema: dict[str, Any]
 
 
 def listing_file(home: Home, server: McpServer) -> Path:
-    """Named after how the server is reached, so a change to that is listed afresh."""
-    reach = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
-    return home.data / "mcp" / f"{hashlib.sha256(reach).hexdigest()[:24]}.json"
+    """The name is a hash of the connection settings, so a change to them lists the tools anew."""
+    settings = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
+    return home.data / "mcp" / f"{hashlib.sha256(settings).hexdigest()[:24]}.json"
 
 
 def load_listing(file: Path) -> list[Listed] | None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 START_SECONDS = 60  # `npx` and `uvx` download a server the first time
 CALL_SECONDS = 120
-MAX_DESCRIPTION = 2000
+MAX_DESCRIPTION_CHARACTERS = 2000
 
 # Providers refuse a whole request if one tool's schema has these at its top.
 _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
@@ -55,7 +55,8 @@ class McpTool:
     def spec(self) -> ToolSpec:
         schema = {key: value for key, value in self.listed.schema.items() if key not in _UNSENDABLE}
         schema = {"type": "object", "properties": {}} | schema
-        return ToolSpec(self.name, self.listed.description.strip()[:MAX_DESCRIPTION], schema)
+        description = self.listed.description.strip()[:MAX_DESCRIPTION_CHARACTERS]
+        return ToolSpec(self.name, description, schema)
 
     @cached_property
     def size(self) -> int:
@@ -88,7 +89,7 @@ class McpTool:
 
     async def call(self, gate: Gate, arguments: dict[str, Any]) -> Outcome:
         if not gate.allows(need := self.need(arguments), self.trusted):
-            raise NeedsApproval(need)  # before the server is started for nothing
+            raise NeedsApproval(need)  # raised here so that the server is not started in vain
         server = self.server
         for _ in range(2):
             connection = await server.connected()
@@ -115,11 +116,11 @@ class Server:
         self._start_seconds = start_seconds
         self._file = file
         self._connection: Connection | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @cached_property
     def listing(self) -> list[Listed] | None:
-        """None until it has been reached once."""
+        """The server's tools, or None until it has been reached once."""
         return load_listing(self._file)
 
     @cached_property
@@ -127,17 +128,17 @@ class Server:
         """In order of name, so that a request's prefix stays the same."""
         tools: dict[str, McpTool] = {}
         for listed in sorted(self.listing or (), key=lambda listed: listed.name):
-            whole = f"{self.name}__{listed.name}"
-            name = sendable_word(whole)
-            if name in tools or len(name) < len(whole):
-                name = f"{name[:55]}_{hashlib.sha256(whole.encode()).hexdigest()[:8]}"
+            full_name = f"{self.name}__{listed.name}"
+            name = sendable_word(full_name)
+            if name in tools or len(name) < len(full_name):
+                name = f"{name[:55]}_{hashlib.sha256(full_name.encode()).hexdigest()[:8]}"
             tools[name] = McpTool(self, name, listed)
         return tools
 
     async def connected(self) -> "Connection":
         try:
-            async with self._turn:
-                if self._connection is None or self._connection.over:
+            async with self._lock:
+                if self._connection is None or self._connection.closed:
                     await self.aclose()
                     self._connection = await connect(self.settings, self._start_seconds)
                 connection = self._connection

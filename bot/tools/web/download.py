@@ -19,8 +19,8 @@ from bot.tools.tool import ToolError
 
 MAX_BYTES = 20_000_000  # before and after decompression
 MAX_REDIRECTS = 10
-MAX_IDLE = 64  # connections kept open
-SECONDS = 30
+MAX_IDLE_CONNECTIONS = 64  # kept open for reuse
+TIMEOUT_SECONDS = 30
 CONNECT_SECONDS = 6
 
 _HEADERS = {
@@ -65,16 +65,17 @@ class Web:
 
     async def get(self, url: str, gate: Gate) -> Page:
         try:
-            async with asyncio.timeout(SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 target = httpx.URL(url)
                 for _ in range(MAX_REDIRECTS + 1):
-                    reply = await self._ask(target, await self._admit(target, url, gate))
+                    addresses = await self._checked_addresses(target, url, gate)
+                    reply = await self._get_any(target, addresses)
                     if isinstance(reply, Page):
                         return reply
                     target = target.join(reply)
             cause = f"more than {MAX_REDIRECTS} redirects"
         except TimeoutError:
-            cause = f"no whole answer in {SECONDS} s"
+            cause = f"no whole answer in {TIMEOUT_SECONDS} s"
         except socket.gaierror:
             cause = "could not resolve the host"
         except Refusal as refusal:
@@ -84,42 +85,42 @@ class Web:
         raise ToolError(f"Cannot fetch {url}: {cause.rstrip('.')}.")
 
     def is_plainly_closed(self, url: str) -> bool:
-        """Whether its very name shows it to be a private address that the config does not list."""
-        place = host_grant(url).subject
-        host = place.rpartition(":")[0].strip("[]")
+        """Whether the URL, without a DNS lookup, is a private address that the config omits."""
+        host_and_port = host_grant(url).subject
+        host = host_and_port.rpartition(":")[0].strip("[]")
         try:
             address = ip_address("127.0.0.1" if host == "localhost" else host)
         except ValueError:
             return False
-        return self._names.isdisjoint((host, place)) and not self._is_open(address)
+        return self._names.isdisjoint((host, host_and_port)) and not self._is_allowed(address)
 
     async def aclose(self) -> None:
         while self._idle:
             await self._idle.pop()[1].aclose()
 
-    async def _admit(self, target: httpx.URL, asked: str, gate: Gate) -> list[Address]:
+    async def _checked_addresses(self, target: httpx.URL, asked: str, gate: Gate) -> list[Address]:
         if target.scheme not in ("http", "https"):
             raise Refusal("only http:// and https:// addresses can be fetched")
         host = target.raw_host.decode()
         grant = host_grant(f"{target.scheme}://{target.netloc.decode()}")
         addresses = await _resolve(host)
         listed = not self._names.isdisjoint((host, grant.subject))
-        if not listed and not all(map(self._is_open, addresses)):
+        if not listed and not all(map(self._is_allowed, addresses)):
             action = f"fetch from the private address {grant.subject}"
             gate.require(Need(Authority.YOLO, action, asked, always=grant))
         return addresses
 
-    def _is_open(self, address: Address) -> bool:
+    def _is_allowed(self, address: Address) -> bool:
         return is_public(address) or any(address in network for network in self._networks)
 
-    async def _ask(self, target: httpx.URL, addresses: list[Address]) -> Page | str:
-        """The page, or where it has moved."""
+    async def _get_any(self, target: httpx.URL, addresses: list[Address]) -> Page | str:
+        """Return the page, or the location that it redirects to."""
         for address in addresses[:-1]:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await self._ask_at(target, address)
-        return await self._ask_at(target, addresses[-1])
+                return await self._get_at(target, address)
+        return await self._get_at(target, addresses[-1])
 
-    async def _ask_at(self, target: httpx.URL, address: Address) -> Page | str:
+    async def _get_at(self, target: httpx.URL, address: Address) -> Page | str:
         key = (target.scheme, target.netloc, address)
         found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
         if found is not None:
@@ -131,18 +132,17 @@ class Web:
         return await self._exchange(fresh, key, target, address)
 
     async def _exchange(
-        self, line: httpx.AsyncHTTPTransport, key: object, target: httpx.URL, address: Address
+        self, transport: httpx.AsyncHTTPTransport, key: object, target: httpx.URL, address: Address
     ) -> Page | str:
         try:
-            async with aclosing(
-                await line.handle_async_request(_request(target, address))
-            ) as reply:
+            reply = await transport.handle_async_request(_request(target, address))
+            async with aclosing(reply):
                 body = await _body(reply)
         except BaseException:
-            await line.aclose()
+            await transport.aclose()
             raise
-        self._idle.append((key, line))
-        if len(self._idle) > MAX_IDLE:
+        self._idle.append((key, transport))
+        if len(self._idle) > MAX_IDLE_CONNECTIONS:
             await self._idle.pop(0)[1].aclose()
         if reply.has_redirect_location:
             return reply.headers["location"]
@@ -175,11 +175,11 @@ def _request(target: httpx.URL, address: Address) -> httpx.Request:
 
 async def _body(reply: httpx.Response) -> bytes:
     """httpx would inflate a whole chunk at once, however large that makes it."""
-    packed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    compressed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()
     async for chunk in reply.aiter_raw():
-        body += inflater.decompress(chunk, MAX_BYTES + 1 - len(body)) if packed else chunk
+        body += inflater.decompress(chunk, MAX_BYTES + 1 - len(body)) if compressed else chunk
         if max(len(body), reply.num_bytes_downloaded) > MAX_BYTES:
             raise Refusal(f"it is over the limit of {MAX_BYTES // 10**6} MB")
     return bytes(body)

@@ -19,8 +19,8 @@ PageType = Literal["html", "feed", "pdf", "text", "binary"]
 _PROLOGUE = re.compile(rb"\xef\xbb\xbf|<\?.*?\?>|<!--.*?-->|<!.*?>", re.DOTALL)
 _FEED = re.compile(rb"\s*<(?:rss|feed|rdf:RDF)[\s>]")
 _HTML = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
-_UNSEEN = {"script", "style", "template", "noscript"}
-_HIDING = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_INVISIBLE_TAGS = {"script", "style", "template", "noscript"}
+_DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _BLOCK = re.compile(
     r"address|article|aside|blockquote|br|button|caption|d[dlt]|details|div|fieldset|figcaption"
     r"|figure|footer|form|h[1-6r]|header|li|main|nav|[ou]l|option|p|pre|section|summary|table"
@@ -40,7 +40,7 @@ def page_type(page: "Page") -> PageType:
 
 
 def for_reading(page: "Page") -> str:
-    """What a person came to the page for, without its menus."""
+    """The page's main content, without its menus."""
     if page_type(page) != "html":
         return whole_text(page)
     import trafilatura
@@ -108,8 +108,8 @@ def visible_text(root: Any) -> str:
 
 
 def _is_hidden(node: Any) -> bool:
-    styled = _HIDING.search(node.get("style") or "")
-    return node.tag in _UNSEEN or node.get("hidden") is not None or bool(styled)
+    styled = _DISPLAY_NONE.search(node.get("style") or "")
+    return node.tag in _INVISIBLE_TAGS or node.get("hidden") is not None or bool(styled)
 
 
 def _markup(page: "Page") -> bytes:

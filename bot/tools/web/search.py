@@ -13,8 +13,8 @@ from bot.tools.context import SERVICE_SECONDS, ToolContext
 from bot.tools.tool import Outcome, ToolError
 
 MAX_RESULTS = 8
-MAX_QUERY = 400  # characters, which is Brave's limit and Tavily's
-MAX_SNIPPET = 500
+MAX_QUERY_CHARACTERS = 400  # Brave's limit and Tavily's
+MAX_SNIPPET_CHARACTERS = 500
 MAX_BYTES = 4 * 2**20
 
 _ADDRESSES = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
@@ -25,12 +25,12 @@ class _Hit(Struct):
     url: str | None = None
     title: str | None = None
     content: str | None = None
-    description: str | None = None  # Brave's word for it
+    description: str | None = None  # Brave's name for `content`
 
 
 class _Hits(Struct):
     results: list[_Hit] = []
-    web: "_Hits | None" = None  # where Brave puts them
+    web: "_Hits | None" = None  # Brave nests its results here
     unresponsive_engines: list[list[str]] = []
 
 
@@ -39,8 +39,8 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
     if not (search := ctx.config.search):
         raise ToolError("No search is set up. The owner can add `search:` to config.yaml.")
     query = " ".join(query.split())
-    if not 0 < len(query) <= MAX_QUERY:
-        raise ToolError(f"A query has 1 to {MAX_QUERY} characters.")
+    if not 0 < len(query) <= MAX_QUERY_CHARACTERS:
+        raise ToolError(f"A query has 1 to {MAX_QUERY_CHARACTERS} characters.")
     try:
         answer = msgspec.json.decode(await _ask(ctx, search, query), type=_Hits)
     except msgspec.DecodeError:
@@ -50,7 +50,7 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
     hits = [hit for hit in (answer.web or answer).results if hit.url][:MAX_RESULTS]
     if not hits and answer.unresponsive_engines:
         failures = "; ".join(": ".join(failure) for failure in answer.unresponsive_engines)
-        raise ToolError(f"The search engines did not answer ({failures[:MAX_SNIPPET]}).")
+        raise ToolError(f"The search engines did not answer ({failures[:MAX_SNIPPET_CHARACTERS]}).")
     shown = [f"{_plain(h.title)}\n{h.url}\n{_plain(h.content or h.description)}" for h in hits]
     return Outcome("\n\n".join(map(str.strip, shown)), "" if hits else "No results.")
 
@@ -65,7 +65,7 @@ async def _ask(ctx: ToolContext, search: SearchConfig, query: str) -> bytes:
             ctx.http().stream(**_request(search, query)) as response,
         ):
             if not response.is_success:
-                raise ToolError(_refusal(search, response.status_code))
+                raise ToolError(_error_text(search, response.status_code))
             async for chunk in response.aiter_bytes():
                 body += chunk
                 if len(body) > MAX_BYTES:
@@ -95,7 +95,7 @@ def _request(search: SearchConfig, query: str) -> dict[str, Any]:
             return {**request, "method": "POST", "headers": headers, "json": body}
 
 
-def _refusal(search: SearchConfig, status: int) -> str:
+def _error_text(search: SearchConfig, status: int) -> str:
     if search.provider == "searxng" and status == 403:
         advice = "Add json to search.formats in its settings.yml."
     elif status in (401, 403, 422):
@@ -110,4 +110,4 @@ def _refusal(search: SearchConfig, status: int) -> str:
 def _plain(snippet: str | None) -> str:
     """Brave marks the words that matched, and escapes the rest."""
     text = html.unescape(re.sub(r"</?strong>", "", snippet or ""))
-    return " ".join(text.split())[:MAX_SNIPPET]
+    return " ".join(text.split())[:MAX_SNIPPET_CHARACTERS]

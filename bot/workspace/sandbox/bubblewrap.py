@@ -1,4 +1,4 @@
-"""Turns a view into bubblewrap's arguments: the sandbox on Linux."""
+"""The sandbox on Linux: turns access rules into bubblewrap's arguments."""
 
 import os
 import stat
@@ -23,24 +23,24 @@ def program() -> str | None:
 
 
 def confine(
-    view: AccessRules, write: bool, network: bool, held: ExitStack
+    view: AccessRules, write: bool, network: bool, cleanup: ExitStack
 ) -> tuple[list[str], list[int], Path]:
     """The arguments, the descriptors that they name, and the folder for temporary files."""
-    rules, writer = os.pipe()
-    held.callback(os.close, rules)
+    filter_fd, writer = os.pipe()
+    cleanup.callback(os.close, filter_fd)
     os.write(writer, seccomp.program())
     os.close(writer)
-    descriptors = [rules]
+    descriptors = [filter_fd]
     arguments = ["--unshare-all", *(["--share-net"] if network else []), "--die-with-parent"]
-    arguments += ["--cap-drop", "ALL", "--seccomp", str(rules), "--tmpfs", str(_SCRATCH)]
-    sealed = ["/"]
+    arguments += ["--cap-drop", "ALL", "--seccomp", str(filter_fd), "--tmpfs", str(_SCRATCH)]
+    read_only = ["/"]
     if write:
-        held.callback(_guard_git(view.workspace).close)
+        cleanup.callback(_guard_git(view.workspace).close)
     for path, access in _mounts(view, write).items():
         if access < Access.READ:
             arguments += ["--tmpfs", str(path)]
-            sealed.append(str(path))
-        elif (source := _source(path, held)) is not None:
+            read_only.append(str(path))
+        elif (source := _open_source(path, cleanup)) is not None:
             descriptors.append(source)
             bind = "--bind-fd" if access is Access.WRITE else "--ro-bind-fd"
             arguments += [bind, str(source), str(path)]
@@ -49,35 +49,35 @@ def confine(
         if view.access(name) < Access.READ and not nested and os.access(path, os.F_OK):
             arguments += ["--symlink", str(path), str(name)]
     arguments += ["--proc", "/proc", "--dev", "/dev"]
-    for folder in sealed:  # so that a write there fails, rather than succeeds and vanishes
+    for folder in read_only:  # so that a write there fails, rather than succeeds and vanishes
         arguments += ["--remount-ro", folder]
     return [*arguments, "--chdir", str(view.workspace), "--"], descriptors, _SCRATCH
 
 
 def _mounts(view: AccessRules, write: bool) -> dict[Path, Access]:
-    """The rules that change something, outermost first."""
+    """The rules that need a mount, outermost first."""
     mounts: dict[Path, Access] = {}
     for path, rule in view.rules.items():
         access = max(Access.HIDDEN, rule if write else min(rule, Access.READ))
         top = next((top for top in reversed(mounts) if within(path, top)), None)
-        around = mounts[top] if top else Access.WRITE if within(path, _SCRATCH) else Access.HIDDEN
-        if not os.access(path, os.F_OK) or (access is around and access is not Access.WRITE):
+        outer = mounts[top] if top else Access.WRITE if within(path, _SCRATCH) else Access.HIDDEN
+        if not os.access(path, os.F_OK) or (access is outer and access is not Access.WRITE):
             continue
-        if top and around is Access.WRITE:
-            # A mount point cannot be renamed, so nothing on the way here can be swapped out.
-            mounts |= {on: around for on in reversed(path.parents) if top in on.parents}
+        if top and outer is Access.WRITE:
+            # A mount point cannot be renamed, so no parent folder can be swapped for a symlink.
+            mounts |= {parent: outer for parent in reversed(path.parents) if top in parent.parents}
         if access >= Access.READ or path not in (_SCRATCH, _SCRATCH.parent):
             mounts[path] = access
     return mounts
 
 
-def _source(path: Path, held: ExitStack) -> int | None:
+def _open_source(path: Path, cleanup: ExitStack) -> int | None:
     """Mounting by descriptor leaves a running command no moment to swap in a symlink."""
     try:
         source = nofollow.descriptor(path, nofollow.HANDLE)
     except FileNotFoundError:
         return None
-    held.callback(os.close, source)
+    cleanup.callback(os.close, source)
     return None if stat.S_ISLNK(os.fstat(source).st_mode) else source
 
 

@@ -16,39 +16,39 @@ from bot.workspace.sandbox import bubblewrap, seatbelt
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 
-PASSED_ON = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYENV_VERSION")
-TRIAL_SECONDS = 10
+INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYENV_VERSION")
+CHECK_TIMEOUT_SECONDS = 10
 
 
 class Sandbox:
     def __init__(self, variables: Sequence[str], secrets: Secrets) -> None:
-        self._variables = (*PASSED_ON, *variables)
+        self._variables = (*INHERITED, *variables)
         self._secrets = secrets
         self._program = _backend.program()
-        self._trying = asyncio.Lock()
+        self._check_lock = asyncio.Lock()
         self._problem: str | None = None
         self._identities: dict[Path, dict[str, str]] = {}
 
     async def problem(self) -> str:
         """Why there is no sandbox here and how to get one, or "" if it works."""
-        async with self._trying:
+        async with self._check_lock:
             if self._problem is None:
-                cause = await self._try()
+                cause = await self._self_test()
                 self._problem = cause and f"No sandbox works here: {cause}. {_backend.ADVICE}"
         return self._problem
 
-    async def _try(self) -> str:
+    async def _self_test(self) -> str:
         if not self._program:
             return "its program is not installed"
         folders = system()
         links = {name: path for name, path in folders.items() if name != path}
         view = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
         try:
-            done = await self._run("true", view, False, False, TRIAL_SECONDS, {})
+            result = await self._run("true", view, False, False, CHECK_TIMEOUT_SECONDS, {})
         except ToolError as error:
             return str(error).rstrip(".")
-        said = done.stopped or done.output.strip().rstrip(".")[:200] or f"status {done.status}"
-        return said if done.status else ""
+        cause = result.stopped or result.output.strip().rstrip(".")[:200]
+        return (cause or f"status {result.status}") if result.status else ""
 
     async def run(
         self, command: str, view: AccessRules, *, write: bool, network: bool, seconds: float
@@ -66,9 +66,9 @@ class Sandbox:
         seconds: float,
         variables: dict[str, str],
     ) -> process.Exit:
-        with ExitStack() as held:
+        with ExitStack() as cleanup:
             try:
-                arguments, descriptors, scratch = _backend.confine(view, write, network, held)
+                arguments, descriptors, scratch = _backend.confine(view, write, network, cleanup)
             except OSError as error:
                 raise ToolError(f"The sandbox could not be set up: {error}.") from None
             search = os.environ.get("PATH", os.defpath).split(os.pathsep)
@@ -80,8 +80,8 @@ class Sandbox:
                 "npm_config_cache": f"{scratch}/.cache/npm",
             } | variables
             inner = process.launcher(command, _backend.MAX_PROCESSES)
-            whole = [str(self._program), *arguments, *inner]
-            return await process.run(whole, view.workspace, environment, seconds, descriptors)
+            argv = [str(self._program), *arguments, *inner]
+            return await process.run(argv, view.workspace, environment, seconds, descriptors)
 
     async def _git_identity(self, workspace: Path) -> dict[str, str]:
         """The name and email that git uses there, without the rest of the user's git config."""
@@ -89,10 +89,10 @@ class Sandbox:
             git = own_program("git", workspace)
             if not git:
                 return {}
-            asking = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
+            query = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
             environment = self._secrets.scrub(os.environ)
-            said = (await process.run(asking, workspace, environment, TRIAL_SECONDS)).output
-            found = dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", said))
+            result = await process.run(query, workspace, environment, CHECK_TIMEOUT_SECONDS)
+            found = dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", result.output))
             identity = {"GIT_CONFIG_COUNT": str(len(found))}
             for n, (key, value) in enumerate(found.items()):
                 identity |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}

@@ -1,4 +1,4 @@
-"""Turns a view into a profile for sandbox-exec: the sandbox on macOS."""
+"""The sandbox on macOS: turns access rules into a profile for sandbox-exec."""
 
 import shutil
 import tempfile
@@ -26,7 +26,7 @@ _BASE = """(version 1)
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))"""
 
-# The resolver's is the one local socket that is let through.
+# The DNS resolver's socket is the only local socket that is allowed.
 _NETWORK = """(allow system-socket)
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip "*:*"))
@@ -41,24 +41,25 @@ def program() -> str | None:
 
 
 def confine(
-    view: AccessRules, write: bool, network: bool, held: ExitStack
+    view: AccessRules, write: bool, network: bool, cleanup: ExitStack
 ) -> tuple[list[str], list[int], Path]:
     """As `bubblewrap.confine`. In a profile the last rule that matches decides."""
-    scratch = real(held.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+    scratch = real(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
     profile = [_BASE, _NETWORK] if network else [_BASE]
     parameters: list[str] = []
 
-    def named(path: Path) -> str:
+    def parameter(path: Path) -> str:
         """Paths go in as parameters, so that none is ever read as part of the profile."""
         parameters.append(f"-DP{len(parameters)}={path}")
         return f'(param "P{len(parameters) - 1}")'
 
     for path, access in (view.rules | {scratch: Access.WRITE}).items():
-        where = f"(subpath {named(path)})"
+        where = f"(subpath {parameter(path)})"
         writable = access is Access.WRITE and (write or path == scratch)
         profile.append(f"({'allow' if access >= Access.READ else 'deny'} file-read* {where})")
         profile.append(f"({'allow' if writable else 'deny'} file-write* {where})")
     profile.append("(allow file-read-metadata)")  # to reach a workspace inside a hidden folder
-    ways = {on for path in view.rules for on in path.parents if view.access(on) is Access.WRITE}
-    profile += [f"(deny file-write-unlink (literal {named(on)}))" for on in sorted(ways)]
+    parents = sorted({parent for path in view.rules for parent in path.parents})
+    pinned = (parent for parent in parents if view.access(parent) is Access.WRITE)
+    profile += [f"(deny file-write-unlink (literal {parameter(parent)}))" for parent in pinned]
     return ["-p", "\n".join(profile), *parameters, "--"], [], scratch

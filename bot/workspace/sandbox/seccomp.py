@@ -1,7 +1,7 @@
-"""The system-call filter that keeps a sandboxed command from local sockets, wherever they lie.
+"""The system-call filter that keeps a sandboxed command away from all local sockets.
 
-Mounts cannot do that alone: a socket may lie in the workspace, and an abstract one has no file.
-The program is classic BPF over the kernel's `seccomp_data`; see seccomp(2).
+Mounts cannot do that alone: a socket may be in the workspace, and an abstract one has no file. The
+program is classic BPF over the kernel's `seccomp_data`; see seccomp(2).
 """
 
 import errno
@@ -19,7 +19,7 @@ _ARCHITECTURES = {
 _IO_URING_SETUP = 425  # a ring opens sockets without the socket call
 _X32 = 0x40000000
 _FAMILIES = (2, 10, 16)  # AF_INET, AF_INET6, and AF_NETLINK, which name lookup uses
-_PAIRS = (1, 5)  # SOCK_STREAM, SOCK_SEQPACKET; one of a datagram pair could send to any path
+_PAIRS = (1, 5)  # SOCK_STREAM, SOCK_SEQPACKET; a datagram socket could send to any path
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
