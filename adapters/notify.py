@@ -25,11 +25,6 @@ _APPLESCRIPT = (
 )
 
 
-class Notice(msgspec.Struct, frozen=True):
-    text: str
-    silent: bool
-
-
 class Notify:
     """A platform whose chat `notify:N` is the Nth target, and in which nobody answers."""
 
@@ -42,11 +37,11 @@ class Notify:
     async def listen(self, inbox: Inbox) -> None:
         pass
 
-    def split(self, post: Post) -> Sequence[Notice]:
+    def split(self, post: Post) -> Sequence[Post]:
         text = markup.plain(post.text).replace("\0", "").encode(errors="replace").decode()
-        return [Notice(text, post.silent)]
+        return [Post(text, silent=post.silent)]
 
-    async def send(self, address: Address, part: Notice, nonce: str) -> str:
+    async def send(self, address: Address, part: Post, nonce: str) -> str:
         match self._targets.get(address.id):
             case "desktop":
                 await _desktop(part)
@@ -58,7 +53,7 @@ class Notify:
                 raise Rejected("that notify target is no longer in the config")
         return nonce
 
-    async def edit(self, address: Address, message: str, part: Notice) -> None:
+    async def edit(self, address: Address, message: str, part: Post) -> None:
         pass
 
     async def delete(self, address: Address, message: str) -> None:
@@ -79,8 +74,8 @@ def _desktop_command(text: str) -> list[str]:
     return ["notify-send", f"--app-name={TITLE}", "--", TITLE, body]
 
 
-async def _desktop(notice: Notice) -> None:
-    command = _desktop_command(markup.shorten(notice.text, MAX_DESKTOP_CHARACTERS))
+async def _desktop(post: Post) -> None:
+    command = _desktop_command(markup.shorten(post.text, MAX_DESKTOP_CHARACTERS))
     if not shutil.which(command[0]):
         raise Rejected(f"this machine has no {command[0]}: install it, or add a target to notify")
     try:
@@ -102,18 +97,18 @@ async def _desktop(notice: Notice) -> None:
         raise Rejected(f"{command[0]} failed: {reason}")
 
 
-async def _ntfy(target: NotifyTarget, notice: Notice) -> None:
-    headers = {"Title": TITLE, "Priority": "low" if notice.silent else "default"}
+async def _ntfy(target: NotifyTarget, post: Post) -> None:
+    headers = {"Title": TITLE, "Priority": "low" if post.silent else "default"}
     if target.secret:
         headers["Authorization"] = f"Bearer {target.secret}"
-    body = notice.text.encode()
+    body = post.text.encode()
     if len(body) > MAX_NTFY_BYTES:
         body = (body[:MAX_NTFY_BYTES].decode(errors="ignore") + "…").encode()
     await _post("ntfy", target.ntfy, body, headers)
 
 
-async def _webhook(target: NotifyTarget, notice: Notice, nonce: str) -> None:
-    body = msgspec.json.encode({"id": nonce, "text": notice.text, "silent": notice.silent})
+async def _webhook(target: NotifyTarget, post: Post, nonce: str) -> None:
+    body = msgspec.json.encode({"id": nonce, "text": post.text, "silent": post.silent})
     headers = {"Content-Type": "application/json", "Idempotency-Key": nonce}
     if target.secret:
         headers["X-Hub-Signature-256"] = signature(target.secret, body)

@@ -1,5 +1,6 @@
 """Turns Markdown into Discord's dialect of it, in pieces that each fit a message."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -19,10 +20,11 @@ _INLINE = re.compile(
     # These are plain text in Markdown, but on Discord they open code, a spoiler or italics.
     r"|`+|\|\||(?<=[^\W_])_(?=[^\W\x00-\x7f])"
 )
+_LINE = re.compile(r".*\n|.+")
 _WORD = re.compile(rf"(?:\\.|{_CODE}|\S)+\s*|\s+")
 _ATOM = re.compile(rf"\\.|{_CODE}|.", re.DOTALL)
 
-Cutter = Callable[[str, int], Iterable[str]]
+Cutter = Callable[[str], Iterable[str]]
 
 
 class _CodeBlock(Struct, frozen=True):
@@ -38,11 +40,12 @@ def utf16_length(text: str) -> int:
 def split_markdown(markdown: str, room: int) -> list[str]:
     """The text in pieces of at most `room`, cut between blocks wherever a block fits."""
     fitted: list[str] = []
+    atoms = functools.partial(_atoms, room=room - 1)
     for block in _blocks(re.split(r"\r?\n", markdown)):
         if isinstance(block, _CodeBlock):
             fitted += _fenced(block, room - 1)
         else:
-            fitted += _fit(block, room - 1, (_lines, _words, _atoms))
+            fitted += _fit(block, room - 1, (_LINE.findall, _words, atoms))
     return [piece.strip("\n").rstrip() for piece in _pack(fitted, room) if piece.strip()]
 
 
@@ -77,7 +80,7 @@ def _read_code_block(opening: re.Match[str], rest: Iterator[str]) -> _CodeBlock:
 
 def _fenced(code: _CodeBlock, room: int) -> list[str]:
     opening, closing = f"```{code.language}\n", "\n```"
-    texts = _fit(code.text, room - len(opening + closing), (_lines, _characters))
+    texts = _fit(code.text, room - len(opening + closing), (_LINE.findall, list))
     texts = [text.strip("\n") for text in texts if text.strip()] or [ZERO_WIDTH_SPACE]
     return [f"{opening}{text}{closing}\n" for text in texts]
 
@@ -141,7 +144,7 @@ def _fit(text: str, room: int, cutters: Sequence[Cutter]) -> list[str]:
     if utf16_length(text) <= room:
         return [text]
     cut, *finer = cutters
-    return _pack((bit for part in cut(text, room) for bit in _fit(part, room, finer)), room)
+    return _pack((bit for part in cut(text) for bit in _fit(part, room, finer)), room)
 
 
 def _pack(bits: Iterable[str], room: int) -> list[str]:
@@ -155,16 +158,8 @@ def _pack(bits: Iterable[str], room: int) -> list[str]:
     return packed
 
 
-def _lines(text: str, _room: int) -> list[str]:
-    return re.findall(r".*\n|.+", text)
-
-
-def _words(line: str, _room: int) -> Iterator[str]:
+def _words(line: str) -> Iterator[str]:
     return (word[0] for word in _WORD.finditer(line))
-
-
-def _characters(text: str, _room: int) -> str:
-    return text
 
 
 def _atoms(word: str, room: int) -> Iterator[str]:

@@ -71,10 +71,8 @@ class Discord:
     async def listen(self, inbox: Inbox) -> None:
         self._interactions = Interactions(self._rest, self._clock, inbox, self._tasks)
         connect = functools.partial(self._connect, inbox, self._interactions)
-        try:
+        async with contextlib.aclosing(self._tasks):
             inbox.health(self.name, await retry(self._clock, connect, Exception))
-        finally:
-            await self._tasks.aclose()
 
     async def aclose(self) -> None:
         await self._tasks.aclose()

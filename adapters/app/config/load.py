@@ -99,8 +99,10 @@ def _check(keys: validate.Keys, value: Any, home: Home, environ: Mapping[str, st
                 raise Refusal("an address starts with http:// or https://.")
         case _, ModelConfig():
             return resolve(value, environ)
-        case _:
-            _check_section(value)
+        case _, NotifyTarget(ntfy=ntfy, webhook=webhook) if bool(ntfy) == bool(webhook):
+            raise Refusal("give either ntfy or webhook.", "- ntfy: https://ntfy.sh/my-topic")
+        case _, McpServer(command=command, url=url) if bool(command) == bool(url):
+            raise Refusal("give either command or url.", "command: mcp-server-time")
     return value
 
 
@@ -108,11 +110,3 @@ def _address(typed: str) -> str:
     if "/" in typed:  # such a URL is a secret, so it is not repeated
         raise Refusal("a URL needs its kind before it.", "- ntfy: https://ntfy.sh/my-topic")
     return str(parse_address(typed, PLATFORMS))
-
-
-def _check_section(section: object) -> None:
-    match section:
-        case NotifyTarget(ntfy=ntfy, webhook=webhook) if bool(ntfy) == bool(webhook):
-            raise Refusal("give either ntfy or webhook.", "- ntfy: https://ntfy.sh/my-topic")
-        case McpServer(command=command, url=url) if bool(command) == bool(url):
-            raise Refusal("give either command or url.", "command: mcp-server-time")

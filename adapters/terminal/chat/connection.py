@@ -25,15 +25,11 @@ class Connection:
         self.all_acked = asyncio.Event()  # the bot has stored every input
         self.all_acked.set()
 
-    def send(self, frame: frames.Frame) -> bool:
-        if not self._writer or self._writer.is_closing():
-            return False
-        frames.write(self._writer, frame)
-        return True
-
-    def send_or_queue(self, frame: frames.Frame) -> None:
-        """Send a frame now, or after the next reconnection."""
-        if not self.send(frame):
+    def send(self, frame: frames.Frame, *, queue: bool = False) -> None:
+        """Send a frame. While disconnected it is dropped, or with `queue` kept for later."""
+        if self._writer and not self._writer.is_closing():
+            frames.write(self._writer, frame)
+        elif queue:
             self._unsent.append(frame)
 
     def send_input(self, text: str, pressed: str = "") -> None:

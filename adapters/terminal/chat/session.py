@@ -110,7 +110,7 @@ class Session:
             case ["/quit" | "/exit"]:
                 self.leave()
             case ["/resume"]:
-                self._connection.send_or_queue(frames.ListChats())
+                self._connection.send(frames.ListChats(), queue=True)
             case ["/resume", address] if address.startswith("terminal"):
                 self._switch_chat(address)
             case _:
