@@ -44,7 +44,7 @@ class _Field(NamedTuple):
         # croniter reads a range of one value, such as 5-5, as every value.
         if ends[0] == last or (self is _WEEKDAY and ends == [7, 0]):
             return spelt[0]
-        # It also ends a week on Saturday, where cron has 1/2 reach the Sunday that is 7.
+        # croniter also ends a week on Saturday, whereas in cron 1/2 reaches 7, which is Sunday.
         if self is _WEEKDAY and slash and ends[0] < last:
             return ",".join(str(day) for day in range(ends[0], last + 1, int(step)))
         return "-".join(spelt) + slash + step

@@ -161,7 +161,7 @@ class ModelClient:
         if is_hosted(model) and not model.name:
             example = PRESETS[model.provider].models[0]
             raise ModelError(f"The model has no name. Give it one in config.yaml: name: {example}")
-        lookup = self._catalog.look_up(model)  # it runs while the model thinks
+        lookup = self._catalog.look_up(model)  # the lookup runs while the model answers
         wire = await self._exchange(model, request, on_text)
         if lookup:
             await asyncio.shield(lookup)  # otherwise a first call would be recorded as free

@@ -72,7 +72,7 @@ class Reply(Struct, frozen=True):
     message: Message
     usage: Usage
     model: str  # the one that answered, which may be a fallback
-    truncated: bool = False  # it stopped at the limit on output
+    truncated: bool = False  # the model stopped at its limit on output
 
 
 class ModelError(Exception):

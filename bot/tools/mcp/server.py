@@ -93,7 +93,7 @@ class McpTool:
         server = self.server
         for _ in range(2):
             connection = await server.connected()
-            # What the server says now decides, not what it said when it was last listed.
+            # The server's current listing decides, not the one that was saved on disk.
             if not (tool := server.tools.get(self.name)):
                 raise ToolError(f"The MCP server {server.name} no longer has {self.listed.name}.")
             gate.require(tool.need(arguments), tool.trusted)
@@ -125,7 +125,7 @@ class Server:
 
     @cached_property
     def tools(self) -> dict[str, McpTool]:
-        """In order of name, so that a request's prefix stays the same."""
+        """The tools, sorted by name so that a request's prefix stays the same."""
         tools: dict[str, McpTool] = {}
         for listed in sorted(self.listing or (), key=lambda listed: listed.name):
             full_name = f"{self.name}__{listed.name}"

@@ -43,7 +43,7 @@ def program() -> str | None:
 def confine(
     view: AccessRules, write: bool, network: bool, cleanup: ExitStack
 ) -> tuple[list[str], list[int], Path]:
-    """As `bubblewrap.confine`. In a profile the last rule that matches decides."""
+    """Return what `bubblewrap.confine` does. In a profile, the last matching rule decides."""
     scratch = real(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
     profile = [_BASE, _NETWORK] if network else [_BASE]
     parameters: list[str] = []
