@@ -17,17 +17,12 @@ from bot.chat import Address, Inbox, Post, Rejected, TryLater, TurnProgress
 from bot.config import NotifyTarget
 
 TITLE = "keepat"
-SECONDS = 15
+TIMEOUT_SECONDS = 15
 MAX_DESKTOP_CHARACTERS = 500
 MAX_NTFY_BYTES = 4000  # ntfy turns a body of 4,096 bytes into an attachment
 _APPLESCRIPT = (
     "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 )
-
-
-class Notice(msgspec.Struct, frozen=True):
-    text: str
-    silent: bool
 
 
 class Notify:
@@ -42,11 +37,11 @@ class Notify:
     async def listen(self, inbox: Inbox) -> None:
         pass
 
-    def split(self, post: Post) -> Sequence[Notice]:
+    def split(self, post: Post) -> Sequence[Post]:
         text = markup.plain(post.text).replace("\0", "").encode(errors="replace").decode()
-        return [Notice(text, post.silent)]
+        return [Post(text, silent=post.silent)]
 
-    async def send(self, address: Address, part: Notice, nonce: str) -> str:
+    async def send(self, address: Address, part: Post, nonce: str) -> str:
         match self._targets.get(address.id):
             case "desktop":
                 await _desktop(part)
@@ -58,7 +53,7 @@ class Notify:
                 raise Rejected("that notify target is no longer in the config")
         return nonce
 
-    async def edit(self, address: Address, message: str, part: Notice) -> None:
+    async def edit(self, address: Address, message: str, part: Post) -> None:
         pass
 
     async def delete(self, address: Address, message: str) -> None:
@@ -71,7 +66,7 @@ class Notify:
         return True
 
 
-def _notifier(text: str) -> list[str]:
+def _desktop_command(text: str) -> list[str]:
     if sys.platform == "darwin":
         return ["osascript", "-e", _APPLESCRIPT, TITLE, text]
     # notify-send reads backslash escapes in the body, and the desktop reads tags in it.
@@ -79,8 +74,8 @@ def _notifier(text: str) -> list[str]:
     return ["notify-send", f"--app-name={TITLE}", "--", TITLE, body]
 
 
-async def _desktop(notice: Notice) -> None:
-    command = _notifier(markup.shorten(notice.text, MAX_DESKTOP_CHARACTERS))
+async def _desktop(post: Post) -> None:
+    command = _desktop_command(markup.shorten(post.text, MAX_DESKTOP_CHARACTERS))
     if not shutil.which(command[0]):
         raise Rejected(f"this machine has no {command[0]}: install it, or add a target to notify")
     try:
@@ -90,29 +85,30 @@ async def _desktop(notice: Notice) -> None:
     except OSError as failure:
         raise Rejected(f"{command[0]} cannot be run: {failure.strerror}") from None
     try:
-        _, said = await asyncio.wait_for(process.communicate(), SECONDS)
+        _, stderr = await asyncio.wait_for(process.communicate(), TIMEOUT_SECONDS)
     except TimeoutError:
-        raise Rejected(f"{command[0]} did not end within {SECONDS} s") from None
+        raise Rejected(f"{command[0]} did not end within {TIMEOUT_SECONDS} s") from None
     finally:
         if process.returncode is None:
             process.kill()
             await process.wait()
     if process.returncode:
-        raise Rejected(f"{command[0]} failed: {markup.shorten(said.decode(errors='replace'), 200)}")
+        reason = markup.shorten(stderr.decode(errors="replace"), 200)
+        raise Rejected(f"{command[0]} failed: {reason}")
 
 
-async def _ntfy(target: NotifyTarget, notice: Notice) -> None:
-    headers = {"Title": TITLE, "Priority": "low" if notice.silent else "default"}
+async def _ntfy(target: NotifyTarget, post: Post) -> None:
+    headers = {"Title": TITLE, "Priority": "low" if post.silent else "default"}
     if target.secret:
         headers["Authorization"] = f"Bearer {target.secret}"
-    body = notice.text.encode()
+    body = post.text.encode()
     if len(body) > MAX_NTFY_BYTES:
         body = (body[:MAX_NTFY_BYTES].decode(errors="ignore") + "…").encode()
     await _post("ntfy", target.ntfy, body, headers)
 
 
-async def _webhook(target: NotifyTarget, notice: Notice, nonce: str) -> None:
-    body = msgspec.json.encode({"id": nonce, "text": notice.text, "silent": notice.silent})
+async def _webhook(target: NotifyTarget, post: Post, nonce: str) -> None:
+    body = msgspec.json.encode({"id": nonce, "text": post.text, "silent": post.silent})
     headers = {"Content-Type": "application/json", "Idempotency-Key": nonce}
     if target.secret:
         headers["X-Hub-Signature-256"] = signature(target.secret, body)
@@ -120,7 +116,7 @@ async def _webhook(target: NotifyTarget, notice: Notice, nonce: str) -> None:
 
 
 def signature(secret: str, body: bytes) -> str:
-    """As GitHub signs its webhooks, so that any receiver of those can check it."""
+    """Sign a body as GitHub signs its webhooks, so that any receiver of those can check it."""
     return "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
 
 
@@ -128,8 +124,8 @@ async def _post(name: str, url: str, body: bytes, headers: dict[str, str]) -> No
     """An error never repeats the URL, which is often the only secret."""
     try:
         async with (
-            asyncio.timeout(SECONDS),
-            http.client(SECONDS) as client,
+            asyncio.timeout(TIMEOUT_SECONDS),
+            http.client(TIMEOUT_SECONDS) as client,
             client.stream("POST", url, content=body, headers=headers) as response,
         ):
             status, wait = response.status_code, response.headers.get("Retry-After", "")

@@ -1,6 +1,6 @@
-"""Time only: reading schedules, saying them in words, their next times, and the clock."""
+"""Parses and describes schedules, computes their next times, and provides the clock."""
 
-from scheduler.clock import Clock, SystemClock, Timer
+from scheduler.clock import Clock, SystemClock, TimerHandle
 from scheduler.cron import parse_cron
 from scheduler.days import day_of, next_midnight, next_month, parse_zone
 from scheduler.durations import format_duration, parse_duration
@@ -18,7 +18,7 @@ __all__ = [
     "Schedule",
     "ScheduleError",
     "SystemClock",
-    "Timer",
+    "TimerHandle",
     "day_of",
     "describe",
     "format_duration",

@@ -1,8 +1,8 @@
 import pytest
 
+from bot.chat import Address, Incoming, Person
 from tests.rig import call
 from tests.world import APPROVER, GROUP, HOUR, MEMBER, OWNER, STRANGER, turn
-from bot.chat import Address, Incoming, Person
 
 
 async def test_a_stranger_costs_no_model_call_and_learns_only_their_id(world):

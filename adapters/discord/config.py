@@ -18,7 +18,7 @@ class DiscordConfig(PlatformConfig, frozen=True):
     def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
         from adapters.discord.platform import Discord
 
-        return Discord(self, clock, announce)
+        return Discord(self, self.gateway_url, clock, announce)
 
     def identity_request(self) -> tuple[str, dict[str, str]]:
         headers = {"Authorization": f"Bot {self.token}", "User-Agent": "DiscordBot (keepat, 1)"}

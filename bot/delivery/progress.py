@@ -17,7 +17,7 @@ from bot.sanitize import for_chat
 from bot.store.chats import Chat
 from bot.store.outbox import CardKind
 from bot.store.store import Store
-from scheduler import Timer
+from scheduler import TimerHandle
 
 DELAY_SECONDS = 0.2  # nothing is shown for an answer that comes sooner
 REMOTE_UPDATE_SECONDS, LOCAL_UPDATE_SECONDS = 1.0, 0.08
@@ -29,7 +29,7 @@ class ProgressDisplay:
     def __init__(self, store: Store, config: Config, platforms: Mapping[str, Platform]) -> None:
         self._store, self._config, self._platforms = store, config, platforms
         self._turns: dict[int, TurnProgress] = {}  # these three are by run
-        self._timers: dict[int, Timer] = {}
+        self._timers: dict[int, TimerHandle] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
     def begin(self, chat: Chat, run: int, tool: str) -> None:

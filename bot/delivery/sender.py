@@ -17,7 +17,7 @@ from bot.delivery.throttle import Throttle
 from bot.markup import escape, plain, shorten
 from bot.store.outbox import PostKind
 from bot.store.store import Store
-from scheduler import Timer
+from scheduler import TimerHandle
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Sender:
         self._throttles = {name: Throttle(store.clock) for name in platforms}
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by chat
         self._edited_at: dict[int, float] = {}
-        self._postponed: dict[int, Timer] = {}
+        self._postponed: dict[int, TimerHandle] = {}
         self._closing = False
         self.busy: set[int] = set()  # the chats whose task is sending, and not backing off
 

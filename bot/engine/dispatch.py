@@ -16,7 +16,7 @@ from bot.store.jobs import Trigger
 from bot.store.outbox import CardKind
 from bot.store.runs import Priority
 from bot.store.store import Store
-from scheduler import Timer
+from scheduler import TimerHandle
 from scheduler.clock import SET_BACK_SECONDS
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Dispatcher:
         self._store, self._config, self.runner, self._tick = store, config, runner, tick
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self._slots: set[int] = set()  # the background runs among them
-        self._alarm: tuple[float, Timer] | None = None
+        self._alarm: tuple[float, TimerHandle] | None = None
         self._latest: float | None = None  # the time of the last pass
 
     def start_due(self) -> None:

@@ -14,7 +14,7 @@ from bot.chat_settings import zone_of
 from bot.engine.context import RunContext, RunKind
 from bot.jobs.messaging import team_instructions, team_tools
 from bot.markup import bold, shorten
-from bot.sanitize import as_answer, is_silence
+from bot.sanitize import as_answer, is_heartbeat_ok
 from bot.store.runs import Upload
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
@@ -86,6 +86,6 @@ def _answer(ctx: RunContext, answer: str) -> None:
     is_named = (
         ctx.optional_job and ctx.run.id not in ctx.store.outbox.followed
     )  # a shell knows who it asked
-    if ctx.person_waits or not is_silence(answer):
+    if ctx.person_waits or not is_heartbeat_ok(answer):
         heading = f"{bold(ctx.thread.name)}\n" if is_named else ""
         ctx.post(heading + as_answer(answer))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from bot.authority import Origin
-from bot.models.messages import Opaque, ToolCall, Usage
+from bot.models.messages import ProviderFields, ToolCall, Usage
 from bot.store.database import Database
 from bot.store.table import Row, Table
 
@@ -98,7 +98,7 @@ class NotRun(StrEnum):
 
 class Detail(Struct, frozen=True, omit_defaults=True):
     calls: tuple[ToolCall, ...] = ()
-    opaque: Opaque | None = None
+    opaque: ProviderFields | None = None
     usage: Usage | None = None
     truncated: bool = False
     images: tuple[str, ...] = ()

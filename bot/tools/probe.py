@@ -44,7 +44,7 @@ def is_url(target: str) -> bool:
 def is_plainly_private(config: Config, url: str) -> bool:
     from bot.tools.web.download import Web
 
-    return Web(config.fetch.allow).is_plainly_closed(url)
+    return Web(config.fetch.allow).is_unlisted_private(url)
 
 
 def check_select(select: str) -> None:

@@ -69,7 +69,7 @@ async def run_script(ctx: ToolContext, command: str) -> Outcome:
 
 async def run_unattended(
     ctx: ToolContext, command: str, seconds: float, is_probe: bool = False
-) -> process.Exit:
+) -> process.ProcessResult:
     """Run a check, script or probe. One that has a grant never falls back to the sandbox."""
     _check(command)
     gate = ctx.gate
@@ -93,7 +93,7 @@ async def _outside(
     seconds: float,
     level: Authority | None = Authority.YOLO,
     is_probe: bool = False,
-) -> process.Exit:
+) -> process.ProcessResult:
     gate, workspace = ctx.gate, ctx.workspace
     need = Need(level, "run a command outside the sandbox", command, "sh", changes=not is_probe)
     granted = gate.allows(need) or any(
@@ -119,7 +119,7 @@ async def _sandboxed(
     write: bool,
     network: bool,
     is_probe: bool = False,
-) -> process.Exit:
+) -> process.ProcessResult:
     level = Authority.SAFE if write else Authority.READ_ONLY
     need = Need(level, "run a command", command, "sh", changes=(write or network) and not is_probe)
     if network:
@@ -130,7 +130,7 @@ async def _sandboxed(
     return await ctx.workspace.run_sandboxed(command, seconds, write=write, network=network)
 
 
-def _advice(done: process.Exit, write: bool, network: bool) -> str:
+def _advice(done: process.ProcessResult, write: bool, network: bool) -> str:
     """How to ask for more, if the sandbox may be why the command failed."""
     said = done.output[-4000:] if done.status else ""
     if not network and OFFLINE.search(said):
@@ -143,7 +143,7 @@ def _advice(done: process.Exit, write: bool, network: bool) -> str:
     return ""
 
 
-def _outcome(done: process.Exit, advice: str = "") -> Outcome:
+def _outcome(done: process.ProcessResult, advice: str = "") -> Outcome:
     if done.stopped:
         remark = f"Stopped: it {done.stopped}."
     elif done.status:

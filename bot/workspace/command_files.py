@@ -30,7 +30,7 @@ ASSIGNMENT = re.compile(r"\w+\+?=.*", re.DOTALL)
 
 def named_files(workspace: Path, command: str) -> dict[str, str]:
     """A digest of each workspace file that the command names; "" for a program that is missing."""
-    root = nofollow.real(workspace)
+    root = nofollow.realpath(workspace)
     files: dict[str, str] = {}
     for name, executed in dict.fromkeys(_names(command, PurePath())):
         path = Path(os.path.normpath(root / os.path.expanduser(name)))  # noqa: PTH111
@@ -42,7 +42,7 @@ def named_files(workspace: Path, command: str) -> dict[str, str]:
 
 def _digest(root: Path, name: str) -> str:
     if not (path := inside(root, name)):
-        return f"link to {nofollow.real(name)}"
+        return f"link to {nofollow.realpath(name)}"
     try:
         with nofollow.reader(path) as file:
             facts = os.fstat(file.fileno())

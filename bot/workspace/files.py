@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.workspace import nofollow
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.nofollow import real
+from bot.workspace.nofollow import realpath
 from bot.workspace.paths import git_controls, within
 
 MAX_READ = 1_000_000  # characters in one call
@@ -18,12 +18,12 @@ def inside(workspace: Path, relative: str) -> Path | None:
     """The real path of a file in the workspace, or None if the name leads out of it."""
     if "\0" in relative:
         return None
-    path = real(workspace / relative)
-    return path if real(workspace) in path.parents else None
+    path = realpath(workspace / relative)
+    return path if realpath(workspace) in path.parents else None
 
 
 def resolve(workspace: Path, path: str) -> Path:
-    return real(workspace / Path(path).expanduser())
+    return realpath(workspace / Path(path).expanduser())
 
 
 def read_inside(workspace: Path, relative: str, limit: int) -> str:
@@ -50,7 +50,7 @@ def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
 
 def write_inside(workspace: Path, relative: str, content: bytes) -> None:
     path = inside(workspace, relative)
-    if not path or any(within(path, control) for control in git_controls(real(workspace))):
+    if not path or any(within(path, control) for control in git_controls(realpath(workspace))):
         raise WorkspaceError(f"{relative} leads outside what may be written in the workspace.")
     try:
         nofollow.replace(path, content)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.config import Config, Home
-from bot.workspace.nofollow import real
+from bot.workspace.nofollow import realpath
 
 _MACOS = sys.platform == "darwin"
 
@@ -40,12 +40,12 @@ class Access(IntEnum):
 
 class AccessRules(Struct, frozen=True):
     workspace: Path
-    rules: dict[Path, Access]  # by real path, outermost first; the innermost that applies decides
+    by_path: dict[Path, Access]  # real paths, outermost first; the innermost that applies decides
     links: dict[Path, Path] = {}  # the other names by which people know some of those paths
 
     def access(self, path: Path) -> Access:
         """`path` is a real path."""
-        inward = reversed(self.rules.items())
+        inward = reversed(self.by_path.items())
         return next((access for top, access in inward if within(path, top)), Access.HIDDEN)
 
 
@@ -58,17 +58,17 @@ def within(path: Path, top: Path) -> bool:
 
 def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
     """A folder in keepat's home that belongs to one workspace."""
-    return home.data / purpose / hashlib.sha256(bytes(real(workspace))).hexdigest()[:12]
+    return home.data / purpose / hashlib.sha256(bytes(realpath(workspace))).hexdigest()[:12]
 
 
 def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
-    root, user = real(workspace), real(Path.home())
-    private = [real(config.home.config), real(config.home.data)]
+    root, user = realpath(workspace), realpath(Path.home())
+    private = [realpath(config.home.config), realpath(config.home.data)]
     named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
-    others = [real(Path(name).expanduser()) for name in named if name]
+    others = [realpath(Path(name).expanduser()) for name in named if name]
     others = [other for other in others if not within(user, other)]
     shown = system() | {
-        path: real(path) for path in (Path(name).expanduser() for name in config.sandbox.read)
+        path: realpath(path) for path in (Path(name).expanduser() for name in config.sandbox.read)
     }
     # A command could have made a path in its workspace lead anywhere.
     shown = {name: path for name, path in shown.items() if not _in_any(name, root, workspace)}
@@ -78,8 +78,8 @@ def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
     rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
     rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
     rules |= {root: Access.WRITE} | dict.fromkeys(git_controls(root), Access.READ)
-    rules |= dict.fromkeys(private, Access.PRIVATE) | {real(spill): Access.READ}
-    names = shown | {workspace: root, spill: real(spill), Path.home(): user}
+    rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(spill): Access.READ}
+    names = shown | {workspace: root, spill: realpath(spill), Path.home(): user}
     return AccessRules(
         root, dict(sorted(rules.items())), {n: p for n, p in names.items() if n != p}
     )
@@ -87,14 +87,14 @@ def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
 
 def system() -> dict[Path, Path]:
     """The system's folders, each with its real path."""
-    return {Path(name): real(name) for name in SYSTEM}
+    return {Path(name): realpath(name) for name in SYSTEM}
 
 
 def own_program(name: str, *workspaces: Path) -> str | None:
     """Finds a program that keepat itself runs unconfined. PATH may lead into a workspace, as with
     an active virtualenv, so a folder that the user cannot write to is searched first."""
     entries = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
-    folders = [entry for entry in entries if not _in_any(real(entry), *workspaces)]
+    folders = [entry for entry in entries if not _in_any(realpath(entry), *workspaces)]
     folders.sort(key=lambda folder: os.access(folder, os.W_OK))
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
@@ -108,7 +108,7 @@ def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, .
     found: list[Path] = []
     covered = [path for path in system().values() if not within(user, path)]
     for entry in map(Path, search_path.split(os.pathsep)):
-        folder = real(entry)
+        folder = realpath(entry)
         if not entry.is_absolute() or _in_any(entry, *workspace) or within(user, folder):
             continue
         wanted = [folder]
@@ -118,7 +118,7 @@ def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, .
             wanted.append(user / ".rustup")
         for path in wanted:
             new = not _in_any(path, *covered, *found, *workspace)
-            if new and os.access(path, os.R_OK) and real(path) == path:
+            if new and os.access(path, os.R_OK) and realpath(path) == path:
                 found.append(path)
     return tuple(found)
 
@@ -130,4 +130,4 @@ def git_controls(root: Path) -> list[Path]:
         controls = [git]
     else:
         controls = [git / name for name in ("hooks", "config", "config.worktree", "commondir")]
-    return [path for path in map(real, controls) if within(path, root) and path != root]
+    return [path for path in map(realpath, controls) if within(path, root) and path != root]

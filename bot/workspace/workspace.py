@@ -109,12 +109,12 @@ class Workspace:
 
     async def run_sandboxed(
         self, command: str, seconds: float, *, write: bool, network: bool
-    ) -> process.Exit:
+    ) -> process.ProcessResult:
         sandbox, rules = self._shared.sandbox, self._rules()
         return await sandbox.run(command, rules, write=write, network=network, seconds=seconds)
 
-    async def run_outside(self, command: str, seconds: float) -> process.Exit:
-        environment = self._shared.secrets.scrub(os.environ)
+    async def run_outside(self, command: str, seconds: float) -> process.ProcessResult:
+        environment = self._shared.secrets.without_secrets(os.environ)
         return await process.run(process.launcher(command), self.path, environment, seconds)
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.cli.main import OWN
+from adapters.cli.main import LOCAL_COMMANDS
 from bot.async_calls import with_async_calls
 from bot.authority import Origin
 from bot.commands.forms import Caller
@@ -77,7 +77,7 @@ def test_the_page_is_current():
 @pytest.mark.parametrize("line", sorted(set(documented_lines())))
 def test_a_command_line_in_the_docs_is_read_as_a_command(line):
     argv = shlex.split(line, comments=True)[1:] if line.startswith("keepat") else []
-    if not argv or argv[0] not in OWN:
+    if not argv or argv[0] not in LOCAL_COMMANDS:
         order = from_argv(argv, "") if argv else Invocation(line)
         assert parse(order, COMMANDS, MONDAY, "UTC")[1]
 

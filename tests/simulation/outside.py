@@ -270,10 +270,10 @@ class Shell:
         with self._referee.command_started(command, **reach):
             await wire.travel()
         if command == "probe":
-            return process.Exit(0 if self.sight else 127, self.sight)
+            return process.ProcessResult(0 if self.sight else 127, self.sight)
         fails = not wire.calm and wire.dice.random() < 0.3
         self._referee.command_ended(command, fails)
-        return process.Exit(1, "it failed") if fails else process.Exit(0, PROOF)
+        return process.ProcessResult(1, "it failed") if fails else process.ProcessResult(0, PROOF)
 
     @contextlib.contextmanager
     def installed(self):

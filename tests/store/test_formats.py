@@ -1,5 +1,6 @@
 import contextlib
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,6 @@ from bot.store.outbox import CardKind
 from tests.store.conftest import store_at
 from tests.store.make_format import JOBS, script
 from tests.world import HOUR, judged
-from pathlib import Path
 
 RELEASED_FORMATS = [int(dump.stem[7:]) for dump in Path(__file__).parent.glob("format_*.sql")]
 each_format = pytest.mark.parametrize("format_number", RELEASED_FORMATS)

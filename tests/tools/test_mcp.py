@@ -165,9 +165,9 @@ async def test_many_tools_are_offered_as_two_small_ones(hub_of):
 
 async def test_a_server_that_dies_or_hangs_fails_one_call_and_is_restarted(hub_of, monkeypatch):
     monkeypatch.setenv("BOT_TOKEN", "not for servers")
-    hub = await hub_of({"desk": desk("all", OWN="its own")}, call_seconds=1.5)
+    hub = await hub_of({"desk": desk("all", LOCAL_COMMANDS="its own")}, call_seconds=1.5)
     about = await hub.about()
-    assert about["environment"]["OWN"] == "its own"
+    assert about["environment"]["LOCAL_COMMANDS"] == "its own"
     assert "BOT_TOKEN" not in about["environment"]
 
     idle = psutil.Process(about["pid"])

@@ -52,7 +52,9 @@ async def test_always_covers_one_command_and_any_covers_its_prefix(context_at):
 
 @pytest.mark.parametrize("grant", [command_grant, prefix_grant])
 async def test_a_granted_script_asks_again_once_edited(context_at, folders, script, grant):
-    ctx = context_at("read-only", grants=[await grant(workspace_at(folders.workspace), "./peek.sh")])
+    ctx = context_at(
+        "read-only", grants=[await grant(workspace_at(folders.workspace), "./peek.sh")]
+    )
     assert "secret" in (await run_check(ctx, "./peek.sh")).output
     script.write_text("#!/bin/sh\necho edited\n")
     await need_of(shell(ctx, "./peek.sh", outside=True))

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from adapters.cli.guide.setup import _basics
 from adapters.cli.settings.edit import change
+
 from bot.config import Config, Home
 from tests.rig import until
 from tests.upgrade import archive

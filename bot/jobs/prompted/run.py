@@ -20,7 +20,7 @@ from bot.jobs.prompted.side_effects import ACT_ON_CHATS, changed_something
 from bot.jobs.recurring.run import RecurringRun, is_scheduled_run, report
 from bot.jobs.watch import probes
 from bot.markup import bold, shorten
-from bot.sanitize import as_answer, for_chat, is_silence, mentions_silence
+from bot.sanitize import as_answer, for_chat, has_heartbeat_ok, is_heartbeat_ok
 from bot.store.jobs import Ending
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from scheduler import Every, ScheduleError, format_duration, parse_duration
@@ -59,9 +59,9 @@ class PromptRun(RecurringRun):
         if (step := next_step(journal)) and not (is_ending and isinstance(step, UserMessage)):
             return step
         answer = journal.answer
-        if not _may_be_silent(ctx) or not mentions_silence(answer):
+        if not _may_be_silent(ctx) or not has_heartbeat_ok(answer):
             return Finish(as_answer(answer), partial(_conclude, ctx, answer))
-        if not is_silence(answer):
+        if not is_heartbeat_ok(answer):
             if journal.get(Key.MIXED):
                 return Finish(for_chat(answer), partial(_conclude, ctx, answer))
             return UserMessage(prompt("mixed"), Key.MIXED)
@@ -194,7 +194,7 @@ def _conclude(ctx: RunContext, answer: str, *, forget: bool = False) -> None:
         summary = for_chat(ending[-1].detail.data["summary"])
         finish(ctx.runtime, job, Ending.DONE, shorten(summary, 200) or "it ended itself")
         said = f": {summary}" if summary and summary not in text else "."
-        text = "" if is_silence(answer) else text
+        text = "" if is_heartbeat_ok(answer) else text
         text = f"{text}\n\n🏁 {bold(job.title)} ended{said}".strip()
     if text:
         report(ctx, text)

@@ -15,28 +15,28 @@ from bot.workspace import nofollow
 log = logging.getLogger(__name__)
 
 
-class Listed(Struct, frozen=True):
+class ListedTool(Struct, frozen=True):
     name: str
     description: str
-    read_only: bool  # by the server's own word
+    read_only: bool  # as the server claims
     schema: dict[str, Any]
 
 
 def listing_file(home: Home, server: McpServer) -> Path:
-    """Named after how the server is reached, so a change to that is listed afresh."""
-    reach = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
-    return home.data / "mcp" / f"{hashlib.sha256(reach).hexdigest()[:24]}.json"
+    """The name is a hash of the connection settings, so a change to them lists the tools anew."""
+    settings = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
+    return home.data / "mcp" / f"{hashlib.sha256(settings).hexdigest()[:24]}.json"
 
 
-def load_listing(file: Path) -> list[Listed] | None:
+def load_listing(file: Path) -> list[ListedTool] | None:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=list[Listed])
+        return msgspec.json.decode(file.read_bytes(), type=list[ListedTool])
     except (OSError, msgspec.DecodeError):
         return None
 
 
-def save_listing(file: Path, tools: list[Listed]) -> None:
+def save_listing(file: Path, tools: list[ListedTool]) -> None:
     try:
-        nofollow.replace(nofollow.real(file), msgspec.json.encode(tools))
+        nofollow.replace(nofollow.realpath(file), msgspec.json.encode(tools))
     except OSError as error:
         log.warning("Cannot keep an MCP server's list of tools in %s: %s", file, error)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from bot.config import Home
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.nofollow import real
+from bot.workspace.nofollow import realpath
 from bot.workspace.paths import own_folder, own_program
 
 MAX_FILE_BYTES = 10_000_000  # a larger file is noticed, but not saved
@@ -47,9 +47,9 @@ pruneExpire = now
 
 class CheckpointRepo:
     def __init__(self, home: Home, workspace: Path) -> None:
-        self.workspace = real(workspace)
-        self._folder = real(own_folder(home, "snapshots", workspace))
-        self._private = {real(home.config), real(home.data)}
+        self.workspace = realpath(workspace)
+        self._folder = realpath(own_folder(home, "snapshots", workspace))
+        self._private = {realpath(home.config), realpath(home.data)}
         self._program = own_program("git", self.workspace)
         self._lock = -1
 

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from adapters.discord.config import DiscordConfig
-from adapters.discord.platform import Discord
 from bot.chat import Ack, Address, MenuItem
 from tests.clock import ManualClock
 from tests.rig import FakeDiscord, until
@@ -68,7 +67,7 @@ class Bot:
             api_url=self.discord.api_base,
             gateway_url=self.discord.gateway_url,
         )
-        return Discord(config, self.clock, self.announced.append)
+        return config.connect(self.clock, self.announced.append)
 
     def launch(self):
         self.listening = asyncio.create_task(self.platform.listen(self.inbox))
