@@ -31,7 +31,7 @@ MUTATIONS = (
     Mutation(
         "A command that a crash cut off is run again",
         "bot/engine/advance.py",
-        "if scene.run.started_step == work.key:",
+        "if ctx.run.started_step == action.key:",
         "if False:",
     ),
     Mutation(
@@ -43,7 +43,7 @@ MUTATIONS = (
     Mutation(
         "A restart forgets the posts that wait",
         "bot/engine/engine.py",
-        "in store.outbox.chats_with_mail():",
+        "in store.outbox.chats_with_unsent():",
         "in store.execute(\"DELETE FROM outbox WHERE state = 'pending'\"):",
     ),
     Mutation(
@@ -55,8 +55,8 @@ MUTATIONS = (
     Mutation(
         "A redelivered message is taken as new",
         "bot/store/store.py",
-        "INSERT OR IGNORE INTO inbox",
-        "INSERT OR REPLACE INTO inbox",
+        "count + 1 WHERE count < ?",
+        "count + 1 WHERE ?",
     ),
     Mutation(
         "A loop starts again while it waits for a person",
@@ -67,13 +67,13 @@ MUTATIONS = (
     Mutation(
         "Caps are not checked before a call",
         "bot/engine/advance.py",
-        "None if budget.hold(scene) else step",
+        "None if budget.hold(ctx) else step",
         "step",
     ),
     Mutation(
         "Runs at work are not recovered",
         "bot/engine/recovery.py",
-        "in desk.store.runs.running():",
+        "in store.runs.running():",
         "in ():",
     ),
     Mutation(
@@ -85,7 +85,7 @@ MUTATIONS = (
     Mutation(
         "An answered card is not rewritten",
         "bot/engine/questions.py",
-        'touch(desk, f"question:{question.id}")',
+        "invalidate(store, CardKind.QUESTION, question.id)",
         "pass",
     ),
 )

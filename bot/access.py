@@ -7,9 +7,7 @@ from bot.chat import TERMINAL, Person
 from bot.chat_settings import authority_of, owners, workspace_of
 from bot.config import Config
 from bot.errors import Refusal
-from bot.store.chats import Thread
-from bot.store.jobs import Job
-from bot.store.store import Store
+from bot.store import Job, Store, Thread
 
 
 def rank_of(store: Store, config: Config, platform: str, person: Person) -> Rank:

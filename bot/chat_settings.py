@@ -6,9 +6,7 @@ from pathlib import Path
 from bot.authority import Authority
 from bot.chat import TERMINAL, Address
 from bot.config import AgentConfig, Config
-from bot.store.chats import Chat, Thread
-from bot.store.jobs import JobSettings
-from bot.store.store import Store
+from bot.store import Chat, JobSettings, Store, Thread
 
 DEFAULT_AGENT = "assistant"
 

@@ -110,7 +110,7 @@ async def open_bot(
                 engine.start()
                 declare_loops(runtime, report_errors=background)
                 if background:
-                    emit(store, config, None, Event("startup", "", {}))
+                    emit(store, None, Event("startup", "", {}))
         except StoreFailure as failure:
             raise Refusal(str(failure)) from None
         named = _services(bot, platforms).items() if background else ()

@@ -8,7 +8,7 @@ from bot.agent.context import shown_text, tokens_in
 from bot.agent.prompts import prompt
 from bot.markup import clip, tagged
 from bot.models.messages import Message, Request
-from bot.store.runs import Entry
+from bot.store import Entry
 
 DEFAULT_THRESHOLD = 80_000  # tokens; a wider window is no reason to pay for it on every call
 SUMMARY_WORDS = 600

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from bot.markup import clip, tagged
 from bot.models.messages import Image, Message, Request
-from bot.store.runs import Entry
+from bot.store import Entry
 
 TAIL_ENTRIES = 12
 TAIL_ENTRY_SIZE = 1500

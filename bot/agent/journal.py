@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from bot.models.messages import ToolCall
-from bot.store.runs import Entry
+from bot.store import Entry
 
 OWN_PREFIX = "@"  # begins every `Key`, and never the id of a model's call
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bot.config import ModelConfig
 from bot.models.messages import Request, ToolCall
-from bot.store.questions import Choice
+from bot.store import Choice
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 

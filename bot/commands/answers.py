@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from bot.access import require_rank, require_thread
+from bot.access import require_rank
 from bot.authority import Rank
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import job_of
@@ -15,8 +15,7 @@ from bot.engine import questions
 from bot.engine.question_cards import cli_choices
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store.outbox import CardKind
-from bot.store.questions import CANCEL, Choice, Decision, Invocation, Page, Question
+from bot.store import CANCEL, CardKind, Choice, Decision, Invocation, Page, Question
 
 WAITING_SHOWN = 10
 R = TypeVar("R", Question, Page)
@@ -64,7 +63,7 @@ def answer(caller: Caller, question: Question, choice: Choice, comment: str = ""
     if question.needs_approver:
         require_rank(caller.origin, Rank.APPROVER, "answer this")
     elif question.kind == "ask" and question.thread and caller.origin.rank < Rank.APPROVER:
-        require_thread(store, caller.config, caller.origin, store.threads.get(question.thread))
+        caller.require_thread(store.threads.get(question.thread))
     questions.settle(store, question, choice, caller.origin, comment)
     if choice.then:
         return _execute_there(caller, question, choice.then)

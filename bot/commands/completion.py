@@ -9,8 +9,7 @@ from bot.commands.table import COMMANDS
 from bot.config import Config
 from bot.engine.events import EVENTS
 from bot.jobs.inner.loops import TEMPLATES
-from bot.store.chats import Chat
-from bot.store.store import Store
+from bot.store import Chat, Store
 
 SUGGESTIONS = 25
 

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from bot.commands.forms import Args, Caller, Result
 from bot.engine import questions
 from bot.errors import Refusal
-from bot.store.jobs import Job
-from bot.store.questions import CANCEL, Choice, Invocation, Question
+from bot.store import CANCEL, Choice, Invocation, Job, Question
 
 
 def choose(

@@ -23,7 +23,7 @@ from bot.engine.context import Runtime
 from bot.engine.engine import Engine
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store.questions import Invocation
+from bot.store import Invocation
 
 REFUSED = 2  # the exit status
 

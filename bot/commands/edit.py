@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from bot.access import require_job, require_rank
+from bot.access import require_rank
 from bot.authority import Rank
 from bot.chat_settings import zone_of
 from bot.commands import job_options, values
@@ -14,7 +14,6 @@ from bot.commands.forms import ASKING, Args, Caller, Result
 from bot.commands.lookup import live_job, live_job_of
 from bot.engine import job_state
 from bot.errors import Refusal
-from bot.jobs import cards
 from bot.jobs.creation import checked_name, reschedule
 from bot.jobs.describe import limits
 from bot.jobs.inner.loops import InnerLoopSettings
@@ -22,7 +21,7 @@ from bot.jobs.prompted.settings import AUTO_START, FollowUpSettings, LoopSetting
 from bot.jobs.recurring.card import in_words, timetable
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import block, bold, escape
-from bot.store.jobs import Ending, Job
+from bot.store import Ending, Job
 from scheduler import Cron, Every, Once, Schedule, format_duration
 
 _PARTS = {
@@ -37,7 +36,7 @@ _PARTS = {
 
 def edit(caller: Caller, args: Args) -> Result:
     store, job = caller.store, live_job_of(caller, args)
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     if isinstance(job.settings, InnerLoopSettings) and job.settings.declared:
         raise Refusal(f"{job.name} is declared in config.yaml. Change it there.")
     if not (args.text or args.schedule or args.options.keys() - {ASKING, "yes", "chat", "json"}):
@@ -48,11 +47,7 @@ def edit(caller: Caller, args: Args) -> Result:
         return confirm(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
     diff, first_probe = _change(caller, args, job)
     caller.audit(f"edited {job.name}: {'; '.join(re.findall(r'(?m)^[+] (.*)', diff))}", job.chat)
-    return Result(
-        f"{bold(job.title)} is changed.\n{diff}",
-        cards.info(store, caller.config, job),
-        run=first_probe,
-    )
+    return Result(f"{bold(job.title)} is changed.\n{diff}", caller.job_info(job), run=first_probe)
 
 
 def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
@@ -100,7 +95,7 @@ def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
 def _move_timer(caller: Caller, timer: Job, loop: Job) -> None:
     if loop.chat != timer.chat:
         raise Refusal("--loop moves a timer to another loop of its chat.")
-    require_job(caller.store, caller.config, caller.origin, loop)
+    caller.require_job(loop)
     timer.loop = loop.id
 
 

@@ -9,8 +9,7 @@ from bot.engine.engine import Engine
 from bot.engine.question_cards import cli_choices
 from bot.jobs.goal.card import card_text
 from bot.markup import plain
-from bot.store.jobs import Ending, Job
-from bot.store.outbox import CardKind, OutboxItem, PostKind
+from bot.store import CardKind, Ending, Job, OutboxItem, PostKind
 
 UNFINISHED = 1  # the exit status
 OUTAGE_TRIES = 5  # after which a script is not kept waiting for the model

@@ -7,17 +7,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from bot import access
 from bot.async_calls import AsyncCalls
 from bot.authority import Origin, Rank
 from bot.chat import Button
 from bot.chat_settings import workspace_of
 from bot.config import Config
 from bot.engine.context import Runtime
+from bot.jobs.cards import JobInfo, info
 from bot.models.messages import Models
-from bot.store.chats import Chat, Thread
-from bot.store.jobs import Job
-from bot.store.questions import Choice, Invocation
-from bot.store.store import Store
+from bot.store import Chat, Choice, Invocation, Job, Store, Thread
 from bot.workspace.workspace import Workspace
 
 ASKING = "asking"  # an option that only a card can give: the part that is being asked for
@@ -57,6 +56,15 @@ class Caller:
     def workspace(self, job: Job) -> Workspace:
         chat = self.store.chats.get(job.chat)
         return self.runtime.workspaces.at(workspace_of(self.config, chat, job.settings))
+
+    def job_info(self, job: Job) -> JobInfo:
+        return info(self.store, self.config, job)
+
+    def require_job(self, job: Job) -> None:
+        access.require_job(self.store, self.config, self.origin, job)
+
+    def require_thread(self, thread: Thread) -> None:
+        access.require_thread(self.store, self.config, self.origin, thread)
 
     def audit(self, did: str, chat: int | None = None) -> None:
         self.store.audit(chat or self.chat.id, self.origin, did)

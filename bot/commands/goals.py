@@ -4,7 +4,6 @@ import re
 
 import msgspec
 
-from bot.access import require_job, require_thread
 from bot.authority import Authority, Rank
 from bot.chat_settings import authority_of, workspace_of
 from bot.commands import job_options, jobs
@@ -24,10 +23,7 @@ from bot.jobs.goal.proof import check_files
 from bot.jobs.goal.run import next_turn
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store.jobs import Job
-from bot.store.outbox import CardKind
-from bot.store.questions import Invocation
-from bot.store.runs import Priority, Wake
+from bot.store import CardKind, Invocation, Job, Priority, Wake
 from bot.workspace.workspace import Workspace
 
 SUBGOALS = 20
@@ -42,7 +38,7 @@ def start(caller: Caller, args: Args) -> Result:
     if not args.text:
         return status(caller, args)
     job_options.require_model(caller)
-    require_thread(store, caller.config, caller.origin, thread)
+    caller.require_thread(thread)
     old = store.jobs.goal_of(thread.id)
     if old and "yes" not in args:
         with caller.store.rehearsal():
@@ -62,15 +58,12 @@ def start(caller: Caller, args: Args) -> Result:
     job_options.apply_grants(caller, args, job)
     stop_waiting_runs(caller.runtime, thread)
     show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=thread.id)
-    next_turn(store, caller.config, job)
+    next_turn(store, job)
     command = job.settings_as(GoalSettings).check
     check = f"Check: {code(command)}\n" if command else ""
     held = "Background work is paused, so it starts once you /resume." if store.paused else ""
     return Result(
-        held,
-        cards.info(store, caller.config, job),
-        preview=f"{check}Authority: {job.authority}",
-        job=job.id,
+        held, caller.job_info(job), preview=f"{check}Authority: {job.authority}", job=job.id
     )
 
 
@@ -122,7 +115,6 @@ def draft(caller: Caller, args: Args) -> Result:
     why = Wake("person", text=msgspec.json.encode(invocation).decode())
     run = wake(
         caller.store,
-        caller.config,
         caller.thread,
         "draft",
         why,
@@ -155,7 +147,7 @@ def pause(caller: Caller, args: Args) -> Result:
 
 def resume(caller: Caller, args: Args) -> Result:
     job = _goal(caller, args)
-    require_job(caller.store, caller.config, caller.origin, job)
+    caller.require_job(job)
     if "authority" in args:
         job.authority = job_options.authority(caller, args, job.authority)
         caller.audit(f"set the authority of {job.name} to {job.authority}", job.chat)
@@ -185,7 +177,6 @@ def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
     why, workspace = Wake("hand", goal=goal.id), goal.settings.workspace
     run = wake(
         caller.store,
-        caller.config,
         thread,
         kind,
         why,
@@ -199,13 +190,13 @@ def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
 def diff(caller: Caller, args: Args) -> Result:
     job = _goal(caller, args, or_latest=True)
     if job.settings.workspace != str(workspace_of(caller.config, caller.chat)):
-        require_job(caller.store, caller.config, caller.origin, job)
+        caller.require_job(job)
     return _start_run(caller, "diff", job)
 
 
 def undo(caller: Caller, args: Args) -> Result:
     store, job = caller.store, _goal(caller, args, or_latest=True)
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
     text = f"Put {code(job.settings.workspace)} back as it was before {when}?\n"
     text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
@@ -229,7 +220,7 @@ def subgoals(caller: Caller, args: Args) -> Result:
 
 
 def _set_subgoals(caller: Caller, args: Args, job: Job, wanted: list[str]) -> Result:
-    require_job(caller.store, caller.config, caller.origin, job)
+    caller.require_job(job)
     job.progress.subgoals = wanted
     job_state.save_job(caller.store, job)
     caller.audit(f"set the subgoals of {job.name}: {'; '.join(wanted) or 'none'}", job.chat)

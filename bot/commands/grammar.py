@@ -8,7 +8,7 @@ from bot.commands.options import OPTIONS
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
 from bot.markup import shorten
-from bot.store.questions import Invocation
+from bot.store import Invocation
 from scheduler import ScheduleError, take_schedule
 
 _COMMAND = re.compile(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")

@@ -8,7 +8,7 @@ from bot.commands.lookup import page_of
 from bot.engine.question_cards import describe_grant
 from bot.errors import Refusal
 from bot.markup import bold, escape, shorten
-from bot.store.questions import Invocation
+from bot.store import Invocation
 
 
 def listing(caller: Caller, args: Args) -> Result:

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from bot.access import require_job
 from bot.authority import Authority
 from bot.chat import Button
 from bot.chat_settings import workspace_of
@@ -10,13 +9,12 @@ from bot.commands import job_options, jobs
 from bot.commands.forms import Args, Caller, Result
 from bot.engine.job_state import pause
 from bot.errors import Refusal
-from bot.jobs import cards
 from bot.jobs.creation import create, reschedule
 from bot.jobs.prompted.checklist import CHECKLIST_SIZE, read_checklist
 from bot.jobs.prompted.settings import HeartbeatSettings
 from bot.jobs.recurring.card import in_words, timetable
 from bot.markup import block, bold, code, escape
-from bot.store.jobs import Job
+from bot.store import Job
 from scheduler import Every, ScheduleError, parse_every
 
 HEARTBEAT = Every(30 * 60)
@@ -71,7 +69,7 @@ def disable(caller: Caller, args: Args) -> Result:
 
 def interval(caller: Caller, args: Args) -> Result:
     store, job = caller.store, _heartbeat(caller)
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     try:
         every = parse_every(
             args.text,
@@ -95,7 +93,7 @@ def _state(caller: Caller, job: Job) -> Result:
     else:
         text = f"{bold('Heartbeat')} is off. /heartbeat enable runs it {in_words(store, job)}."
     empty = "" if _checklist(caller, job) else "\nIts checklist is empty: /heartbeat checklist TEXT"
-    return Result(text + empty, cards.info(store, caller.config, job))
+    return Result(text + empty, caller.job_info(job))
 
 
 def _checklist(caller: Caller, job: Job) -> str:
@@ -116,7 +114,7 @@ def checklist(caller: Caller, args: Args) -> Result:
     if len(args.text) >= CHECKLIST_SIZE:
         raise Refusal(f"A checklist holds {CHECKLIST_SIZE:,} characters.")
     if args.text:
-        require_job(caller.store, caller.config, caller.origin, job)
+        caller.require_job(job)
         caller.calls.result(workspace.write, name, f"{args.text}\n".encode())
         caller.audit(f"set the heartbeat's checklist: {args.text}")
     text, path = _checklist(caller, job), workspace.path / name

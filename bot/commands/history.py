@@ -4,11 +4,11 @@ import re
 
 import msgspec
 
-from bot.access import require_rank, require_thread
+from bot.access import require_rank
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
 from bot.authority import Rank
-from bot.chat_settings import model_of, settings_of, workspace_of
+from bot.chat_settings import model_of, settings_of
 from bot.commands import job_options, values
 from bot.commands.confirm import confirm
 from bot.commands.forms import Args, Caller, Paging, Result
@@ -19,10 +19,7 @@ from bot.engine.queue import wake
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
-from bot.store.chats import MAIN, Thread
-from bot.store.jobs import Job
-from bot.store.questions import Choice, Invocation
-from bot.store.runs import Entry, Priority, Run, Wake
+from bot.store import MAIN, Choice, Entry, Invocation, Job, Priority, Run, Thread, Wake
 from scheduler import format_time
 
 ENTRIES_SHOWN = 10
@@ -90,7 +87,7 @@ def _run_line(caller: Caller, run: Run) -> str:
 
 def _idle_thread(caller: Caller) -> Thread:
     thread = caller.thread
-    require_thread(caller.store, caller.config, caller.origin, thread)
+    caller.require_thread(thread)
     if caller.store.runs.begun_in(thread.id):
         raise Refusal(f"{thread.name} is in the middle of a turn. Wait for it, or end it.", "/stop")
     return thread
@@ -116,15 +113,7 @@ def compact(caller: Caller, args: Args) -> Result:
         return Result("There is nothing new to summarize.")
     origin = msgspec.structs.replace(caller.origin, typed=True)
     return Result(
-        run=wake(
-            caller.store,
-            caller.config,
-            thread,
-            "compact",
-            Wake("hand"),
-            origin,
-            priority=Priority.PERSON,
-        ).id
+        run=wake(caller.store, thread, "compact", Wake("hand"), origin, priority=Priority.PERSON).id
     )
 
 
@@ -161,7 +150,7 @@ def context(caller: Caller, args: Args) -> Result:
         wake=Wake("person"),
         origin=msgspec.structs.replace(caller.origin, typed=True),
         priority=Priority.PERSON,
-        workspace=str(workspace_of(caller.config, caller.chat, settings_of(store, thread))),
+        workspace="",
         created=store.now,
     )
     ctx = RunContext(caller.runtime, unsent, caller.calls)

@@ -15,7 +15,7 @@ from bot.delivery.reachability import move_chat, set_unreachable
 from bot.engine import events
 from bot.engine.context import Runtime
 from bot.errors import Refusal
-from bot.store.runs import Upload
+from bot.store import Upload
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class MessageInbox:
     def accept(self, hook: Hook) -> bool:
         """Store a webhook as a wake of each loop that listens. False if none does."""
         with self._store.transaction():
-            return events.take_hook(self._store, self._config, hook)
+            return events.take_hook(self._store, hook)
 
     def reachable(self, address: Address) -> None:
         with self._store.transaction():

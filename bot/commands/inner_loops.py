@@ -11,8 +11,7 @@ from bot.jobs.inner.loops import TEMPLATES, InnerLoopSettings, add_timer, create
 from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, escape, shorten
-from bot.store.jobs import Job
-from bot.store.questions import Invocation
+from bot.store import Invocation, Job
 from scheduler import whole_schedule
 
 

@@ -19,8 +19,7 @@ from bot.jobs.recurring.script import ScriptSettings
 from bot.jobs.watch.probes import PROBE_LIMIT
 from bot.markup import shorten
 from bot.models.messages import ModelError
-from bot.store.jobs import Job, JobSettings, Probe
-from bot.store.runs import Priority, Wake
+from bot.store import Job, JobSettings, Priority, Probe, Wake
 from bot.tools.grants import command_grant, host_grant, prefix_grant
 from bot.tools.probe import check_select, is_plainly_private, is_url
 from scheduler import ScheduleError, parse_at, parse_duration, parse_hours, parse_zone
@@ -181,6 +180,4 @@ def apply_probes(caller: Caller, args: Args, job: Job, heading: str = "") -> int
     store.jobs.save(job)
     thread = store.threads.get(job.thread)
     why, origin = Wake("hand", text=heading), caller.origin
-    return wake(
-        store, caller.config, thread, "first-look", why, origin, job=job, priority=Priority.PERSON
-    ).id
+    return wake(store, thread, "first-look", why, origin, job=job, priority=Priority.PERSON).id

@@ -1,6 +1,6 @@
 """What can be done to any job: show, run, pause, resume, cancel and delete."""
 
-from bot.access import require_job, require_rank
+from bot.access import require_rank
 from bot.authority import Rank
 from bot.commands.confirm import confirm
 from bot.commands.forms import Args, Caller, Result
@@ -14,17 +14,12 @@ from bot.jobs import cards
 from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, escape
-from bot.store.jobs import Ending, Job
-from bot.store.outbox import CardKind
-from bot.store.questions import Invocation
-from bot.store.runs import Wake
+from bot.store import CardKind, Ending, Invocation, Job, Wake
 from scheduler import Once
 
 
 def reply_about(caller: Caller, job: Job, text: str) -> Result:
-    return Result(
-        f"{bold(job.title)} {text}", cards.info(caller.store, caller.config, job), is_on_card=True
-    )
+    return Result(f"{bold(job.title)} {text}", caller.job_info(job), is_on_card=True)
 
 
 def show(caller: Caller, args: Args) -> Result:
@@ -32,7 +27,7 @@ def show(caller: Caller, args: Args) -> Result:
 
 
 def show_job(caller: Caller, args: Args, job: Job) -> Result:
-    data = cards.info(caller.store, caller.config, job)
+    data = caller.job_info(job)
     if (args.invocation.from_cli or job.ended) and (
         card := cards.job_card(caller.store, caller.config, caller.chat, job.id)
     ):
@@ -49,16 +44,16 @@ def run_job(caller: Caller, job: Job, message: str = "") -> Result:
     store = caller.store
     if job.kind == "goal":
         raise Refusal("A goal takes its turns by itself.", "/goal resume")
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     require_room(store, store.threads.get(job.thread))
     is_busy = any(not run.held for run in store.runs.open_of(job.id))
     mark = f"{'a message from ' if message else ''}{caller.origin.name}"
-    wake_job(store, caller.config, job, Wake("hand", mark, message), caller.origin)
+    wake_job(store, job, Wake("hand", mark, message), caller.origin)
     when = "after its current run" if is_busy else "now"
     text = f"{bold(job.title)} runs {'once you /resume' if store.paused else when}."
     text = f"Sent. {text}" if message else text
     text += " It stays off after that." if job.state == "paused" else ""
-    return Result(text, cards.info(store, caller.config, job))
+    return Result(text, caller.job_info(job))
 
 
 def pause(caller: Caller, args: Args) -> Result:
@@ -82,7 +77,7 @@ def resume(caller: Caller, args: Args) -> Result:
 
 def resume_job(caller: Caller, job: Job) -> Result:
     store = caller.store
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     if job.state == "active":
         return reply_about(caller, job, "is already on.")
     if job_state.is_over_budget(job) and job.origin.who != caller.origin.who:
@@ -122,7 +117,7 @@ def cancel_job(caller: Caller, job: Job) -> Result:
 
 def remove(caller: Caller, args: Args) -> Result:
     store, job = caller.store, job_of(caller, args)
-    require_job(store, caller.config, caller.origin, job)
+    caller.require_job(job)
     invocation = Invocation(f"/job rm {job.ref} --yes")
     if asked := confirm(caller, args, f"Delete the {job.label} {bold(job.name)}?", invocation, job):
         return asked
@@ -132,7 +127,7 @@ def remove(caller: Caller, args: Args) -> Result:
             job_state.finish(caller.runtime, removed, Ending.CANCELLED, "deleted")
         for open_run in store.runs.open_of(removed.id):
             stop(caller.runtime, open_run, "its job was deleted")
-    data = cards.info(store, caller.config, job)
+    data = caller.job_info(job)
     if job.kind == "goal":  # its snapshot goes when it is pruned
         return Result(f"{bold(job.title)} is cleared.", data)
     for question in store.questions.open_of_job(job.id):

@@ -7,10 +7,7 @@ from bot.commands import values
 from bot.commands.forms import Args, Caller, Paging
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
-from bot.store.chats import MAIN, Chat, Thread
-from bot.store.jobs import Job, JobKind
-from bot.store.questions import Choice
-from bot.store.store import Store
+from bot.store import MAIN, Chat, Choice, Job, JobKind, Store, Thread
 
 T = TypeVar("T")
 

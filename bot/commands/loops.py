@@ -2,7 +2,6 @@
 
 import msgspec
 
-from bot.access import require_job
 from bot.authority import Authority
 from bot.chat import ThreadView
 from bot.chat_settings import model_of, zone_of
@@ -21,9 +20,7 @@ from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
-from bot.store.chats import MAIN, Chat
-from bot.store.jobs import Job
-from bot.store.store import Store
+from bot.store import MAIN, Chat, Job, Store
 from scheduler import Every, Schedule, runs_per_day
 
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
@@ -67,7 +64,7 @@ def start(caller: Caller, args: Args) -> Result:
     )
     result = started(caller, args, job, _timetable(caller, schedule, settings))
     if isinstance(schedule, Every):
-        on_schedule.start(caller.store, caller.config, job, schedule)
+        on_schedule.start(caller.store, job, schedule)
     return result
 
 
@@ -149,7 +146,7 @@ def _talk_to(caller: Caller, name: str) -> Result:
     job = live_job(caller, name, "loop")
     if job.chat != caller.chat.id:
         raise Refusal(f"{job.name} belongs to another chat.", f"/loop send {job.name} MESSAGE")
-    require_job(caller.store, caller.config, caller.origin, job)
+    caller.require_job(job)
     select(caller, job)
     return Result(f"You are talking to {bold(job.name)}. /main goes back.", {"thread": job.name})
 
@@ -160,7 +157,7 @@ def send(caller: Caller, args: Args) -> Result:
 
 def schedule(caller: Caller, args: Args) -> Result:
     store, loop, settings = caller.store, live_job_of(caller, args), TimerSettings(catch_up=True)
-    require_job(store, caller.config, caller.origin, loop)
+    caller.require_job(loop)
     job_options.configure(caller, args, settings)
     zone, example = (
         zone_of(caller.config, settings),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from bot.access import Pairing, origin_of, rank_of, require_thread
+from bot.access import Pairing, origin_of, rank_of
 from bot.async_calls import AsyncCalls
 from bot.authority import Rank
 from bot.chat import Ack, Button, Incoming, Post
@@ -21,10 +21,7 @@ from bot.delivery.enqueue import post
 from bot.engine.context import Runtime
 from bot.errors import Refusal
 from bot.markup import code, escape
-from bot.store.outbox import CardKind, OutboxItem
-from bot.store.questions import Invocation, Page
-from bot.store.runs import Upload
-from bot.store.store import Store
+from bot.store import CardKind, Invocation, OutboxItem, Page, Store, Upload
 from bot.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -47,7 +44,7 @@ class MessageHandler:
         if self._rank is Rank.STRANGER:
             raise Refusal("This bot is private.")
         caller, store, config = self._caller(), self._store, self._config
-        require_thread(store, config, caller.origin, caller.thread)
+        caller.require_thread(caller.thread)
         path = workspace_of(config, caller.chat, settings_of(store, caller.thread))
         return self._runtime.workspaces.at(path)
 

@@ -6,7 +6,7 @@ from bot.delivery.enqueue import invalidate_boards
 from bot.engine import job_state
 from bot.engine.run_state import stop as stop_run
 from bot.markup import bold, escape
-from bot.store.store import PAUSED
+from bot.store import PAUSED
 
 
 def stop(caller: Caller, args: Args) -> Result:

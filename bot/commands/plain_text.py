@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from bot.access import require_thread
+from bot.chat_settings import workspace_of
 from bot.commands.answers import type_answer
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
@@ -15,10 +15,7 @@ from bot.engine.queue import make_ready, require_room, wake
 from bot.engine.run_state import stop
 from bot.errors import Refusal
 from bot.markup import clip
-from bot.store.chats import Thread
-from bot.store.outbox import CardKind
-from bot.store.questions import Question
-from bot.store.runs import Priority, Upload, Wake
+from bot.store import CardKind, Priority, Question, Thread, Upload, Wake
 
 QUOTE_SIZE = 1500
 WIZARD_SECONDS = (
@@ -79,16 +76,21 @@ def _send(
         raise Refusal(
             "I could see no text in that. Say what you need, with a mention of me.", "/help"
         )
-    require_thread(store, caller.config, caller.origin, thread)
+    caller.require_thread(thread)
     require_room(store, thread)
     stop_waiting_runs(caller.runtime, thread)
     why = Wake("person", text=text, quoted=clip(quoted, QUOTE_SIZE), uploads=tuple(uploads))
     origin = msgspec.structs.replace(caller.origin, typed=True)
     job = store.jobs.find(thread.job)
-    run = wake(store, caller.config, thread, "chat", why, origin, job=job, priority=Priority.PERSON)
+    workspace = str(
+        workspace_of(caller.config, store.chats.get(thread.chat), job.settings if job else None)
+    )
+    run = wake(
+        store, thread, "chat", why, origin, job=job, priority=Priority.PERSON, workspace=workspace
+    )
     running = (other for other in store.runs.begun_in(thread.id) if other.state == "running")
     if any(other.priority is not Priority.PERSON for other in running):
         show_card(store, thread.chat, CardKind.QUEUED, run.id)
     said = {"from": origin.name, "text": clip(text, 4000)}
-    emit(store, caller.config, thread.chat, Event("chat", text, said, run.origin, thread.id))
+    emit(store, thread.chat, Event("chat", text, said, run.origin, thread.id))
     return Result(run=run.id)

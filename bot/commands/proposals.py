@@ -8,7 +8,7 @@ from bot.engine import questions
 from bot.engine.context import RunContext
 from bot.markup import block, clip, escape, plain
 from bot.sanitize import for_chat
-from bot.store.questions import CANCEL, Choice, Invocation, Question
+from bot.store import CANCEL, Choice, Invocation, Question
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 COMMAND_SIZE = 3000

@@ -10,11 +10,7 @@ from bot.delivery.cards import Card
 from bot.delivery.enqueue import show_card
 from bot.jobs import cards
 from bot.markup import bold, code, dollars, escape, plain, shorten
-from bot.store.chats import Chat
-from bot.store.jobs import Job
-from bot.store.outbox import CardKind
-from bot.store.questions import Question
-from bot.store.store import Store
+from bot.store import CardKind, Chat, Job, Question, Store
 from scheduler import day_of
 
 SHOWN = 8  # of each sort
@@ -51,8 +47,7 @@ def _status(
         lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(config, chat))
         problems += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
         problems += filter(
-            None,
-            (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks")),
+            None, (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks"))
         )
     today = store.spend.total(day_of(store.now, config.timezone), scope)
     homes = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}

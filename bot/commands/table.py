@@ -36,8 +36,7 @@ from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.options import LIMITS, LOOP, MODEL, RIGHTS, SCHEDULE, TASK
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import plain, shorten
-from bot.store.questions import Invocation
-from bot.store.store import Store
+from bot.store import Invocation, Store
 from scheduler import ScheduleError
 
 

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from bot.access import require_job
 from bot.authority import Authority
 from bot.chat_settings import zone_of
 from bot.commands import job_options, values
@@ -22,7 +21,7 @@ from bot.jobs.recurring.settings import RecurringSettings
 from bot.jobs.recurring.timer import TimerSettings
 from bot.jobs.watch.difference import ProbeTaskSettings, ProbeWatchSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store.jobs import Job
+from bot.store import Job
 from scheduler import Every
 
 EXAMPLES = {
@@ -87,7 +86,7 @@ def _loop_to_wake(caller: Caller, args: Args) -> int:
     if loop.chat != caller.chat.id:
         example = f"/loop schedule {loop.name} daily 09:00"
         raise Refusal(f"{loop.name} belongs to another chat.", example)
-    require_job(caller.store, caller.config, caller.origin, loop)
+    caller.require_job(loop)
     return loop.id
 
 
@@ -129,12 +128,7 @@ def started(caller: Caller, args: Args, job: Job, times: str) -> Result:
         f"\nPrompt: {escape(shorten(job.prompt, 100))}" if job.prompt and "probe" in args else ""
     )
     first_probe = job_options.apply_probes(caller, args, job, text)
-    return Result(
-        "" if first_probe else text,
-        cards.info(store, caller.config, job),
-        preview=facts,
-        run=first_probe,
-    )
+    return Result("" if first_probe else text, caller.job_info(job), preview=facts, run=first_probe)
 
 
 def listing(caller: Caller, args: Args) -> Result:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bot.access import require_job, require_rank
+from bot.access import require_rank
 from bot.authority import Rank
 from bot.commands import values
 from bot.commands.forms import Args, Caller, Result
@@ -11,7 +11,7 @@ from bot.engine.events import EVENTS, Event, fire
 from bot.engine.queue import require_room
 from bot.errors import Refusal
 from bot.markup import bold, code, escape
-from bot.store.jobs import Job, Trigger
+from bot.store import Job, Trigger
 from scheduler import format_duration, parse_duration
 
 EXAMPLE = "/trigger add file_change --loop triage --match '*.md'"
@@ -37,7 +37,7 @@ def _target(caller: Caller, args: Args, example: str) -> Job:
         loop = caller.store.jobs.find(caller.thread.job)
     if not loop or loop.chat != caller.chat.id:
         raise Refusal("Name one of this chat's loops with --loop, or select it first.", example)
-    require_job(caller.store, caller.config, caller.origin, loop)
+    caller.require_job(loop)
     return loop
 
 
@@ -116,7 +116,7 @@ def edit(caller: Caller, args: Args) -> Result:
             f"/trigger edit {triggers[0].id} --batch 30s",
         )
     trigger, store = triggers[0], caller.store
-    require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
+    caller.require_job(store.jobs.get(trigger.job))
     if "loop" in args:
         trigger.job = _target(caller, args, EXAMPLE).id
     _configure(caller, args, trigger)
@@ -128,7 +128,7 @@ def _switch(caller: Caller, args: Args, *, on: bool) -> Result:
     store, triggers = caller.store, _meant(caller, args)
     for trigger in triggers:
         if on:
-            require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
+            caller.require_job(store.jobs.get(trigger.job))
         trigger.enabled = on
         store.triggers.save(trigger)
     return _done(caller, "switched", triggers)
@@ -145,7 +145,7 @@ def switch_off(caller: Caller, args: Args) -> Result:
 def remove(caller: Caller, args: Args) -> Result:
     store, triggers = caller.store, _meant(caller, args)
     for trigger in triggers:
-        require_job(caller.store, caller.config, caller.origin, store.jobs.get(trigger.job))
+        caller.require_job(store.jobs.get(trigger.job))
         store.triggers.remove(trigger)
     return _done(caller, "removed", triggers)
 
@@ -168,13 +168,7 @@ def by_hand(caller: Caller, args: Args) -> Result:
     if data is None:
         raise Refusal("The event's data is not JSON.", example)
     require_room(store, store.threads.get(loop.thread))
-    fire(
-        store,
-        caller.config,
-        Trigger(job=loop.id, chat=loop.chat),
-        loop,
-        Event(event, "", data, caller.origin),
-    )
+    fire(store, Trigger(job=loop.id, chat=loop.chat), loop, Event(event, "", data, caller.origin))
     return Result(
         f"Fired {code(event)} into {bold(loop.name)}.", {"event": event, "loop": loop.name}
     )

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from bot.chat import Attachment
 from bot.errors import Refusal
 from bot.jobs.conversation import UPLOAD_SIZE
-from bot.store.runs import Upload
+from bot.store import Upload
 from bot.workspace.workspace import Workspace
 
 

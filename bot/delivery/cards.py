@@ -7,9 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.chat import Post
-from bot.store.chats import Chat
-from bot.store.outbox import CardKind, OutboxItem
-from bot.store.store import Store
+from bot.store import CardKind, Chat, OutboxItem, Store
 
 
 class Card(Struct, frozen=True):

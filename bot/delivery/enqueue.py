@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from bot.chat import Post
 from bot.markup import escape
-from bot.store.outbox import CardKind, OutboxItem, PostKind
-from bot.store.store import Store
+from bot.store import CardKind, OutboxItem, PostKind, Store
 
 
 class ItemOptions(TypedDict, total=False):

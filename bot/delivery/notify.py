@@ -8,8 +8,7 @@ from bot.config import Config
 from bot.delivery.cards import Renderer
 from bot.delivery.enqueue import post
 from bot.markup import escape, plain, shorten
-from bot.store.chats import Chat
-from bot.store.store import Store
+from bot.store import Chat, Store
 
 log = logging.getLogger(__name__)
 

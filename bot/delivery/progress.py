@@ -14,9 +14,7 @@ from bot.delivery.cards import Card
 from bot.delivery.enqueue import invalidate, show_card
 from bot.markup import code
 from bot.sanitize import for_chat
-from bot.store.chats import Chat
-from bot.store.outbox import CardKind
-from bot.store.store import Store
+from bot.store import CardKind, Chat, Store
 from scheduler import TimerHandle
 
 DELAY_SECONDS = 0.2  # nothing is shown for an answer that comes sooner

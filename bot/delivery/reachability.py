@@ -2,8 +2,7 @@
 
 from bot.chat import Address
 from bot.delivery.enqueue import invalidate_boards
-from bot.store.chats import Chat
-from bot.store.store import Store
+from bot.store import Chat, Store
 
 
 def set_unreachable(store: Store, chat: Chat, why: str) -> None:

@@ -15,8 +15,7 @@ from bot.delivery.reachability import move_chat, set_unreachable
 from bot.delivery.split import PlatformCall, mark_sent, next_call
 from bot.delivery.throttle import Throttle
 from bot.markup import escape, plain, shorten
-from bot.store.outbox import PostKind
-from bot.store.store import Store
+from bot.store import PostKind, Store
 from scheduler import TimerHandle
 
 log = logging.getLogger(__name__)

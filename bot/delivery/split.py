@@ -12,9 +12,7 @@ from bot.chat_settings import is_remote
 from bot.config import Config
 from bot.delivery.cards import Renderer
 from bot.markup import escape, plain, shorten
-from bot.store.chats import Chat
-from bot.store.outbox import CardKind, OutboxItem
-from bot.store.store import Store
+from bot.store import CardKind, Chat, OutboxItem, Store
 from scheduler import parse_hours
 
 MAX_POST_LENGTH = 12_000  # characters; a longer post is attached as a file

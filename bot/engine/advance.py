@@ -28,9 +28,7 @@ from bot.engine.run_state import end, fail, wait
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
-from bot.store.outbox import CardKind
-from bot.store.questions import Decision, Question
-from bot.store.runs import NotRun
+from bot.store import CardKind, Decision, NotRun, Question
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, ToolError
 

@@ -5,7 +5,7 @@ from bot.chat import File, Post
 from bot.delivery.enqueue import post
 from bot.engine.context import RunContext
 from bot.markup import block, bold, clip, code, escape, shorten
-from bot.store.questions import Choice, Decision, Question
+from bot.store import Choice, Decision, Question
 from bot.tools.grants import is_about
 
 DETAIL_SIZE = 9000  # a longer command or diff comes as a file

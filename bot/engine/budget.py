@@ -12,9 +12,7 @@ from bot.engine.job_state import is_over_budget, pause_for_person
 from bot.engine.run_state import end, wait
 from bot.markup import dollars
 from bot.models.messages import Usage
-from bot.store.jobs import Job, JobSettings
-from bot.store.outbox import CardKind
-from bot.store.store import Store
+from bot.store import CardKind, Job, JobSettings, Store
 from scheduler import day_of, next_midnight, next_month
 
 CapName = Literal["daily", "monthly", "tokens"]

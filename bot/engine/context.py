@@ -13,14 +13,12 @@ from bot.agent.steps import Step
 from bot.async_calls import AsyncCalls
 from bot.authority import Authority, Grant, Origin, Rank
 from bot.chat import Post
-from bot.chat_settings import authority_of, model_of
+from bot.chat_settings import authority_of, model_of, workspace_of
 from bot.config import Config, ModelConfig
 from bot.delivery.enqueue import post, warn
 from bot.engine.events import Event, emit
 from bot.models.messages import Models
-from bot.store.jobs import Job, JobSettings
-from bot.store.runs import Detail, Entry, Priority, Role, Run
-from bot.store.store import Store
+from bot.store import Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
 from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from bot.workspace.workspace import Workspaces
@@ -51,7 +49,8 @@ class RunContext:
         self.thread = self.store.threads.get(run.thread)
         self.optional_job = self.store.jobs.find(run.job)
         self.settings = self.optional_job.settings if self.optional_job else JobSettings()
-        self.workspace = runtime.workspaces.at(run.workspace)
+        path = run.workspace or workspace_of(self.config, self.chat, self.settings)
+        self.workspace = runtime.workspaces.at(path)
 
     @property
     def job(self) -> Job:
@@ -137,7 +136,7 @@ class RunContext:
         """Fire the chat's triggers. A loop that this wakes gets no more authority than this run."""
         data = {"thread": self.thread.name, **data}
         event = Event(event_type, subject, data, self.caused_origin, self.thread.id)
-        emit(self.store, self.config, self.chat.id, event)
+        emit(self.store, self.chat.id, event)
 
 
 class RunKind:
@@ -163,5 +162,5 @@ class RunKind:
     def ended(self, ctx: RunContext) -> None:
         """Called once for each run, however it ended."""
 
-    def resumed(self, store: Store, config: Config, job: Job) -> None:
+    def resumed(self, store: Store, job: Job) -> None:
         """Called when a person resumes a job that makes this kind of run."""

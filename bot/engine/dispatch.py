@@ -12,10 +12,7 @@ from bot.engine.context import RunContext
 from bot.engine.job_state import arm
 from bot.engine.queue import make_ready
 from bot.engine.runner import PendingStep, Runner
-from bot.store.jobs import Trigger
-from bot.store.outbox import CardKind
-from bot.store.runs import Priority
-from bot.store.store import Store
+from bot.store import CardKind, Priority, Store, Trigger
 from scheduler import TimerHandle
 from scheduler.clock import SET_BACK_SECONDS
 
@@ -133,7 +130,7 @@ class Dispatcher:
 
 def _claim(ctx: RunContext) -> None:
     if ctx.store.runs.is_startable(ctx.run.id):
-        ctx.run.state = "running"
+        ctx.run.state, ctx.run.workspace = "running", str(ctx.workspace.path)
         if ctx.person_waits:
             invalidate(ctx.store, CardKind.QUEUED, ctx.run.id)
 

@@ -6,8 +6,8 @@ import contextlib
 from bot.delivery.sender import Sender
 from bot.engine.dispatch import Dispatcher
 from bot.engine.recovery import recover
+from bot.store import Store
 from bot.store.database import StoreFailure
-from bot.store.store import Store
 
 
 class Engine:

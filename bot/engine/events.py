@@ -9,13 +9,10 @@ from msgspec import Struct
 
 from bot.authority import Authority, Origin
 from bot.chat import Hook, TryLater
-from bot.config import Config
 from bot.engine.queue import extend_chain, require_room, wake_job, with_cause
 from bot.errors import Refusal
 from bot.markup import tagged
-from bot.store.jobs import Job, Trigger
-from bot.store.runs import Run, Wake
-from bot.store.store import Store
+from bot.store import Job, Run, Store, Trigger, Wake
 
 EVENTS = (
     *("startup", "chat", "inbox", "outbox", "file_change", "timer"),
@@ -55,12 +52,12 @@ def matches(trigger: Trigger, subject: str) -> bool:
     return not pattern or fnmatch.fnmatchcase(subject.casefold(), pattern)
 
 
-def emit(store: Store, config: Config, chat: int | None, event: Event) -> None:
+def emit(store: Store, chat: int | None, event: Event) -> None:
     for trigger, job in listeners(store, chat, event):
-        fire(store, config, trigger, job, event)
+        fire(store, trigger, job, event)
 
 
-def take_hook(store: Store, config: Config, hook: Hook) -> bool:
+def take_hook(store: Store, hook: Hook) -> bool:
     """False if no loop listens. Raises `TryLater` if one has no room; then none is woken."""
     key = f"hook:{hook.name}:{hook.delivery or secrets.token_hex(8)}"
     if store.has_key(key):
@@ -75,11 +72,11 @@ def take_hook(store: Store, config: Config, hook: Hook) -> bool:
         except Refusal as full:
             raise TryLater(str(full)) from None
         store.claim_key(key)
-        fire(store, config, trigger, job, event)
+        fire(store, trigger, job, event)
     return bool(found)
 
 
-def fire(store: Store, config: Config, trigger: Trigger, job: Job, event: Event) -> None:
+def fire(store: Store, trigger: Trigger, job: Job, event: Event) -> None:
     origin = with_cause(msgspec.structs.replace(event.origin, typed=False))
     delay, text = trigger.debounce or trigger.batch, store.clean(event.text)
     gathers = delay or trigger.event == "file_change"
@@ -88,7 +85,7 @@ def fire(store: Store, config: Config, trigger: Trigger, job: Job, event: Event)
         _gather(store, trigger, waiting, text, origin)
     elif extend_chain(store, store.threads.get(job.thread), origin):
         why = Wake("event", f"trigger ({event.type})", text, trigger=trigger.id)
-        wake_job(store, config, job, why, origin, due=store.now + delay if delay else None)
+        wake_job(store, job, why, origin, due=store.now + delay if delay else None)
 
 
 def _gather(store: Store, trigger: Trigger, run: Run, text: str, origin: Origin) -> None:

@@ -7,8 +7,7 @@ from bot.config import Config
 from bot.delivery.cards import Card
 from bot.engine.budget import amount, reached
 from bot.markup import bold, escape
-from bot.store.chats import Chat
-from bot.store.store import Store
+from bot.store import Chat, Store
 
 
 def held_card(store: Store, config: Config, chat: Chat, _: int) -> Card:

@@ -6,10 +6,7 @@ from bot.engine.context import Runtime
 from bot.engine.queue import make_ready
 from bot.engine.run_state import stop
 from bot.markup import bold, escape
-from bot.store.jobs import Ending, Job, Trigger
-from bot.store.outbox import CardKind
-from bot.store.questions import Choice, Invocation, Question
-from bot.store.store import Store
+from bot.store import CardKind, Choice, Ending, Invocation, Job, Question, Store, Trigger
 from scheduler import Cron, Once, next_time
 
 # If the clock is set back by less than this many seconds, a cron slot does not fire twice.
@@ -77,7 +74,7 @@ def resume(runtime: Runtime, job: Job) -> None:
             make_ready(runtime.store, run)
     if trigger := runtime.store.triggers.schedule_of(job.id):
         arm(runtime.store, trigger)
-    runtime.kinds[job.settings.run_kind].resumed(runtime.store, runtime.config, job)
+    runtime.kinds[job.settings.run_kind].resumed(runtime.store, job)
 
 
 def finish(runtime: Runtime, job: Job, ending: Ending, why: str) -> None:

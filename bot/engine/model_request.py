@@ -12,7 +12,7 @@ from bot.chat_settings import agent_of, may_use, mcp_servers_of
 from bot.engine.context import RunContext
 from bot.markup import clip
 from bot.models.messages import Image, Request
-from bot.store.runs import Entry
+from bot.store import Entry
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 from bot.workspace.long_output import OUTPUT_SIZE

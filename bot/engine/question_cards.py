@@ -6,9 +6,7 @@ from bot.chat_settings import is_remote
 from bot.config import Config
 from bot.delivery.cards import Card
 from bot.markup import bold, code, escape, shorten
-from bot.store.chats import Chat
-from bot.store.questions import Decision, Question
-from bot.store.store import Store
+from bot.store import Chat, Decision, Question, Store
 
 
 def question_card(store: Store, config: Config, chat: Chat, number: int) -> Card | None:

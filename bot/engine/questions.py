@@ -5,10 +5,7 @@ from typing import Unpack
 from bot.authority import Grant, Origin
 from bot.delivery.enqueue import ItemOptions, invalidate, invalidate_boards, show_card
 from bot.engine.queue import make_ready
-from bot.store.jobs import StoredGrant
-from bot.store.outbox import CardKind
-from bot.store.questions import Choice, Decision, Question
-from bot.store.store import Store
+from bot.store import CardKind, Choice, Decision, Question, Store, StoredGrant
 
 
 def put(store: Store, question: Question, **options: Unpack[ItemOptions]) -> Question:

@@ -5,14 +5,9 @@ import secrets
 import msgspec
 
 from bot.authority import Origin
-from bot.chat_settings import workspace_of
-from bot.config import Config
 from bot.delivery.enqueue import warn
 from bot.errors import Refusal
-from bot.store.chats import Thread
-from bot.store.jobs import Job
-from bot.store.runs import Priority, Run, Wake
-from bot.store.store import Store
+from bot.store import Job, Priority, Run, Store, Thread, Wake
 
 CHAIN_LIMIT = 16  # wakes that descend from one message, tick or event
 QUEUE_LIMIT = 200  # wakes that wait on one thread
@@ -20,7 +15,6 @@ QUEUE_LIMIT = 200  # wakes that wait on one thread
 
 def wake(
     store: Store,
-    config: Config,
     thread: Thread,
     kind: str,
     why: Wake,
@@ -32,19 +26,18 @@ def wake(
     slot: str | None = None,
     workspace: str = "",
 ) -> Run:
-    origin = with_cause(origin)
-    chat = store.chats.get(thread.chat)
+    """Queue a run. Without a `workspace`, it gets its job's or chat's when it begins."""
     return store.runs.add(
         Run(
             kind=kind,
-            chat=chat.id,
+            chat=thread.chat,
             thread=thread.id,
             job=job.id if job else None,
             wake=why,
-            origin=origin,
+            origin=with_cause(origin),
             slot=slot,
             priority=priority,
-            workspace=workspace or str(workspace_of(config, chat, job.settings if job else None)),
+            workspace=workspace,
             created=store.now,
             due=due,
         )
@@ -53,7 +46,6 @@ def wake(
 
 def wake_job(
     store: Store,
-    config: Config,
     job: Job,
     why: Wake,
     origin: Origin,
@@ -63,9 +55,7 @@ def wake_job(
 ) -> Run:
     thread, kind = store.threads.get(job.thread), job.settings.run_kind
     priority = job.settings.priority
-    return wake(
-        store, config, thread, kind, why, origin, job=job, priority=priority, due=due, slot=slot
-    )
+    return wake(store, thread, kind, why, origin, job=job, priority=priority, due=due, slot=slot)
 
 
 def with_cause(origin: Origin) -> Origin:

@@ -6,8 +6,7 @@ from bot.engine.context import RunContext
 from bot.engine.queue import make_ready
 from bot.engine.run_state import fail
 from bot.engine.runner import Runner
-from bot.store.outbox import CardKind
-from bot.store.store import Store
+from bot.store import CardKind, Store
 
 RECOVERIES = 10  # with no progress, after which the run is assumed to cause the crash
 

@@ -8,8 +8,7 @@ from bot.delivery.enqueue import invalidate, invalidate_boards
 from bot.engine import questions
 from bot.engine.context import RunContext, Runtime
 from bot.markup import shorten
-from bot.store.outbox import CardKind
-from bot.store.runs import Run, Wait
+from bot.store import CardKind, Run, Wait
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,7 @@ from bot.jobs.goal import card as goal_card
 from bot.jobs.recurring import card as recurring_card
 from bot.jobs.recurring.card import in_words
 from bot.markup import bold, escape, shorten
-from bot.store.chats import Chat
-from bot.store.jobs import Job
-from bot.store.store import Store
+from bot.store import Chat, Job, Store
 
 
 class JobInfo(Struct, frozen=True):

@@ -6,7 +6,7 @@ from bot.agent.steps import NeedsAnswer
 from bot.engine.context import RunContext
 from bot.markup import bold, clip, shorten
 from bot.sanitize import for_chat
-from bot.store.questions import Choice
+from bot.store import Choice
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 CHOICES = 8

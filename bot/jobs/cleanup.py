@@ -7,9 +7,8 @@ import logging
 from bot.engine import questions
 from bot.errors import Refusal
 from bot.jobs.goal.undo import snapshot_name
-from bot.store.jobs import Job
+from bot.store import Job, Store
 from bot.store.pruning import DAY, KEPT_DAYS, prune
-from bot.store.store import Store
 from bot.workspace.workspace import Workspaces
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from bot.engine.context import RunContext, RunKind
 from bot.jobs.messaging import team_instructions, team_tools
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, is_heartbeat_ok
-from bot.store.runs import Upload
+from bot.store import Upload
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 

@@ -10,9 +10,7 @@ from bot.engine.events import Event, emit
 from bot.engine.job_state import arm, save_job
 from bot.errors import Refusal
 from bot.markup import shorten
-from bot.store.chats import MAIN, Chat, Thread
-from bot.store.jobs import Job, JobSettings, Trigger
-from bot.store.store import Store
+from bot.store import MAIN, Chat, Job, JobSettings, Store, Thread, Trigger
 from scheduler import Every, Once, Schedule
 
 JOB_LIMIT = 10_000  # live jobs in one chat
@@ -78,7 +76,7 @@ def create(
     gist = shorten(prompt or about, 200)
     store.audit(chat.id, origin, f"started {job.label} {name} ({authority}){gist and ': '}{gist}")
     made = {"job": name, "kind": job.label, "prompt": shorten(prompt, 500)}
-    emit(store, config, chat.id, Event("task_create", name, made, origin))
+    emit(store, chat.id, Event("task_create", name, made, origin))
     return job
 
 

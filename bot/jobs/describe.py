@@ -6,9 +6,7 @@ from bot.chat_settings import zone_of
 from bot.config import Config
 from bot.markup import dollars, escape, shorten
 from bot.sanitize import for_chat
-from bot.store.jobs import Job
-from bot.store.runs import Run
-from bot.store.store import Store
+from bot.store import Job, Run, Store
 from scheduler import format_duration, format_time
 
 Activity = Literal["running", "waiting", "idle", "off", "ended"]

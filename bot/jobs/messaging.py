@@ -6,9 +6,7 @@ from bot.engine import queue
 from bot.engine.context import RunContext
 from bot.errors import did_you_mean
 from bot.markup import clip, shorten
-from bot.store.chats import MAIN, Thread
-from bot.store.runs import Entry, Role, Wake
-from bot.store.store import Store
+from bot.store import MAIN, Entry, Role, Store, Thread, Wake
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE
 
@@ -72,9 +70,9 @@ def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int)
         return False
     why = Wake("thread", mark, text, sender=sender)
     if job := store.jobs.find(target.job):
-        queue.wake_job(store, ctx.config, job, why, origin)
+        queue.wake_job(store, job, why, origin)
     else:
-        queue.wake(store, ctx.config, target, "chat", why, origin)
+        queue.wake(store, target, "chat", why, origin)
     return True
 
 

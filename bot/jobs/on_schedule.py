@@ -15,10 +15,7 @@ from bot.jobs.prompted.settings import FollowUpSettings
 from bot.jobs.recurring.run import finish_and_tell, is_scheduled_run
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold
-from bot.store.jobs import Ending, Job, Trigger
-from bot.store.questions import Choice, Invocation, Question
-from bot.store.runs import Wake
-from bot.store.store import Store
+from bot.store import Choice, Ending, Invocation, Job, Question, Store, Trigger, Wake
 from scheduler import Cron, Every, Once, Schedule, describe, format_time, next_time, runs_per_day
 
 GRACE = 60  # seconds by which a slot may be late and not be missed
@@ -50,20 +47,18 @@ def tick(runtime: Runtime, trigger: Trigger) -> None:
             return
     is_follow_up = isinstance(settings, FollowUpSettings)
     if not is_follow_up or follow_up.count_run(runtime, job, is_last=is_only_run):
-        start(store, config, job, schedule, slot=f"{trigger.id}@{slot}")
+        start(store, job, schedule, slot=f"{trigger.id}@{slot}")
 
 
-def start(
-    store: Store, config: Config, job: Job, schedule: Schedule, slot: str | None = None
-) -> None:
+def start(store: Store, job: Job, schedule: Schedule, slot: str | None = None) -> None:
     if slot and store.runs.slot_is_used(slot):
         return
     jitter = job.settings_as(RecurringSettings).jitter
     due = store.now + random.uniform(0, jitter) if jitter else None
     why = Wake("schedule", f"timer ({describe(schedule)})")
-    run = wake_job(store, config, job, why, Origin(), due=due, slot=slot)
+    run = wake_job(store, job, why, Origin(), due=due, slot=slot)
     thread = store.jobs.get(job.loop).thread if job.loop else job.thread
-    emit(store, config, job.chat, Event("timer", job.name, {"job": job.name}, run.origin, thread))
+    emit(store, job.chat, Event("timer", job.name, {"job": job.name}, run.origin, thread))
 
 
 def _latest_slot(schedule: Schedule, first: float, now: float) -> float:

@@ -1,1 +1,8 @@
-"""SQLite, the only truth. All the SQL is here."""
+"""SQLite, the only source of truth. All the SQL is in this package."""
+
+from bot.store.chats import MAIN, Chat, Thread
+from bot.store.jobs import CheckFile, Ending, Job, JobKind, JobSettings, Probe, StoredGrant, Trigger
+from bot.store.outbox import CardKind, OutboxItem, PostKind
+from bot.store.questions import CANCEL, Choice, Decision, Invocation, Page, Question
+from bot.store.runs import Detail, Entry, NotRun, Priority, Role, Run, Upload, Wait, Wake
+from bot.store.store import PAUSED, Store

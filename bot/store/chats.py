@@ -31,7 +31,6 @@ class Thread(Row, kw_only=True):
 
 class Chats(Table[Chat]):
     name = "chats"
-    record = Chat
 
     def at(self, address: str) -> Chat | None:
         return self._first("address = ?", address)
@@ -52,7 +51,6 @@ class Chats(Table[Chat]):
 
 class Threads(Table[Thread]):
     name = "threads"
-    record = Thread
 
     def of_chat(self, chat: int, name: str = MAIN) -> Thread:
         """A thread that belongs to no job, made when it is first needed."""

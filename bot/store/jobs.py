@@ -163,7 +163,7 @@ class StoredGrant(Row, kw_only=True):
 
 class Jobs(Table[Job]):
     name = "jobs"
-    record = Job
+
     # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
 
     def named(self, name: str, chat: int | None) -> list[Job]:
@@ -225,7 +225,6 @@ class Jobs(Table[Job]):
 
 class Triggers(Table[Trigger]):
     name = "triggers"
-    record = Trigger
 
     def schedule_of(self, job: int) -> Trigger | None:
         return self._first("job = ? AND event = ''", job)
@@ -270,7 +269,6 @@ class Triggers(Table[Trigger]):
 
 class Probes(Table[Probe]):
     name = "probes"
-    record = Probe
 
     def of(self, job: int) -> list[Probe]:
         return self._all("job = ? ORDER BY id", job)
@@ -278,7 +276,6 @@ class Probes(Table[Probe]):
 
 class Grants(Table[StoredGrant]):
     name = "grants"
-    record = StoredGrant
 
     def held_by(self, chat: int, job: int | None) -> list[StoredGrant]:
         return self._all("chat = ? AND job IS ?", chat, job)

@@ -24,7 +24,6 @@ class AuditEntry(Row, kw_only=True):
 
 class AuditLog(Table[AuditEntry]):
     name = "audit"
-    record = AuditEntry
 
     def newest(self, chat: int | None, limit: int, skip: int) -> list[AuditEntry]:
         return self._in(chat, "TRUE ORDER BY id DESC LIMIT ? OFFSET ?", limit, skip)

@@ -52,7 +52,6 @@ class OutboxItem(Row, kw_only=True):
 
 class Outbox(Table[OutboxItem]):
     name = "outbox"
-    record = OutboxItem
 
     def __init__(self, db: Database) -> None:
         super().__init__(db)

@@ -79,12 +79,10 @@ class Page(Row, kw_only=True):
 
 class Pages(Table[Page]):
     name = "pages"
-    record = Page
 
 
 class Questions(Table[Question]):
     name = "questions"
-    record = Question
 
     def waiting(self, chat: int | None, limit: int = -1) -> list[Question]:
         """Open questions other than offers, oldest first."""

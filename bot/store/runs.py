@@ -125,7 +125,6 @@ class Entry(Row, kw_only=True):
 
 class Runs(Table[Run]):
     name = "runs"
-    record = Run
 
     def __init__(self, db: Database) -> None:
         super().__init__(db)
@@ -215,7 +214,6 @@ class Runs(Table[Run]):
 
 class Entries(Table[Entry]):
     name = "entries"
-    record = Entry
 
     def journal(self, run: int) -> list[Entry]:
         """An unreadable entry raises, because leaving it out would repeat its step."""

@@ -42,11 +42,11 @@ def _reader(annotation: Any) -> Callable[[Any], Any] | None:
 
 class Table(Generic[R]):
     name: ClassVar[str]
-    record: type[R]
 
     def __init__(self, db: Database, **read_as: object) -> None:
         """`read_as` gives the type to decode for a field whose annotation is only a base class."""
         self.db = db
+        self.record: type[R] = get_args(vars(type(self))["__orig_bases__"][0])[0]
         self._unreadable: set[int] = set()
         fields = [field for field in msgspec.structs.fields(self.record) if field.name != "id"]
         self._readers = [(f.name, _reader(read_as.get(f.name, f.type))) for f in fields]

@@ -4,8 +4,7 @@ from bot.config import Config
 from bot.jobs.describe import limits, spent, state_line
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store.jobs import Ending, Job
-from bot.store.store import Store
+from bot.store import Ending, Job, Store
 
 
 def card_text(store: Store, config: Config, job: Job) -> str:

@@ -12,7 +12,7 @@ from bot.engine import questions
 from bot.engine.context import RunContext, RunKind
 from bot.markup import bold, clip, code, escape, shorten
 from bot.sanitize import for_chat
-from bot.store.questions import CANCEL, Choice, Invocation, Question
+from bot.store import CANCEL, Choice, Invocation, Question
 
 _CHECK = re.compile(r"^\W*Check\W*`([^`\n]+)`\W*\Z", re.IGNORECASE | re.MULTILINE)
 

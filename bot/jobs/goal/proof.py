@@ -17,9 +17,7 @@ from bot.engine.context import RunContext
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import block, bold, clip, code, count, shorten, tagged
 from bot.models.messages import Message, Request
-from bot.store.jobs import CheckFile, Job
-from bot.store.questions import Choice, Decision
-from bot.store.runs import Entry
+from bot.store import CheckFile, Choice, Decision, Entry, Job
 from bot.tools.context import ToolContext
 from bot.tools.shell import run_check
 from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments

@@ -9,7 +9,6 @@ from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.authority import Origin
-from bot.config import Config
 from bot.engine.context import RunContext, RunKind
 from bot.engine.job_state import finish, pause_for_person, save_job
 from bot.engine.queue import wake_job
@@ -21,9 +20,7 @@ from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.messaging import team_instructions, team_tools
 from bot.markup import count, plain, shorten
 from bot.sanitize import for_chat
-from bot.store.jobs import Ending, Job
-from bot.store.runs import NotRun, Wake
-from bot.store.store import Store
+from bot.store import Ending, Job, NotRun, Store, Wake
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 
@@ -78,20 +75,20 @@ class GoalRun(RunKind):
         if reasons := _reasons_to_stop(job):
             pause_for_person(ctx.runtime, job, " Also, ".join(reasons))
         elif job.state == "active":
-            next_turn(store, ctx.config, job)
+            next_turn(store, job)
 
-    def resumed(self, store: Store, config: Config, job: Job) -> None:
+    def resumed(self, store: Store, job: Job) -> None:
         progress = job.progress
         progress.stalled = progress.bad_verdicts = 0
         if 0 < progress.last_turn <= job.runs:
             progress.last_turn = job.runs + job.settings_as(GoalSettings).max_turns
         save_job(store, job)
-        next_turn(store, config, job)
+        next_turn(store, job)
 
 
-def next_turn(store: Store, config: Config, job: Job) -> None:
+def next_turn(store: Store, job: Job) -> None:
     if not store.runs.open_of(job.id):
-        wake_job(store, config, job, Wake("itself"), Origin())
+        wake_job(store, job, Wake("itself"), Origin())
 
 
 async def _take_snapshot(name: str, tool_ctx: ToolContext) -> Outcome:

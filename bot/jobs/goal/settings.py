@@ -1,7 +1,7 @@
 """A goal's settings."""
 
 from bot.jobs import options
-from bot.store.jobs import Job, JobSettings
+from bot.store import Job, JobSettings
 
 
 class GoalSettings(JobSettings, kw_only=True, tag="goal"):

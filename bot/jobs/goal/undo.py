@@ -7,7 +7,7 @@ from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, Finish, Step
 from bot.engine.context import RunContext, RunKind
 from bot.markup import block, bold, count
-from bot.store.jobs import Job
+from bot.store import Job
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 from bot.workspace.checkpoint.snapshots import Snapshots

@@ -15,8 +15,7 @@ from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
 from bot.engine.runner import WriteSpan
 from bot.jobs.prompted.side_effects import FILE_CLOCK_LAG
-from bot.store.jobs import Job, Trigger
-from bot.store.store import Store
+from bot.store import Job, Store, Trigger
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +109,7 @@ def _announce(
     for origin, names in by_origin.items():
         listed = store.clean("\n".join(names[:FILES_LISTED]))
         more = f"\nand {len(names) - FILES_LISTED} more" if len(names) > FILES_LISTED else ""
-        fire(store, config, trigger, job, Event("file_change", "", listed + more, origin))
+        fire(store, trigger, job, Event("file_change", "", listed + more, origin))
 
 
 def _authors(path: Path, spans: Iterable[WriteSpan]) -> list[WriteSpan]:

@@ -16,9 +16,7 @@ from bot.errors import Refusal, did_you_mean
 from bot.jobs.creation import create
 from bot.jobs.prompted.settings import LoopSettings
 from bot.jobs.recurring.timer import TimerSettings
-from bot.store.chats import Chat
-from bot.store.jobs import Ending, Job
-from bot.store.store import Store
+from bot.store import Chat, Ending, Job, Store
 from scheduler import Schedule, ScheduleError, whole_schedule
 
 INNER_LIMIT = 16  # in one chat

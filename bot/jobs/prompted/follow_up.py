@@ -14,8 +14,7 @@ from bot.jobs.creation import create
 from bot.jobs.prompted.settings import FollowUpSettings
 from bot.markup import bold, escape, shorten
 from bot.sanitize import for_chat
-from bot.store.jobs import Ending, Job
-from bot.store.questions import CANCEL, Choice, Invocation, Question
+from bot.store import CANCEL, Choice, Ending, Invocation, Job, Question
 from bot.tools.tool import Outcome, ToolError
 from scheduler import (
     Cron,

@@ -21,7 +21,7 @@ from bot.jobs.recurring.run import RecurringRun, is_scheduled_run, report
 from bot.jobs.watch import probes
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, for_chat, has_heartbeat_ok, is_heartbeat_ok
-from bot.store.jobs import Ending
+from bot.store import Ending
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from scheduler import Every, ScheduleError, format_duration, parse_duration
 

@@ -6,8 +6,7 @@ from bot.jobs.describe import limits, roughly, spent, state_line
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, code, count, escape, shorten
 from bot.sanitize import for_chat
-from bot.store.jobs import Job
-from bot.store.store import Store
+from bot.store import Job, Store
 from scheduler import Every, Once, Schedule, describe, format_time, upcoming
 
 

@@ -9,8 +9,7 @@ from bot.jobs.options import SCHEDULE
 from bot.jobs.recurring.run import RecurringRun, add_to_chat_history
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, escape
-from bot.store.questions import Choice, Invocation, Question
-from bot.store.runs import Priority
+from bot.store import Choice, Invocation, Priority, Question
 from scheduler import Once
 
 SNOOZE = "10m"

@@ -8,8 +8,7 @@ from bot.errors import Refusal
 from bot.jobs.messaging import add_to_history
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, count, escape
-from bot.store.jobs import Ending, Job
-from bot.store.runs import Run
+from bot.store import Ending, Job, Run
 from scheduler import Once
 
 RETRY_MINUTES = (1, 2, 4, 8)

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from bot.markup import count
-from bot.store.jobs import Job, JobKind, JobSettings
+from bot.store import Job, JobKind, JobSettings
 from scheduler import Hours, Schedule, describe, format_duration
 
 

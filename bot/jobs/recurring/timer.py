@@ -9,7 +9,7 @@ from bot.engine.queue import wake_job
 from bot.jobs.options import TASK, without
 from bot.jobs.recurring.run import RecurringRun
 from bot.jobs.recurring.settings import RecurringSettings
-from bot.store.runs import Priority, Wake
+from bot.store import Priority, Wake
 
 # These options belong to the loop that is woken, so a timer does not take them.
 _FOR_THE_LOOP = (
@@ -45,6 +45,4 @@ class TimerRun(RecurringRun):
         origin = Origin(
             rank=timer.origin.rank, ceiling=timer.origin.ceiling, cause=ctx.run.origin.cause
         )
-        return Finish(
-            f"woke {loop.name}", partial(wake_job, ctx.store, ctx.config, loop, why, origin)
-        )
+        return Finish(f"woke {loop.name}", partial(wake_job, ctx.store, loop, why, origin))

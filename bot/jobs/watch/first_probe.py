@@ -7,7 +7,7 @@ from bot.engine.context import RunContext, RunKind
 from bot.engine.job_state import finish
 from bot.jobs.watch import probes
 from bot.markup import block, clip, code
-from bot.store.jobs import Ending
+from bot.store import Ending
 
 
 class FirstProbeRun(RunKind):

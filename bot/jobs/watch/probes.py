@@ -13,8 +13,7 @@ from bot.chat_settings import mcp_servers_of
 from bot.engine.context import RunContext
 from bot.markup import clip, code, escape, shorten, tagged
 from bot.models.messages import ToolSpec
-from bot.store.jobs import Probe
-from bot.store.runs import NotRun
+from bot.store import NotRun, Probe
 from bot.tools.context import ToolContext
 from bot.tools.mcp.hub import McpHub
 from bot.tools.probe import ProbeError, Reading, check_select, read_probe
