@@ -1,4 +1,4 @@
-"""Answering questions: by button, by command or by typing."""
+"""Answers a question from a button, a command or typed text, and lists the open ones."""
 
 import dataclasses
 import re
@@ -21,7 +21,7 @@ WAITING_SHOWN = 10
 R = TypeVar("R", Question, Page)
 
 
-def _chosen(caller: Caller, args: Args, row: R | None) -> tuple[R, Choice]:
+def _pressed_choice(caller: Caller, args: Args, row: R | None) -> tuple[R, Choice]:
     number = int(args.text) if re.fullmatch("[0-9]{1,3}", args.text) else 0
     if not row or caller.scope not in (None, row.chat) or not 0 < number <= len(row.choices):
         raise Refusal("That button is no longer in use.")
@@ -29,17 +29,18 @@ def _chosen(caller: Caller, args: Args, row: R | None) -> tuple[R, Choice]:
 
 
 def press(caller: Caller, args: Args) -> Result:
-    return answer(caller, *_chosen(caller, args, caller.store.questions.find(int(args.words["N"]))))
+    question = caller.store.questions.find(int(args.words["N"]))
+    return answer(caller, *_pressed_choice(caller, args, question))
 
 
 def turn_page(caller: Caller, args: Args) -> Result:
-    page, choice = _chosen(caller, args, caller.store.pages.find(int(args.words["N"])))
+    page, choice = _pressed_choice(caller, args, caller.store.pages.find(int(args.words["N"])))
     assert choice.then
-    return replace(_execute_there(caller, page, choice.then), replaces=True)
+    return replace(_execute_stored(caller, page, choice.then), replaces_message=True)
 
 
 def type_answer(caller: Caller, question: Question, text: str) -> Result:
-    """The text fills the waiting command's empty option, or else goes on the end of its line."""
+    """The text fills the waiting command's empty option, or else is appended to its line."""
     invocation = question.typed
     if text.strip().lower() == CANCEL.label.lower() and invocation:
         return answer(caller, question, CANCEL)
@@ -50,8 +51,8 @@ def type_answer(caller: Caller, question: Question, text: str) -> Result:
     try:
         return answer(caller, question, Choice(text, invocation))
     except Refusal as refusal:
-        still = "\nAnswer again, or /cancel." if invocation else ""
-        raise Refusal(refusal.cause + still, refusal.example) from None
+        hint = "\nAnswer again, or /cancel." if invocation else ""
+        raise Refusal(refusal.cause + hint, refusal.example) from None
 
 
 def answer(caller: Caller, question: Question, choice: Choice, comment: str = "") -> Result:
@@ -66,11 +67,12 @@ def answer(caller: Caller, question: Question, choice: Choice, comment: str = ""
         caller.require_thread(store.threads.get(question.thread))
     questions.settle(store, question, choice, caller.origin, comment)
     if choice.then:
-        return _execute_there(caller, question, choice.then)
-    return Result("Answered.", {"question": question.id, "answer": choice.label}, is_on_card=True)
+        return _execute_stored(caller, question, choice.then)
+    data = {"question": question.id, "answer": choice.label}
+    return Result("Answered.", data, skip_if_card_changed=True)
 
 
-def _execute_there(caller: Caller, row: Question | Page, invocation: Invocation) -> Result:
+def _execute_stored(caller: Caller, row: Question | Page, invocation: Invocation) -> Result:
     """Run a stored command in the chat and thread where it was offered."""
     chat = caller.store.chats.get(row.chat)
     thread = caller.store.threads.find(row.thread) or caller.store.threads.of_chat(chat.id)
@@ -78,13 +80,13 @@ def _execute_there(caller: Caller, row: Question | Page, invocation: Invocation)
 
 
 def _decide(caller: Caller, args: Args, decision: Decision) -> object:
-    question = _meant(caller, args, "approval")
+    question = _find_question(caller, args, "approval")
     if not (choice := next((c for c in question.choices if c.decision is decision), None)):
         raise Refusal("This can only be approved once.", "/approve")
     return answer(caller, question, choice, args.text).data
 
 
-def _meant(caller: Caller, args: Args, kind: str) -> Question:
+def _find_question(caller: Caller, args: Args, kind: str) -> Question:
     """The open question of that kind: the job's, the one replied to, or the only one."""
     store = caller.store
     if "JOB" in args.words:
@@ -114,7 +116,8 @@ def deny(caller: Caller, args: Args) -> Result:
 
 
 def reply(caller: Caller, args: Args) -> Result:
-    return Result("Answered.", answer(caller, _meant(caller, args, "ask"), Choice(args.text)).data)
+    question = _find_question(caller, args, "ask")
+    return Result("Answered.", answer(caller, question, Choice(args.text)).data)
 
 
 def waiting(caller: Caller, args: Args) -> Result:
@@ -130,8 +133,8 @@ def waiting(caller: Caller, args: Args) -> Result:
     if not found:
         return Result("" if held or "quiet" in args else "Nothing is waiting for you.", data)
     if args.invocation.from_cli:
-        shown = (f"{q.text}{cli_choices(q)}" for q in found)
-        return Result("\n\n".join(["**Waiting for you**", *shown]), data)
+        texts = (f"{q.text}{cli_choices(q)}" for q in found)
+        return Result("\n\n".join(["**Waiting for you**", *texts]), data)
     more = " (the oldest; ask again for the rest)" if len(found) > WAITING_SHOWN else ""
     post(store, caller.chat.id, f"**Waiting for you**{more}")
     for question in found[:WAITING_SHOWN]:

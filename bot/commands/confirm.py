@@ -1,4 +1,4 @@
-"""How a command asks before it acts."""
+"""Lets a command ask for a confirmation, a choice or a typed answer before it acts."""
 
 from collections.abc import Mapping
 
@@ -15,8 +15,8 @@ def choose(
     typed: Invocation | None = None,
     about: Job | None = None,
 ) -> Result:
-    """Post a card whose buttons, or typed answer, each run an order. It goes when `about` ends."""
-    drop_wizards(caller)
+    """Post a card whose buttons or typed answer run a command, until the job `about` ends."""
+    cancel_pending_input(caller)
     question = Question(
         kind="confirm",
         chat=caller.chat.id,
@@ -32,35 +32,32 @@ def choose(
 
 
 def confirm(
-    caller: Caller,
-    args: Args,
-    text: str,
-    invocation: Invocation | None = None,
-    about: Job | None = None,
+    caller: Caller, args: Args, text: str, line: str = "", about: Job | None = None
 ) -> Result | None:
-    """None once they have said yes. `order` pins down what a line only implies."""
+    """Ask, or return None if --yes is given. Confirm runs `line`, or else this command again."""
     if "yes" in args:
         return None
-    if not caller.can_ask:
+    if not caller.is_interactive:
         raise Refusal("This asks first, and here nobody can answer. Add --yes.")
-    return choose(caller, text, {"Confirm": invocation or args.again(yes="")}, about=about)
+    confirmed = Invocation(line) if line else args.with_options(yes="")
+    return choose(caller, text, {"Confirm": confirmed}, about=about)
 
 
-def require_someone_to_ask(caller: Caller, example: str) -> None:
-    if not caller.can_ask:
+def require_interactive(caller: Caller, example: str) -> None:
+    if not caller.is_interactive:
         raise Refusal("This needs more to go on.", example)
 
 
-def drop_wizards(caller: Caller) -> int:
+def cancel_pending_input(caller: Caller) -> int:
     """Withdraw the cards that would take this person's next message as an answer."""
     waiting = caller.store.questions.waiting(caller.chat.id)
-    theirs = [each for each in waiting if each.typed and each.asked_of == caller.origin.who]
-    for question in theirs:
+    pending = [each for each in waiting if each.typed and each.asked_of == caller.origin.who]
+    for question in pending:
         questions.withdraw(caller.store, question, "cancelled")
-    return len(theirs)
+    return len(pending)
 
 
 def cancel(caller: Caller, args: Args) -> Result:
-    if drop_wizards(caller):
+    if cancel_pending_input(caller):
         return Result("Cancelled.")
     return Result("No command is waiting for your answer. To end a run, use /stop.")

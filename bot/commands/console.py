@@ -1,6 +1,7 @@
 """Runs the commands of `keepat …` in a shell, and tells a terminal the state of its chat."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -23,13 +24,13 @@ from bot.engine.context import Runtime
 from bot.engine.engine import Engine
 from bot.errors import Refusal
 from bot.markup import plain
-from bot.store import Invocation
+from bot.store import Chat, Invocation
 
-REFUSED = 2  # the exit status
+EXIT_REFUSED = 2
 
 
 class LocalConsole(MessageInbox):
-    """The `Console`. Without `background`, this process only serves shell commands."""
+    """Implements `Console`. Without `background`, this process only serves shell commands."""
 
     def __init__(self, runtime: Runtime, engine: Engine, *, background: bool) -> None:
         super().__init__(runtime)
@@ -44,19 +45,19 @@ class LocalConsole(MessageInbox):
         except Refusal as refusal:
             yield _refused(refusal, as_json="--json" in argv)
             return
-        as_json, waits = "json" in invocation.options, "wait" in invocation.options
+        as_json, wait = "json" in invocation.options, "wait" in invocation.options
         result, follower = await with_async_calls(partial(self._execute, invocation, tty))
         if isinstance(result, Refusal):
             yield _refused(result, as_json=as_json)
             return
-        said: list[str] = []
-        async for output in follower.follow(result, self._text(result), waits=waits):
+        texts: list[str] = []
+        async for output in follower.follow(result, self._text(result), wait=wait):
             if not as_json:
                 yield output
             elif output.status is None:
-                said.append(output.text)
+                texts.append(output.text)
             else:
-                data = {"text": "\n".join(said)} if result.data is None else result.data
+                data = {"text": "\n".join(texts)} if result.data is None else result.data
                 yield Output(self._store.clean(_json(data)), status=output.status)
 
     async def choose(self, button: Button) -> Output:
@@ -64,7 +65,8 @@ class LocalConsole(MessageInbox):
         result, follower = await with_async_calls(partial(self._execute, invocation, True))
         if isinstance(result, Refusal):
             return _refused(result, as_json=False)
-        outputs = [each async for each in follower.follow(result, self._text(result), stops=True)]
+        stream = follower.follow(result, self._text(result), until_question=True)
+        outputs = [output async for output in stream]
         text = "\n".join(output.text for output in outputs if output.text)
         buttons = next((output.buttons for output in reversed(outputs) if output.buttons), ())
         return Output(text, buttons=buttons, status=outputs[-1].status)
@@ -72,39 +74,32 @@ class LocalConsole(MessageInbox):
     def _execute(
         self, invocation: Invocation, tty: bool, calls: AsyncCalls
     ) -> tuple[Result | Refusal, Follower]:
-        store, config, origin = self._store, self._config, self._origin
-        follower = Follower(self._engine, config, tty=tty)
+        follower = Follower(self._engine, self._config, tty=tty)
+        is_interactive = tty and "json" not in invocation.options
 
         def act() -> Result:
-            named = invocation.options.get("chat")
-            address = parse_address(named[-1], config.platforms) if named else None
-            chat = chat_at(store, config, address) if address else default_chat(store, config)
-            platform = config.platforms.get(Address.of(chat.address).platform)
-            if platform and not platform.token:
-                why = "its platform has no token in config.yaml"
-                raise Refusal(f"{chat.address} cannot be reached: {why}.")
-            if invocation.folder not in ("", chat.folder) and not is_remote(config, chat):
-                chat.folder = invocation.folder
-                store.chats.save(chat)
-            thread, can_ask = (
-                selected(store, chat, origin.who),
-                tty and "json" not in invocation.options,
-            )
-            caller = Caller(
-                self._runtime,
-                calls,
-                chat,
-                thread,
-                origin,
-                table.execute,
-                None,
-                can_ask,
-                self._background,
-            )
+            chat = self._chat_for(invocation)
+            thread = selected(self._store, chat, self._origin.who)
+            caller = Caller(self._runtime, calls, chat, thread, self._origin, table.execute)
+            caller = replace(caller, is_interactive=is_interactive, bot_is_running=self._background)
             return table.execute(caller, invocation)
 
-        with store.transaction():
-            return attempt(store, len(invocation.line + str(invocation.options)), act), follower
+        with self._store.transaction():
+            size = len(invocation.line + str(invocation.options))
+            return attempt(self._store, size, act), follower
+
+    def _chat_for(self, invocation: Invocation) -> Chat:
+        store, config, named = self._store, self._config, invocation.options.get("chat")
+        address = parse_address(named[-1], config.platforms) if named else None
+        chat = chat_at(store, config, address) if address else default_chat(store, config)
+        platform = config.platforms.get(Address.of(chat.address).platform)
+        if platform and not platform.token:
+            why = "its platform has no token in config.yaml"
+            raise Refusal(f"{chat.address} cannot be reached: {why}.")
+        if invocation.folder not in ("", chat.folder) and not is_remote(config, chat):
+            chat.folder = invocation.folder
+            store.chats.save(chat)
+        return chat
 
     def _text(self, result: Result) -> str:
         text, more = plain(self._store.clean(result.text)), result.pages.next_option
@@ -140,7 +135,7 @@ class LocalConsole(MessageInbox):
             asked = (store.chats.get(question.chat) for question in store.questions.waiting(None))
             return (
                 sum(remote(chat) and not chat.unreachable for chat in unsent),
-                sum(map(remote, asked)),  # a terminal starts a bot itself
+                sum(map(remote, asked)),  # not a terminal's, since it starts a bot when it opens
                 0 if store.paused else store.triggers.armed_count(),
                 0 if store.paused else store.runs.moving_count(),
             )
@@ -155,4 +150,4 @@ def _json(data: object) -> str:
 
 def _refused(refusal: Refusal, *, as_json: bool) -> Output:
     text = for_shell(str(refusal), table.COMMANDS)
-    return Output(_json({"error": text}) if as_json else text, error=True, status=REFUSED)
+    return Output(_json({"error": text}) if as_json else text, error=True, status=EXIT_REFUSED)

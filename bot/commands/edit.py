@@ -1,16 +1,14 @@
-"""Changing a job: asks for each part, shows the difference, and applies it."""
+"""Edits a job: asks what to change, shows the difference, and applies it."""
 
 import difflib
 import re
 
-import msgspec
+from msgspec.structs import asdict, replace
 
-from bot.access import require_rank
-from bot.authority import Rank
 from bot.chat_settings import zone_of
 from bot.commands import job_options, values
-from bot.commands.confirm import choose, confirm, require_someone_to_ask
-from bot.commands.forms import ASKING, Args, Caller, Result
+from bot.commands.confirm import choose, confirm, require_interactive
+from bot.commands.forms import STEP_OPTION, Args, Caller, Result
 from bot.commands.lookup import live_job, live_job_of
 from bot.engine import job_state
 from bot.errors import Refusal
@@ -24,7 +22,7 @@ from bot.markup import block, bold, escape
 from bot.store import Ending, Job
 from scheduler import Cron, Every, Once, Schedule, format_duration
 
-_PARTS = {
+_PARTS = {  # by button label: the option that the answer fills, and the question
     "Goal": ("prompt", "What should it do?"),
     "Schedule": ("", "When should it run? For instance: every 2h, daily 09:00, cron 0 8 * * mon"),
     "Tools": ("tools", "Which tools? For instance: shell, fetch (or all, or none)"),
@@ -39,10 +37,12 @@ def edit(caller: Caller, args: Args) -> Result:
     caller.require_job(job)
     if isinstance(job.settings, InnerLoopSettings) and job.settings.declared:
         raise Refusal(f"{job.name} is declared in config.yaml. Change it there.")
-    if not (args.text or args.schedule or args.options.keys() - {ASKING, "yes", "chat", "json"}):
+    if not (
+        args.text or args.schedule or args.options.keys() - {STEP_OPTION, "yes", "chat", "json"}
+    ):
         return _ask_what_to_edit(caller, args, job)
     if job.kind == "loop" and "yes" not in args:
-        with caller.store.rehearsal():
+        with store.rehearsal():
             diff = _change(caller, args, store.jobs.get(job.id))[0]
         return confirm(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
     diff, first_probe = _change(caller, args, job)
@@ -51,26 +51,25 @@ def edit(caller: Caller, args: Args) -> Result:
 
 
 def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
-    require_someone_to_ask(caller, f"/{args.command} edit {job.name} every 2h")
-    if not (part := args.value(ASKING)):
-        slots = {"", *job.settings.options, *(["prompt"] if job.settings.takes_prompt else [])}
-        labels = (label for label, (slot, _) in _PARTS.items() if slot in slots)
-        parts = {label: args.again(asking=label) for label in labels}
+    require_interactive(caller, f"/{args.command} edit {job.name} every 2h")
+    if not (part := args.value(STEP_OPTION)):
+        options = {"", *job.settings.options, *(["prompt"] if job.settings.takes_prompt else [])}
+        labels = (label for label, (option, _) in _PARTS.items() if option in options)
+        parts = {label: args.with_options(asking=label) for label in labels}
         return choose(caller, f"What should change in {bold(job.name)}?", parts)
-    slot, question = _PARTS[part]
-    return choose(
-        caller, escape(question), {}, args.again(**{slot: None}) if slot else args.invocation
-    )
+    option, question = _PARTS[part]
+    typed = args.with_options(**{option: None}) if option else args.invocation
+    return choose(caller, escape(question), {}, typed)
 
 
 def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
-    """Returns the difference as Markdown, and the run that reads any new probes."""
-    store, before = caller.store, _described(caller, job)
+    """Apply the edit. Returns the difference as Markdown, and the run that reads any new probes."""
+    store, before = caller.store, _describe(caller, job)
     if {"max-cost", "max-tokens"} & args.options.keys() and job.origin.who != caller.origin.who:
-        require_rank(caller.origin, Rank.OWNER, "change someone else's budget")
+        caller.require_owner("change someone else's budget")
     if isinstance(job.settings, FollowUpSettings):
-        job.settings = TaskSettings(**msgspec.structs.asdict(job.settings))
-    if caller.origin.rank < job.origin.rank:  # it drops to the editor's rights
+        job.settings = TaskSettings(**asdict(job.settings))
+    if caller.origin.rank < job.origin.rank:  # the job gets the editor's lower rights
         job.origin = caller.origin
     job_options.configure(caller, args, job.settings)
     job.prompt = args.text or job.prompt
@@ -85,7 +84,7 @@ def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
     job_state.save_job(store, job)
     job_options.apply_grants(caller, args, job)
     first_probe = job_options.apply_probes(caller, args, job)
-    lines = [line for line in difflib.ndiff(before, _described(caller, job)) if line[0] in "+-"]
+    lines = [line for line in difflib.ndiff(before, _describe(caller, job)) if line[0] in "+-"]
     if not lines and not first_probe:
         raise Refusal("That would change nothing.")
     diff = block("\n".join(lines) or "the same probes", "diff")
@@ -105,7 +104,7 @@ def _reschedule(caller: Caller, args: Args, job: Job) -> str:
     if args.schedule == "auto":
         schedule: Schedule | None = old if isinstance(old, Every) else AUTO_START
     else:
-        schedule = values.schedule(args, store.now, zone, bare_minutes=job.kind != "loop")
+        schedule = values.schedule(caller, args, settings, bare_minutes=job.kind != "loop")
     if schedule:
         settings.check_schedule(schedule, job.name)
         if isinstance(settings, LoopSettings):
@@ -113,21 +112,20 @@ def _reschedule(caller: Caller, args: Args, job: Job) -> str:
             _replace_template_timer(caller, job)
     elif not {"tz", "until"} & args.options.keys():
         return ""
-    else:  # a cron's times of day move with the zone; a moment stays the same moment
-        schedule = msgspec.structs.replace(old, zone=zone) if isinstance(old, Cron | Once) else old
+    else:  # a cron schedule keeps its clock times in the new zone; a single run keeps its instant
+        schedule = replace(old, zone=zone) if isinstance(old, Cron | Once) else old
     reschedule(store, job, schedule)
     return timetable(store, caller.config, schedule, settings) if schedule else ""
 
 
 def _replace_template_timer(caller: Caller, loop: Job) -> None:
-    """A loop that gets its first schedule drops the lone timer that stood in for one."""
+    """When a loop gets its first schedule, cancel its only timer if that has no message."""
     timers, why = caller.store.jobs.timers_of(loop), f"{loop.name} has a schedule of its own now"
     if len(timers) == 1 and not timers[0].prompt and not caller.store.triggers.schedule(loop):
         job_state.finish(caller.runtime, timers[0], Ending.CANCELLED, why)
 
 
-def _described(caller: Caller, job: Job) -> list[str]:
-
+def _describe(caller: Caller, job: Job) -> list[str]:
     store, settings = caller.store, job.settings_as(RecurringSettings)
     facts = {
         "name": job.name,

@@ -11,12 +11,12 @@ from bot.jobs.goal.card import card_text
 from bot.markup import plain
 from bot.store import CardKind, Ending, Job, OutboxItem, PostKind
 
-UNFINISHED = 1  # the exit status
-OUTAGE_TRIES = 5  # after which a script is not kept waiting for the model
+EXIT_UNFINISHED = 1
+OUTAGE_TRIES = 5  # after this many, a script until_question waiting for an unreachable model
 
 
 class Follower:
-    """Make it before the command runs, so that it knows which outbox items are new."""
+    """Create it before the command runs, so that it knows which outbox items are new."""
 
     def __init__(self, engine: Engine, config: Config, *, tty: bool) -> None:
         self._engine, self._store, self._config, self._tty = engine, engine.store, config, tty
@@ -24,10 +24,10 @@ class Follower:
         self._goal_card = ""  # as it was last printed
 
     async def follow(
-        self, result: Result, text: str, *, waits: bool = False, stops: bool = False
+        self, result: Result, text: str, *, wait: bool = False, until_question: bool = False
     ) -> AsyncIterator[Output]:
-        """`waits` follows the command's goal. `stops` ends at the first question."""
-        store, goal = self._store, result.job if waits else None
+        """With `wait`, follow the command's goal instead of its run."""
+        store, goal = self._store, result.job if wait else None
         run = result.run if result.run not in store.outbox.followed else None
         store.outbox.followed.update(filter(None, [run]))
         try:
@@ -38,7 +38,7 @@ class Follower:
                     job = store.jobs.find(goal)
                     outputs += self._new_posts(run, job) if run or job else []
                     outputs += self._goal_progress(job) if job else []
-                    status = _goal_status(job) if job else self._run_status(run, stops)
+                    status = _goal_status(job) if job else self._run_status(run, until_question)
                 for output in outputs:
                     yield output
                 if status is not None:
@@ -64,19 +64,14 @@ class Follower:
         store, card = self._store, self._engine.sender.renderer.render(item)
         if not (card and card.post.text):
             return None
-        post, is_question, run = (
-            card.post,
-            item.card is CardKind.QUESTION,
-            store.runs.find(item.run),
-        )
+        post, run = card.post, store.runs.find(item.run)
+        is_question = item.card is CardKind.QUESTION
         is_answer = run and run.kind == "chat" and run.state == "done" and not item.card
         self._goal_card = post.text if item.card is CardKind.JOB else self._goal_card
         text = post.text if is_answer and not item.needs_person else plain(post.text)
         if is_question and not self._tty:
-            where, how = (
-                store.chats.get(item.chat).address,
-                cli_choices(store.questions.get(item.subject)),
-            )
+            where = store.chats.get(item.chat).address
+            how = cli_choices(store.questions.get(item.subject))
             return Output(f"{text}\n\nThis is waiting for an answer in {where}.{how}")
         return Output(text, item.kind is PostKind.WARNING, post.buttons if is_question else ())
 
@@ -89,17 +84,17 @@ class Follower:
         latest = goal.why if goal.state != "active" else goal.progress.latest
         return [Output(f"{plain(heading)}\n{latest}".strip())]
 
-    def _run_status(self, number: int | None, stops: bool) -> int | None:
+    def _run_status(self, number: int | None, until_question: bool) -> int | None:
         if not (run := self._store.runs.find(number)):
             return 0
         if run.ended is not None:
-            return 0 if run.state == "done" else UNFINISHED
+            return 0 if run.state == "done" else EXIT_UNFINISHED
         if run.waits_for == "person":
             has_buttons = any(q.choices for q in self._store.questions.open_of_run(run.id))
-            return None if self._tty and has_buttons and not stops else UNFINISHED
+            return None if self._tty and has_buttons and not until_question else EXIT_UNFINISHED
         is_outage = run.outages >= OUTAGE_TRIES and not self._tty
-        return UNFINISHED if is_outage or run.waits_for in ("cap", "budget") else None
+        return EXIT_UNFINISHED if is_outage or run.waits_for in ("cap", "budget") else None
 
 
 def _goal_status(goal: Job) -> int | None:
-    return None if goal.state == "active" else 0 if goal.ending is Ending.DONE else UNFINISHED
+    return None if goal.state == "active" else 0 if goal.ending is Ending.DONE else EXIT_UNFINISHED

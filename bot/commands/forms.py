@@ -1,4 +1,4 @@
-"""What a command is: its forms, what each is given, and what it gives back."""
+"""The records that define a command: its forms, its caller, its arguments and its result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,12 +14,13 @@ from bot.chat import Button
 from bot.chat_settings import workspace_of
 from bot.config import Config
 from bot.engine.context import Runtime
+from bot.errors import Refusal
 from bot.jobs.cards import JobInfo, info
-from bot.models.messages import Models
+from bot.models.messages import ModelError, Models
 from bot.store import Chat, Choice, Invocation, Job, Store, Thread
 from bot.workspace.workspace import Workspace
 
-ASKING = "asking"  # an option that only a card can give: the part that is being asked for
+STEP_OPTION = "asking"  # set only by a card: the step that a command with several is at
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class Caller:
     runtime: Runtime
     calls: AsyncCalls
     chat: Chat
-    thread: Thread  # the thread that they are talking to
+    thread: Thread  # the thread that the person is talking to
     origin: Origin
-    execute: Callable[["Caller", Invocation], "Result"]  # runs another command as them
-    replied: int | None = None  # the question whose card they replied to
-    can_ask: bool = True  # false in a script
+    execute: Callable[["Caller", Invocation], "Result"]  # `table.execute`, which imports this
+    replied: int | None = None  # the question whose card the message replies to
+    is_interactive: bool = True  # false in a script, where nobody can answer a question
     bot_is_running: bool = True  # false in a process that only serves shell commands
 
     @property
@@ -50,8 +51,18 @@ class Caller:
 
     @property
     def scope(self) -> int | None:
-        """The chat that they can see, or None for all: an owner's private chat shows everything."""
+        """The chat that the caller can see. None means all, for an owner in a private chat."""
         return None if self.chat.owned and self.origin.rank is Rank.OWNER else self.chat.id
+
+    @property
+    def job_context(self) -> tuple[Store, Config, Chat, Origin]:
+        """The first arguments of the functions that create a job."""
+        return self.store, self.config, self.chat, self.origin
+
+    def rehearse(self, invocation: Invocation) -> "Result":
+        """Run a command and undo it, to raise its refusals now or to get its preview."""
+        with self.store.rehearsal():
+            return self.execute(self, invocation)
 
     def workspace(self, job: Job) -> Workspace:
         chat = self.store.chats.get(job.chat)
@@ -60,24 +71,33 @@ class Caller:
     def job_info(self, job: Job) -> JobInfo:
         return info(self.store, self.config, job)
 
+    def require_model(self) -> None:
+        try:
+            self.models.choose()
+        except ModelError as error:
+            raise Refusal(str(error)) from None
+
+    def require_owner(self, action: str) -> None:
+        access.require_rank(self.origin, Rank.OWNER, action)
+
     def require_job(self, job: Job) -> None:
         access.require_job(self.store, self.config, self.origin, job)
 
     def require_thread(self, thread: Thread) -> None:
         access.require_thread(self.store, self.config, self.origin, thread)
 
-    def audit(self, did: str, chat: int | None = None) -> None:
-        self.store.audit(chat or self.chat.id, self.origin, did)
+    def audit(self, action: str, chat: int | None = None) -> None:
+        self.store.audit(chat or self.chat.id, self.origin, action)
 
 
 @dataclass
 class Args:
     invocation: Invocation
     command: str
-    words: dict[str, str] = field(default_factory=dict)  # by the form's names for them
+    words: dict[str, str] = field(default_factory=dict)  # keyed by the names in `Form.params`
     options: dict[str, list[str]] = field(default_factory=dict)
     schedule: str = ""
-    text: str = ""  # the verbatim rest
+    text: str = ""  # the rest of the line, verbatim
 
     def __contains__(self, option: str) -> bool:
         return option in self.options
@@ -85,8 +105,8 @@ class Args:
     def value(self, option: str) -> str:
         return self.options[option][-1] if self.options.get(option) else ""
 
-    def again(self, **options: str | None) -> Invocation:
-        """The same invocation with more options. None leaves a slot for a typed answer."""
+    def with_options(self, **options: str | None) -> Invocation:
+        """The same invocation with more options. A typed answer fills one that is None."""
         more = {name: [] if value is None else [value] for name, value in options.items()}
         return msgspec.structs.replace(self.invocation, options=self.invocation.options | more)
 
@@ -97,13 +117,13 @@ class Paging(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    text: str = ""  # Markdown; empty if a card says it all
+    text: str = ""  # Markdown; empty if the command posted a card instead
     data: Any = None  # for `--json`
     buttons: tuple[Button, ...] = ()
     pages: Paging = Paging()
-    is_on_card: bool = False  # after a tap, the rewritten card is answer enough
-    replaces: bool = False  # after a tap, it takes the place of the message that was tapped
-    preview: str = ""  # what a proposal shows of it
+    skip_if_card_changed: bool = False  # a tap that changed a card needs no text
+    replaces_message: bool = False  # after a tap, the text replaces the tapped message
+    preview: str = ""  # what a proposal of the command shows
     run: int | None = None  # a shell waits for this run, and prints its posts
     job: int | None = None  # `--wait` follows this goal
 
@@ -112,7 +132,7 @@ class Form(Struct, frozen=True):
     """One way to call a command.
 
     In `params`, a word in capitals is one word, `N` a number, `SCHEDULE` a schedule, and a name
-    that ends in `…` the verbatim rest. Lower-case words are literal, and brackets make optional.
+    that ends in `…` the rest, verbatim. Lower-case words are literal; brackets mean optional.
     """
 
     names: str  # of the subcommand, with `|` between them; empty for the command alone
@@ -125,6 +145,10 @@ class Form(Struct, frozen=True):
     proposable: bool = False
     shell_only: bool = False
 
+    @property
+    def verb(self) -> str:
+        return self.names.split("|")[0]
+
 
 class Command(Struct, frozen=True):
     names: tuple[str, ...]
@@ -136,8 +160,12 @@ class Command(Struct, frozen=True):
     def name(self) -> str:
         return self.names[0]
 
+    @property
+    def verbs(self) -> list[str]:
+        return [verb for form in self.forms for verb in form.names.split("|") if verb]
+
     def usage(self, form: Form) -> str:
         return " ".join(filter(None, (f"/{self.name}", form.names, form.params)))
 
     def example(self, form: Form) -> str:
-        return f"/{self.name} {form.example or form.names.split('|')[0]}".strip()
+        return f"/{self.name} {form.example or form.verb}".strip()

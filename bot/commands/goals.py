@@ -1,8 +1,10 @@
-"""/goal and /subgoal."""
+"""/goal and /subgoal: start a thread's goal, change it, and show or undo its work."""
 
 import re
+from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.authority import Authority, Rank
 from bot.chat_settings import authority_of, workspace_of
@@ -15,7 +17,6 @@ from bot.commands.plain_text import stop_waiting_runs
 from bot.delivery.enqueue import show_card
 from bot.engine import job_state
 from bot.engine.queue import require_room, wake
-from bot.engine.run_state import stop
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create
@@ -23,10 +24,11 @@ from bot.jobs.goal.proof import check_files
 from bot.jobs.goal.run import next_turn
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, code, escape, shorten
-from bot.store import CardKind, Invocation, Job, Priority, Wake
+from bot.store import CardKind, Job, Priority, Wake
 from bot.workspace.workspace import Workspace
 
-SUBGOALS = 20
+MAX_SUBGOALS = 20
+DIFF_THREAD = "errands"  # the stored name of the thread on which diff and undo run
 EXAMPLE = "/goal Fix the failing tests until `make test` passes"
 _UNTIL = re.compile(
     r"\buntil\s+(?:`([^`]+)`|[\"'“‘]?([^\s\"'”’]+)[\"'”’]?)\s+passes\b", re.IGNORECASE
@@ -37,34 +39,28 @@ def start(caller: Caller, args: Args) -> Result:
     store, thread = caller.store, caller.thread
     if not args.text:
         return status(caller, args)
-    job_options.require_model(caller)
+    caller.require_model()
     caller.require_thread(thread)
     old = store.jobs.goal_of(thread.id)
     if old and "yes" not in args:
-        with caller.store.rehearsal():
-            caller.execute(caller, args.again(yes=""))
-        if not caller.can_ask:
+        confirmed = args.with_options(yes="")
+        caller.rehearse(confirmed)
+        if not caller.is_interactive:
             raise Refusal(f"This thread already has the goal {old.name}. Add --yes to replace it.")
         text = f"This thread already has {bold(old.title)}. Replace it with this?\n"
-        return choose(
-            caller,
-            text + escape(shorten(args.text, 300)),
-            {"Replace": args.again(yes="")},
-            about=old,
-        )
+        text += escape(shorten(args.text, 300))
+        return choose(caller, text, {"Replace": confirmed}, about=old)
     if old:
-        jobs.cancel_job(caller, old)
+        jobs.cancel(caller, old)
     job = _create(caller, args)
     job_options.apply_grants(caller, args, job)
     stop_waiting_runs(caller.runtime, thread)
     show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=thread.id)
     next_turn(store, job)
     command = job.settings_as(GoalSettings).check
-    check = f"Check: {code(command)}\n" if command else ""
-    held = "Background work is paused, so it starts once you /resume." if store.paused else ""
-    return Result(
-        held, caller.job_info(job), preview=f"{check}Authority: {job.authority}", job=job.id
-    )
+    preview = (f"Check: {code(command)}\n" if command else "") + f"Authority: {job.authority}"
+    text = "Background work is paused, so it starts once you /resume." if store.paused else ""
+    return Result(text, caller.job_info(job), preview=preview, job=job.id)
 
 
 def _create(caller: Caller, args: Args) -> Job:
@@ -79,10 +75,8 @@ def _create(caller: Caller, args: Args) -> Job:
     settings.check = settings.check or caller.calls.result(_implied_check, args.text, workspace)
     trusted = caller.calls.result(check_files, workspace, settings.check) if settings.check else {}
     authority = job_options.authority(caller, args, authority_of(config, chat))
-    name, origin, thread = args.value("name"), caller.origin, caller.thread
-    job = create(
-        store, config, chat, origin, args.text, authority, settings, name=name, thread=thread
-    )
+    name, thread = args.value("name"), caller.thread
+    job = create(*caller.job_context, args.text, authority, settings, name=name, thread=thread)
     job.progress.last_turn, job.progress.check_files = settings.max_turns, trusted
     store.jobs.save(job)
     return job
@@ -98,38 +92,23 @@ async def _implied_check(objective: str, workspace: Workspace) -> str:
 
 
 def draft(caller: Caller, args: Args) -> Result:
+    store, thread = caller.store, caller.thread
     options = {name: given for name, given in args.options.items() if name not in ("json", "wait")}
-    invocation = Invocation(
-        "/goal",
-        options | {"prompt": [args.text]},
-        args.invocation.from_cli,
-        folder=args.invocation.folder,
-    )
-    with caller.store.rehearsal():
-        caller.execute(
-            caller, msgspec.structs.replace(invocation, options=invocation.options | {"yes": [""]})
-        )
-        workspace = _goal(caller, args).settings.workspace
-    require_room(caller.store, caller.thread)
-    origin = msgspec.structs.replace(caller.origin, ceiling=Authority.READ_ONLY, typed=True)
+    invocation = replace(args.invocation, line="/goal", options=options | {"prompt": [args.text]})
+    with store.rehearsal():
+        caller.execute(caller, replace(invocation, options=invocation.options | {"yes": [""]}))
+        workspace = find_goal(caller, args).settings.workspace
+    require_room(store, thread)
+    origin = replace(caller.origin, ceiling=Authority.READ_ONLY, typed=True)
     why = Wake("person", text=msgspec.json.encode(invocation).decode())
-    run = wake(
-        caller.store,
-        caller.thread,
-        "draft",
-        why,
-        origin,
-        priority=Priority.PERSON,
-        workspace=workspace,
-    )
+    run = wake(store, thread, "draft", why, origin, priority=Priority.PERSON, workspace=workspace)
     return Result("Looking around, to draft a plan…", run=run.id)
 
 
-def _goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
-    jobs = caller.store.jobs
+def find_goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
     named = job_named(caller, args.value("job"), "goal") if "job" in args else None
-    latest = jobs.newest(caller.chat.id, "goal", 1) if or_latest else []
-    job = named or jobs.goal_of(caller.thread.id) or next(iter(latest), None)
+    latest = caller.store.jobs.newest(caller.chat.id, "goal", 1) if or_latest else []
+    job = named or caller.store.jobs.goal_of(caller.thread.id) or next(iter(latest), None)
     if not job or (job.ended and not or_latest):
         raise Refusal("There is no goal here.", EXAMPLE)
     return job
@@ -138,15 +117,11 @@ def _goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
 def status(caller: Caller, args: Args) -> Result:
     if "job" not in args and not caller.store.jobs.newest(caller.chat.id, "goal", 1):
         return Result(f"There is no goal here. Start one:\n{code(EXAMPLE)}")
-    return jobs.show_job(caller, args, _goal(caller, args, or_latest=True))
-
-
-def pause(caller: Caller, args: Args) -> Result:
-    return jobs.pause_job(caller, _goal(caller, args))
+    return jobs.show_job(caller, args, find_goal(caller, args, or_latest=True))
 
 
 def resume(caller: Caller, args: Args) -> Result:
-    job = _goal(caller, args)
+    job = find_goal(caller, args)
     caller.require_job(job)
     if "authority" in args:
         job.authority = job_options.authority(caller, args, job.authority)
@@ -156,91 +131,74 @@ def resume(caller: Caller, args: Args) -> Result:
     job_state.save_job(caller.store, job)
     if job.state == "active" and (args.text or "authority" in args):
         return jobs.reply_about(caller, job, f"goes on, with {job.authority} authority.")
-    return msgspec.structs.replace(jobs.resume_job(caller, job), job=job.id)
-
-
-def clear(caller: Caller, args: Args) -> Result:
-    return jobs.cancel_job(caller, _goal(caller, args))
+    return replace(jobs.resume(caller, job), job=job.id)
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    jobs, pages = page_of(
-        args, lambda *page: caller.store.jobs.newest(caller.chat.id, "goal", *page)
-    )
-    lines, data = cards.listing(caller.store, caller.config, jobs)
+    found, pages = page_of(args, partial(caller.store.jobs.newest, caller.chat.id, "goal"))
+    lines, data = cards.listing(caller.store, caller.config, found)
     return Result("\n".join(lines) or "This chat has had no goals.", data, pages=pages)
 
 
 def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
-    thread = caller.store.threads.of_chat(caller.chat.id, "errands")
-    require_room(caller.store, thread)
-    why, workspace = Wake("hand", goal=goal.id), goal.settings.workspace
-    run = wake(
-        caller.store,
-        thread,
-        kind,
-        why,
-        caller.origin,
-        priority=Priority.PERSON,
-        workspace=workspace,
-    )
+    store, origin, workspace = caller.store, caller.origin, goal.settings.workspace
+    thread, why = store.threads.of_chat(caller.chat.id, DIFF_THREAD), Wake("hand", goal=goal.id)
+    require_room(store, thread)
+    run = wake(store, thread, kind, why, origin, priority=Priority.PERSON, workspace=workspace)
     return Result(run=run.id)
 
 
 def diff(caller: Caller, args: Args) -> Result:
-    job = _goal(caller, args, or_latest=True)
+    job = find_goal(caller, args, or_latest=True)
     if job.settings.workspace != str(workspace_of(caller.config, caller.chat)):
         caller.require_job(job)
     return _start_run(caller, "diff", job)
 
 
 def undo(caller: Caller, args: Args) -> Result:
-    store, job = caller.store, _goal(caller, args, or_latest=True)
+    job = find_goal(caller, args, or_latest=True)
     caller.require_job(job)
     when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
     text = f"Put {code(job.settings.workspace)} back as it was before {when}?\n"
     text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
-    if asked := confirm(caller, args, text, Invocation(f"/goal undo --job {job.ref} --yes")):
+    if asked := confirm(caller, args, text, f"/goal undo --job {job.ref} --yes"):
         return asked
     if job.state == "active":
         job_state.pause(caller.runtime, job, f"undone by {caller.origin.name}")
-    for run in store.runs.open_of(job.id):
-        stop(caller.runtime, run, "its changes were undone")
+    jobs.stop_runs(caller, job, "its changes were undone")
     caller.audit(f"undid the changes of {job.name}", job.chat)
     return _start_run(caller, "undo", job)
 
 
-def subgoals(caller: Caller, args: Args) -> Result:
-    job = _goal(caller, args)
-    lines = [
-        f"{n}. {escape(shorten(text, 300))}" for n, text in enumerate(job.progress.subgoals, 1)
-    ]
+def subgoals(caller: Caller, job: Job) -> Result:
+    numbered = enumerate(job.progress.subgoals, 1)
+    lines = [f"{number}. {escape(shorten(text, 300))}" for number, text in numbered]
     heading = f"{bold(job.title)} {'must also meet:' if lines else 'has no subgoals.'}"
     return Result("\n".join([heading, *lines]), job.progress.subgoals)
 
 
-def _set_subgoals(caller: Caller, args: Args, job: Job, wanted: list[str]) -> Result:
+def _set_subgoals(caller: Caller, job: Job, wanted: list[str]) -> Result:
     caller.require_job(job)
     job.progress.subgoals = wanted
     job_state.save_job(caller.store, job)
     caller.audit(f"set the subgoals of {job.name}: {'; '.join(wanted) or 'none'}", job.chat)
-    return subgoals(caller, args)
+    return subgoals(caller, job)
 
 
 def add_subgoal(caller: Caller, args: Args) -> Result:
-    job = _goal(caller, args)
-    if len(job.progress.subgoals) >= SUBGOALS:
-        raise Refusal(f"A goal can have {SUBGOALS} subgoals.", "/subgoal remove 1")
-    return _set_subgoals(caller, args, job, [*job.progress.subgoals, args.text])
+    job = find_goal(caller, args)
+    if len(job.progress.subgoals) >= MAX_SUBGOALS:
+        raise Refusal(f"A goal can have {MAX_SUBGOALS} subgoals.", "/subgoal remove 1")
+    return _set_subgoals(caller, job, [*job.progress.subgoals, args.text])
 
 
 def remove_subgoal(caller: Caller, args: Args) -> Result:
-    job, number = _goal(caller, args), int(args.words["N"])
+    job, number = find_goal(caller, args), int(args.words["N"])
     kept = [text for n, text in enumerate(job.progress.subgoals, 1) if n != number]
     if len(kept) == len(job.progress.subgoals):
         raise Refusal(f"There is no subgoal {number}; the goal has {len(kept)}.", "/subgoal list")
-    return _set_subgoals(caller, args, job, kept)
+    return _set_subgoals(caller, job, kept)
 
 
-def clear_subgoals(caller: Caller, args: Args) -> Result:
-    return _set_subgoals(caller, args, _goal(caller, args), [])
+def clear_subgoals(caller: Caller, job: Job) -> Result:
+    return _set_subgoals(caller, job, [])

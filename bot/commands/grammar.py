@@ -1,4 +1,4 @@
-"""Reads a command line. It is our own because shlex and argparse destroy a verbatim prompt."""
+"""Parses a command line. shlex and argparse are not used, as they alter a verbatim prompt."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,23 +17,25 @@ _END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|\Z)")
 _QUOTED = re.compile(r"""(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]|`(.*?)`)(?:\s+|\Z)""", re.DOTALL)
 _WORD = re.compile(r"(\S+)\s*")
 _DATE_AND_TIME = re.compile(r"(\d{4}\S\d\d\S\d\d \d\d?:\d\d\S*)\s*")
+_HELP = re.compile(r"((\w+\s+)?(--|[—–]))?help\s*", re.IGNORECASE)
 _OPENING_QUOTES = "\"“”„«'‘’‚`"
 _AS_TYPED = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "—": "--", "–": "--"})
-_ANYWHERE = ("help", "prompt")
-_IN_A_SHELL = ("chat", "json")
+_GLOBAL_OPTIONS = ("help", "prompt")
+_SHELL_OPTIONS = ("chat", "json")
+_SHORT_OPTIONS = {"-c": "--chat", "-h": "--help", "-y": "--yes"}
 
 
-class _Misfit(Exception):
+class _FormMismatch(Exception):
     """The line does not have this form."""
 
 
 def is_command(text: str) -> bool:
-    """A path such as /etc/hosts is not one."""
+    """A path such as /etc/hosts is not a command."""
     return bool(_COMMAND.match(text))
 
 
 def as_typed(code: str) -> str:
-    """Undo what a phone did to a command."""
+    """Undo a phone's substitution of curly quotes and long dashes."""
     return code.translate(_AS_TYPED)
 
 
@@ -48,9 +50,7 @@ def parse(
         listed = [known for known, each in commands.items() if each.listed]
         hint = did_you_mean(shorten(name, 40), listed, "/")
         raise Refusal(f"There is no command “/{shorten(name, 40)}”.{hint}", "" if hint else "/help")
-    if "help" in invocation.options or re.fullmatch(
-        r"((\w+\s+)?(--|[—–]))?help\s*", rest, re.IGNORECASE
-    ):
+    if "help" in invocation.options or _HELP.fullmatch(rest):
         return command, None, Args(invocation, name)
     word = _WORD.match(rest)
     forms = [form for form in command.forms if invocation.from_cli or not form.shell_only]
@@ -60,42 +60,36 @@ def parse(
         tries += [(form, rest) for form in forms if not form.names]
     for form, text in tries:
         try:
-            return command, form, _Reader(invocation, name, form, text, now, zone).read()
-        except _Misfit:
+            return command, form, _Reader(Args(invocation, name), form, text, now, zone).read()
+        except _FormMismatch:
             continue
         except Refusal:
-            if form.names or form is tries[-1][0]:  # or else a later form may take that option
+            if form.names or form is tries[-1][0]:  # otherwise a later form may take the option
                 raise
         except ScheduleError as error:
             raise refusal_for(error, command, form) from None
-    raise _misuse(command, named or forms, word[1] if word and not named else "")
+    raise _usage_error(command, named or forms, word[1] if word and not named else "")
 
 
 def refusal_for(error: ScheduleError, command: Command, form: Form) -> Refusal:
     """Put the correct schedule that an error offers into a whole command."""
-    verb = form.names.split("|")[0]
     rest = form.params.split()[-1].strip("[]…")
     words = ("NAME" if "JOB" in form.params else "", error.example, rest)
-    return Refusal(error.cause, " ".join(filter(None, (f"/{command.name}", verb, *words))))
+    return Refusal(error.cause, " ".join(filter(None, (f"/{command.name}", form.verb, *words))))
 
 
-def _misuse(command: Command, forms: Sequence[Form], stray: str) -> Refusal:
-    verbs = [verb for form in command.forms for verb in form.names.split("|") if verb]
-    if stray and verbs:
-        hint = did_you_mean(shorten(stray, 40), verbs) or f" It has {', '.join(verbs)}."
-        cause = f"/{command.name} does not understand “{shorten(stray, 40)}”.{hint}"
+def _usage_error(command: Command, forms: Sequence[Form], unknown: str) -> Refusal:
+    if unknown and (verbs := command.verbs):
+        hint = did_you_mean(shorten(unknown, 40), verbs) or f" It has {', '.join(verbs)}."
+        cause = f"/{command.name} does not understand “{shorten(unknown, 40)}”.{hint}"
     else:
         cause = f"The form is: {' or '.join(command.usage(form) for form in forms)}"
     return Refusal(cause, command.example(forms[-1]))
 
 
 class _Reader:
-    def __init__(
-        self, invocation: Invocation, name: str, form: Form, text: str, now: float, zone: str
-    ) -> None:
-        self._form, self._rest, self._now, self._zone = form, text, now, zone
-        self._args = Args(invocation, name)
-        self._strays: list[str] = []
+    def __init__(self, args: Args, form: Form, text: str, now: float, zone: str) -> None:
+        self._args, self._form, self._rest, self._now, self._zone = args, form, text, now, zone
         self._options_ended = False
 
     def read(self) -> Args:
@@ -108,27 +102,30 @@ class _Reader:
             elif name.endswith("…"):
                 args.text, self._rest = self._rest.strip(), ""
                 if not (args.text or param != name or self._has("prompt")):
-                    raise _Misfit
+                    raise _FormMismatch
             elif not self._read_word(name) and param == name:
-                raise _Misfit
+                raise _FormMismatch
         self._read_options()
         if self._rest.strip():
-            raise _Misfit
+            raise _FormMismatch
         return self._checked()
 
     def _has(self, option: str) -> bool:
         return option in self._args.options or option in self._args.invocation.options
 
+    def _require_option(self, name: str) -> None:
+        args, own = self._args, self._form.options
+        known = (*own, *_GLOBAL_OPTIONS, *(_SHELL_OPTIONS if args.invocation.from_cli else ()))
+        if name not in known:
+            takes = f" It takes --{', --'.join(own)}." if own else " It has none."
+            hint = did_you_mean(shorten(name, 40), known, "--") or takes
+            cause = f"--{shorten(name, 40)} is not an option here.{hint}"
+            raise Refusal(cause, f"/help {args.command}")
+
     def _checked(self) -> Args:
-        args, form = self._args, self._form
-        known = (*form.options, *_ANYWHERE, *(_IN_A_SHELL if args.invocation.from_cli else ()))
-        given = (*self._strays, *args.options, *args.invocation.options.keys() & OPTIONS.keys())
-        if stray := next((name for name in given if name not in known), None):
-            takes = f" It takes --{', --'.join(form.options)}." if form.options else " It has none."
-            hint = did_you_mean(shorten(stray, 40), known, "--") or takes
-            raise Refusal(
-                f"--{shorten(stray, 40)} is not an option here.{hint}", f"/help {args.command}"
-            )
+        args = self._args
+        for name in (*args.options, *args.invocation.options.keys() & OPTIONS.keys()):
+            self._require_option(name)
         args.options |= args.invocation.options
         if "prompt" in args:
             if args.text:
@@ -149,7 +146,7 @@ class _Reader:
         return True
 
     def _read_schedule(self, *, takes_auto: bool) -> None:
-        """Only its extent is found here, since `--tz` may still follow."""
+        """Only find where the schedule ends. It is parsed later, since `--tz` may follow it."""
         if self._options_ended or any(map(self._has, SCHEDULE)):
             return
         if takes_auto and (auto := re.match(r"(?i)auto(\s+|\Z)", self._rest)):
@@ -158,7 +155,7 @@ class _Reader:
         try:
             found = take_schedule(self._rest, self._now, self._zone)
         except ScheduleError as error:
-            try:  # in another zone it may not be past
+            try:  # a time that is past in this zone may not be in the one that --tz gives
                 found = take_schedule(self._rest, self._now - 2 * 86400, self._zone)
             except ScheduleError:
                 raise error from None
@@ -173,8 +170,7 @@ class _Reader:
             elif found := _OPTION.match(self._rest):
                 name, self._rest = found[1].lower().replace("_", "-"), self._rest[found.end() :]
                 if name not in OPTIONS:
-                    self._strays.append(name)
-                    self._checked()
+                    self._require_option(name)
                 if found[2] == "=" and not OPTIONS[name].value:
                     raise Refusal(f"--{name} takes no value.", f"--{name}")
                 value = self._read_value(name) if OPTIONS[name].value else ""
@@ -194,9 +190,9 @@ class _Reader:
 
 
 def from_argv(argv: Sequence[str], folder: str) -> Invocation:
-    """A shell has split and unquoted the words, so its options are taken out here.
+    """Take the options out of the words that a shell has already split and unquoted.
 
-    They may also follow the prompt, as people expect of a shell command; `--` ends them.
+    Options may also follow the prompt, as people expect of a shell command; `--` ends them.
     """
     words: list[str] = []
     options: dict[str, list[str]] = {}
@@ -206,9 +202,7 @@ def from_argv(argv: Sequence[str], folder: str) -> Invocation:
         if word == "--":
             words += [word, *reversed(rest)]
             break
-        name, equals, value = {"-c": "--chat", "-h": "--help", "-y": "--yes"}.get(
-            word, word
-        ).partition("=")
+        name, equals, value = _SHORT_OPTIONS.get(word, word).partition("=")
         option = OPTIONS.get(name[2:].lower()) if name.startswith("--") else None
         if not option:
             if re.fullmatch(r"--[a-zA-Z][\w-]*", name):
@@ -220,6 +214,5 @@ def from_argv(argv: Sequence[str], folder: str) -> Invocation:
                 raise Refusal(f"{name} needs a value.", f"{name} {option.value}")
             value = rest.pop()
         options.setdefault(name[2:].lower(), []).append(value)
-    return Invocation(
-        "/" + (" ".join(words).lstrip("/") or "help"), options, from_cli=True, folder=folder
-    )
+    line = "/" + (" ".join(words).lstrip("/") or "help")
+    return Invocation(line, options, from_cli=True, folder=folder)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.authority import Authority
 from bot.chat import Button
 from bot.chat_settings import workspace_of
-from bot.commands import job_options, jobs
+from bot.commands import jobs, values
 from bot.commands.forms import Args, Caller, Result
 from bot.engine.job_state import pause
 from bot.errors import Refusal
@@ -15,14 +15,14 @@ from bot.jobs.prompted.settings import HeartbeatSettings
 from bot.jobs.recurring.card import in_words, timetable
 from bot.markup import block, bold, code, escape
 from bot.store import Job
-from scheduler import Every, ScheduleError, parse_every
+from scheduler import Every, parse_every
 
-HEARTBEAT = Every(30 * 60)
+DEFAULT_INTERVAL = Every(30 * 60)
 CHECKLIST = "heartbeat.md"
 
 
 def _heartbeat(caller: Caller) -> Job:
-    """The chat's one heartbeat, made switched off when it is first needed."""
+    """Return the chat's heartbeat. If there is none, create it, paused."""
     store, chat = caller.store, caller.chat
     if found := store.jobs.live(chat.id, "heartbeat"):
         return found[0]
@@ -31,18 +31,8 @@ def _heartbeat(caller: Caller) -> Job:
         workspace_of(caller.config, store.chats.get(other.chat), other.settings) == workspace
         for other in store.jobs.live(None, "heartbeat")
     )
-    file = f"heartbeat-{chat.id}.md" if is_shared else CHECKLIST
-    settings = HeartbeatSettings(checklist=file)
-    job = create(
-        store,
-        caller.config,
-        chat,
-        caller.origin,
-        "",
-        Authority.READ_ONLY,
-        settings,
-        schedule=HEARTBEAT,
-    )
+    settings = HeartbeatSettings(checklist=f"heartbeat-{chat.id}.md" if is_shared else CHECKLIST)
+    job = create(*caller.job_context, "", Authority.READ_ONLY, settings, schedule=DEFAULT_INTERVAL)
     pause(caller.runtime, job, "switch it on with /heartbeat enable")
     return job
 
@@ -55,37 +45,30 @@ def card(caller: Caller, args: Args) -> Result:
 
 
 def enable(caller: Caller, args: Args) -> Result:
-    job_options.require_model(caller)
+    caller.require_model()
     job = _heartbeat(caller)
-    jobs.resume_job(caller, job)
-    return replace(_state(caller, job), replaces=True)
+    jobs.resume(caller, job)
+    return replace(_report(caller, job), replaces_message=True)
 
 
 def disable(caller: Caller, args: Args) -> Result:
     job = _heartbeat(caller)
-    jobs.pause_job(caller, job)
-    return _state(caller, job)
+    jobs.pause(caller, job)
+    return _report(caller, job)
 
 
 def interval(caller: Caller, args: Args) -> Result:
     store, job = caller.store, _heartbeat(caller)
     caller.require_job(job)
-    try:
-        every = parse_every(
-            args.text,
-            caller.config.timezone,
-            store.now,
-            shell=args.invocation.from_cli,
-            bare_minutes=True,
-        )
-    except ScheduleError as error:
-        raise Refusal(error.cause, "/heartbeat interval 15m") from None
+    zone, shell = caller.config.timezone, args.invocation.from_cli
+    with values.example_on_error("/heartbeat interval 15m"):
+        every = parse_every(args.text, zone, store.now, shell=shell, bare_minutes=True)
     reschedule(store, job, every)
     caller.audit(f"set the heartbeat to {in_words(store, job)}")
-    return _state(caller, job)
+    return _report(caller, job)
 
 
-def _state(caller: Caller, job: Job) -> Result:
+def _report(caller: Caller, job: Job) -> Result:
     store, schedule = caller.store, caller.store.triggers.schedule(job)
     if job.state == "active" and schedule:
         times = timetable(store, caller.config, schedule, job.settings_as(HeartbeatSettings))
@@ -105,7 +88,7 @@ def _checklist(caller: Caller, job: Job) -> str:
 
 
 def run(caller: Caller, args: Args) -> Result:
-    return jobs.run_job(caller, _heartbeat(caller))
+    return jobs.run(caller, _heartbeat(caller))
 
 
 def checklist(caller: Caller, args: Args) -> Result:
@@ -117,9 +100,7 @@ def checklist(caller: Caller, args: Args) -> Result:
         caller.require_job(job)
         caller.calls.result(workspace.write, name, f"{args.text}\n".encode())
         caller.audit(f"set the heartbeat's checklist: {args.text}")
-    text, path = _checklist(caller, job), workspace.path / name
+    text, path = _checklist(caller, job), str(workspace.path / name)
     off = "" if job.state == "active" else "\nThe heartbeat is off until /heartbeat enable."
-    shown = f":\n{block(text)}" if text else " is empty, so a beat costs nothing."
-    return Result(
-        f"The checklist in {code(str(path))}{shown}{off}", {"path": str(path), "checklist": text}
-    )
+    content = f":\n{block(text)}" if text else " is empty, so a beat costs nothing."
+    return Result(f"The checklist in {code(path)}{content}{off}", {"path": path, "checklist": text})

@@ -1,4 +1,4 @@
-"""Explains commands, from their table."""
+"""Writes the help texts from the table of commands."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -44,17 +44,17 @@ def explain(command: Command) -> str:
 
 
 def hint(command: Command) -> str:
-    """What may follow the name, for a menu."""
+    """Summarize what may follow the command's name, for a menu."""
     firsts = (
-        form.names.split("|")[0] or form.params or " ".join(f"--{o}" for o in form.options)
+        form.verb or form.params or " ".join(f"--{o}" for o in form.options)
         for form in command.forms
     )
     return shorten(" | ".join(dict.fromkeys(filter(None, firsts))), 100)
 
 
 def words(command: Command) -> list[str]:
-    verbs = [verb for form in command.forms for verb in form.names.split("|") if verb]
-    return [*verbs, *(f"--{name}" for name in (*options_of(command), "chat", "json", "help"))]
+    options = (*options_of(command), "chat", "json", "help")
+    return [*command.verbs, *(f"--{name}" for name in options)]
 
 
 def for_shell(text: str, names: Collection[str]) -> str:

@@ -1,15 +1,14 @@
-"""/history, /clear, /compact, /compaction and /context: what a thread remembers."""
+"""/history, /clear, /compact, /compaction and /context: show and shorten a thread's history."""
 
 import re
 
 import msgspec
+from msgspec.structs import replace
 
-from bot.access import require_rank
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
-from bot.authority import Rank
 from bot.chat_settings import model_of, settings_of
-from bot.commands import job_options, values
+from bot.commands import values
 from bot.commands.confirm import confirm
 from bot.commands.forms import Args, Caller, Paging, Result
 from bot.commands.lookup import job_named, thread_named
@@ -19,7 +18,7 @@ from bot.engine.queue import wake
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
-from bot.store import MAIN, Choice, Entry, Invocation, Job, Priority, Run, Thread, Wake
+from bot.store import MAIN, Choice, Entry, Job, Priority, Run, Thread, Wake
 from scheduler import format_time
 
 ENTRIES_SHOWN = 10
@@ -39,17 +38,15 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     before = values.option(args, "before", values.whole_number) if "before" in args else 0
     role = values.option(args, "role", values.one_of(*_ICONS)) if "role" in args else ""
     size = 200 if "json" in args else ENTRIES_SHOWN
-    find, tool = args.value("find"), args.value("tool")
-    found, older = caller.store.entries.page(
-        thread.id, before or 2**62, size, find=find, tool=tool, role=role
-    )
+    find, tool, entries = args.value("find"), args.value("tool"), caller.store.entries
+    found, older = entries.page(thread.id, before or 2**62, size, find=find, tool=tool, role=role)
     lines = [_line(caller, entry, find) for entry in reversed(found)]
     if not lines:
         lines = ["Nothing matches here." if find or tool or role else "It is empty."]
     runs = caller.store.runs.log(job.id, RUNS_SHOWN) if job and not before else []
     log = [bold("Latest runs"), *(_run_line(caller, run) for run in runs)] if runs else []
-    pages = [Choice("Newest", args.again(before="0"))] if before else []
-    pages += [Choice("Older", args.again(before=str(older)))] if older else []
+    pages = [Choice("Newest", args.with_options(before="0"))] if before else []
+    pages += [Choice("Older", args.with_options(before=str(older)))] if older else []
     data = [
         {
             "id": e.id,
@@ -65,24 +62,24 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     return Result(text, data, pages=Paging(tuple(pages), f"--before {older}" if older else ""))
 
 
-def _when(caller: Caller, at: float) -> str:
+def format_minute(caller: Caller, at: float) -> str:
     return format_time(at // 60 * 60, caller.config.timezone, caller.store.now)
 
 
 def _line(caller: Caller, entry: Entry, find: str) -> str:
     calls = " ".join(f"→ {call.name} {call.arguments}" for call in entry.detail.calls)
-    said = _STAMP.sub("", shown_text(entry))
-    text = for_chat(f"{said} {calls}") or "(silent)"
+    body = _STAMP.sub("", shown_text(entry))
+    text = for_chat(f"{body} {calls}") or "(silent)"
     start = max(text.casefold().find(find.casefold()) - 40, 0) if find else 0
     who = entry.name if entry.role == "tool" else entry.role
-    heading = f"{who} · {_when(caller, entry.at)} · {count(entry.tokens, 'token')}"
+    heading = f"{who} · {format_minute(caller, entry.at)} · {count(entry.tokens, 'token')}"
     excerpt = "…" * bool(start) + shorten(text[start:], 140)
     return f"{_ICONS[entry.role]} {escape(heading)}\n{escape(excerpt)}"
 
 
 def _run_line(caller: Caller, run: Run) -> str:
     outcome = run.outcome if run.state == "done" else f"{run.state}: {run.outcome}"
-    return escape(f"{_when(caller, run.ended or 0)} · {shorten(for_chat(outcome), 80)}")
+    return escape(f"{format_minute(caller, run.ended or 0)} · {shorten(for_chat(outcome), 80)}")
 
 
 def _idle_thread(caller: Caller) -> Thread:
@@ -95,9 +92,8 @@ def _idle_thread(caller: Caller) -> Thread:
 
 def clear(caller: Caller, args: Args) -> Result:
     store, thread = caller.store, _idle_thread(caller)
-    if asked := confirm(
-        caller, args, f"Clear the history of {bold(thread.name)}?", Invocation("/clear --yes")
-    ):
+    question = f"Clear the history of {bold(thread.name)}?"
+    if asked := confirm(caller, args, question, "/clear --yes"):
         return asked
     thread.since = thread.cleared = store.entries.clear(thread.id)
     thread.summary = ""
@@ -108,65 +104,55 @@ def clear(caller: Caller, args: Args) -> Result:
 
 def compact(caller: Caller, args: Args) -> Result:
     thread = _idle_thread(caller)
-    job_options.require_model(caller)
+    caller.require_model()
     if not caller.store.entries.tokens_after(thread.id, thread.since):
         return Result("There is nothing new to summarize.")
-    origin = msgspec.structs.replace(caller.origin, typed=True)
-    return Result(
-        run=wake(caller.store, thread, "compact", Wake("hand"), origin, priority=Priority.PERSON).id
-    )
+    origin = replace(caller.origin, typed=True)
+    run = wake(caller.store, thread, "compact", Wake("hand"), origin, priority=Priority.PERSON)
+    return Result(run=run.id)
 
 
 def compaction(caller: Caller, args: Args) -> Result:
     store, thread, typed = caller.store, caller.thread, args.words.get("TOKENS", "").lower()
-    job_options.require_model(caller)
+    caller.require_model()
     if typed:
-        require_rank(caller.origin, Rank.OWNER, "change settings")
-        try:
+        caller.require_owner("change settings")
+        with values.example_on_error("/compaction 40k"):
             thread.threshold = None if typed == "default" else values.whole_number(typed)
-        except Refusal as error:
-            raise Refusal(error.cause, "/compaction 40k") from None
         if thread.threshold is not None and thread.threshold < LOWEST_THRESHOLD:
             raise Refusal(f"The least is {LOWEST_THRESHOLD:,} tokens.", "/compaction 40k")
         store.threads.save(thread)
         caller.audit(f"set the compaction of {thread.name} to {typed}")
-    window = caller.models.window(
-        caller.models.choose(model_of(caller.config, caller.chat, settings_of(store, thread)))
-    )
+    model = caller.models.choose(model_of(caller.config, caller.chat, settings_of(store, thread)))
+    window = caller.models.window(model)
     limit = threshold(window, thread.threshold)
     text = f"{bold(thread.name)} is summarized past {limit:,} tokens. The model reads {window:,}."
     return Result(text, {"thread": thread.name, "threshold": limit, "window": window})
 
 
 def context(caller: Caller, args: Args) -> Result:
-    """Measured on the request that their next message would make."""
+    """Measure the request that the person's next message would make."""
     store, thread = caller.store, caller.thread
-    job_options.require_model(caller)
+    caller.require_model()
     unsent = Run(
         kind="chat",
         chat=caller.chat.id,
         thread=thread.id,
         job=thread.job,
         wake=Wake("person"),
-        origin=msgspec.structs.replace(caller.origin, typed=True),
+        origin=replace(caller.origin, typed=True),
         priority=Priority.PERSON,
         workspace="",
         created=store.now,
     )
     ctx = RunContext(caller.runtime, unsent, caller.calls)
-    sizes = {
-        name: tokens_in(text) for name, text in model_request.system_parts(ctx).items() if text
-    }
+    parts = model_request.system_parts(ctx)
+    sizes = {name: tokens_in(text) for name, text in parts.items() if text}
     sizes["tools"] = tokens_in(msgspec.json.encode(model_request.empty_request(ctx).tools).decode())
-    by_role = store.entries.tokens_after(thread.id, thread.since)
-    sizes |= {
-        "tool results" if role == "tool" else f"{role} messages": size for role, size in by_role
-    }
+    for role, size in store.entries.tokens_after(thread.id, thread.since):
+        sizes["tool results" if role == "tool" else f"{role} messages"] = size
     total, limit = sum(sizes.values()), model_request.threshold(ctx)
-    lines = [f"{bar(size / total)} {size:,} {escape(name)}" for name, size in sizes.items()]
-    heading = (
-        f"{bold(f'Context of {thread.name}')}: about {total:,} tokens; summarized past {limit:,}."
-    )
-    return Result(
-        "\n".join([heading, *lines]), {"tokens": sizes, "total": total, "threshold": limit}
-    )
+    title = bold(f"Context of {thread.name}")
+    lines = [f"{title}: about {total:,} tokens; summarized past {limit:,}."]
+    lines += [f"{bar(size / total)} {size:,} {escape(name)}" for name, size in sizes.items()]
+    return Result("\n".join(lines), {"tokens": sizes, "total": total, "threshold": limit})

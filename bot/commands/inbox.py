@@ -36,9 +36,8 @@ class MessageInbox:
                 return Ack()
             try:
                 with self._store.transaction():
-                    return MessageHandler(self._runtime, incoming, calls).handle(
-                        saved, self.pairing
-                    )
+                    handler = MessageHandler(self._runtime, incoming, calls)
+                    return handler.handle(saved, self.pairing)
             except Exception as error:  # raising would hold up every other chat's messages
                 log.exception("A message to %s broke", incoming.address)
                 problem = f"A message in {incoming.address} could not be handled: {error!r}"
@@ -62,7 +61,7 @@ class MessageInbox:
             return Refusal(f"The file could not be saved: {error!r}")
 
     def accept(self, hook: Hook) -> bool:
-        """Store a webhook as a wake of each loop that listens. False if none does."""
+        """Store a webhook as a wake of each loop that listens. Returns False if none does."""
         with self._store.transaction():
             return events.take_hook(self._store, hook)
 

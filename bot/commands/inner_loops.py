@@ -3,9 +3,9 @@
 from bot.authority import Authority
 from bot.chat_settings import may_use, mcp_servers_of, zone_of
 from bot.commands import job_options, values
-from bot.commands.confirm import choose, require_someone_to_ask
-from bot.commands.forms import ASKING, Args, Caller, Result
-from bot.commands.tasks import started
+from bot.commands.confirm import choose, require_interactive
+from bot.commands.forms import STEP_OPTION, Args, Caller, Result
+from bot.commands.tasks import finish_creation
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.inner.loops import TEMPLATES, InnerLoopSettings, add_timer, create_inner
 from bot.jobs.recurring.card import timetable
@@ -14,66 +14,51 @@ from bot.markup import bold, escape, shorten
 from bot.store import Invocation, Job
 from scheduler import whole_schedule
 
+EXAMPLE = "/loop new triage Sort new inbox mail"
+
 
 def new(caller: Caller, args: Args) -> Result:
     store, name = caller.store, args.words.get("NAME", "")
     if not name:
-        require_someone_to_ask(caller, "/loop new triage Sort new inbox mail")
+        require_interactive(caller, EXAMPLE)
         lines = [f"• {bold(key)} {template.summary}" for key, template in TEMPLATES.items()]
-        choices = {
-            key: Invocation(f"/loop new {key}", args.invocation.options, args.invocation.from_cli)
-            for key in TEMPLATES
-        }
+        options, from_cli = args.invocation.options, args.invocation.from_cli
+        choices = {key: Invocation(f"/loop new {key}", options, from_cli) for key in TEMPLATES}
         return choose(caller, "\n".join(["Which loop?", *lines]), choices)
-    is_from_template = ASKING in args or not args.text
+    is_from_template = STEP_OPTION in args or not args.text
     template = TEMPLATES.get(name.lower()) if is_from_template else None
     if not (args.text or template):
         hint = did_you_mean(name, TEMPLATES)
-        raise Refusal(
-            f"Give {shorten(name, 40)} a goal, or name a template.{hint}",
-            "/loop new triage Sort new inbox mail",
-        )
-    if args.value(ASKING) == "goal":
-        return choose(
-            caller, "What should its goal be?", {}, args.again(prompt=None, asking="review")
-        )
+        raise Refusal(f"Give {shorten(name, 40)} a goal, or name a template.{hint}", EXAMPLE)
+    if args.value(STEP_OPTION) == "goal":
+        typed = args.with_options(prompt=None, asking="review")
+        return choose(caller, "What should its goal be?", {}, typed)
+    goal = args.text or (template.goal if template else "")
     if template and "yes" not in args:
-        return _offer_template(caller, args, name.lower(), args.text or template.goal)
-    job_options.require_model(caller)
+        return _offer_template(caller, args, name.lower(), goal)
+    caller.require_model()
     settings = InnerLoopSettings()
     job_options.configure(caller, args, settings)
-    goal = args.text or (template.goal if template else "")
     authority = job_options.authority(caller, args, Authority.SAFE)
-    job = create_inner(
-        store,
-        caller.config,
-        caller.chat,
-        caller.origin,
-        args.value("name") or name,
-        goal,
-        authority,
-        settings,
-    )
-    zone = zone_of(caller.config, settings)
-    when = values.schedule(args, store.now, zone)
+    job = create_inner(*caller.job_context, args.value("name") or name, goal, authority, settings)
+    when = values.schedule(caller, args, settings)
     if not when and template and template.schedule:
-        when = whole_schedule(template.schedule, store.now, zone)
+        when = whole_schedule(template.schedule, store.now, zone_of(caller.config, settings))
     timer = "It has no timer, so it runs when it is sent a message."
     if when:
         timing = TimerSettings(catch_up=True, zone=settings.zone)
         made = add_timer(store, caller.config, caller.origin, job, when, "", timing)
         timer = f"Timer {made.name}: {timetable(store, caller.config, when, timing)}"
-    return started(
-        caller, args, job, f"Tools: {', '.join(_tools_of(caller, job)) or 'none'}\n{timer}"
-    )
+    tools = ", ".join(_tools_of(caller, job)) or "none"
+    return finish_creation(caller, args, job, f"Tools: {tools}\n{timer}")
 
 
 def _offer_template(caller: Caller, args: Args, name: str, goal: str) -> Result:
-    require_someone_to_ask(caller, f"/loop new {name} --yes")
-    with caller.store.rehearsal():
-        preview = caller.execute(caller, args.again(yes="")).preview
+    require_interactive(caller, f"/loop new {name} --yes")
+    choices = {"Edit": args.with_options(asking="goal"), "Create": args.with_options(yes="")}
+    preview = caller.rehearse(choices["Create"]).preview
     text = f"{bold(f'New loop {name}')}\n{escape(shorten(goal, 600))}\n{preview}"
-    return choose(caller, text, {"Edit": args.again(asking="goal"), "Create": args.again(yes="")})
+    return choose(caller, text, choices)
 
 
 def _tools_of(caller: Caller, job: Job) -> list[str]:

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from bot.access import require_rank
 from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
 from bot.commands import values
@@ -18,7 +17,6 @@ from bot.jobs.options import TASK
 from bot.jobs.recurring.script import ScriptSettings
 from bot.jobs.watch.probes import PROBE_LIMIT
 from bot.markup import shorten
-from bot.models.messages import ModelError
 from bot.store import Job, JobSettings, Priority, Probe, Wake
 from bot.tools.grants import command_grant, host_grant, prefix_grant
 from bot.tools.probe import check_select, is_plainly_private, is_url
@@ -34,10 +32,10 @@ _ONLY_FOR = {
 def _validate(args: Args, settings: JobSettings) -> None:
     """Refuse an option or a prompt that this kind of job does not take."""
     refused = (name for name in args.options if name in _JOB_OPTIONS - {*settings.options})
-    if stray := next(refused, None):
-        cause = _ONLY_FOR.get(stray, f"--{stray} is not an option of a {settings.label}.")
+    if option := next(refused, None):
+        cause = _ONLY_FOR.get(option, f"--{option} is not an option of a {settings.label}.")
         if settings.chosen_by:
-            cause = f"--{settings.chosen_by} and --{stray} do not go together."
+            cause = f"--{settings.chosen_by} and --{option} do not go together."
         raise Refusal(cause, f"/help {args.command}")
     if args.text and not settings.takes_prompt:
         if "script" in args:
@@ -48,21 +46,19 @@ def _validate(args: Args, settings: JobSettings) -> None:
 
 
 def configure(caller: Caller, args: Args, settings: JobSettings) -> None:
-    zone = partial(zone_of, caller.config, settings)
-    if re.match(r"-\w", args.text) and (
-        cut := next((n for n in ("probe", "script", "check") if n in args), "")
-    ):
-        whole = f"--{cut} '{args.value(cut)} {args.text.split()[0]}'"
-        raise Refusal(f"--{cut} takes one word, unless the command is in quotes.", whole)
+    split = next((name for name in ("probe", "script", "check") if name in args), "")
+    if split and re.match(r"-\w", args.text):
+        whole = f"--{split} '{args.value(split)} {args.text.split()[0]}'"
+        raise Refusal(f"--{split} takes one word, unless the command is in quotes.", whole)
     _validate(args, settings)
     readers: dict[str, tuple[str, Callable[[str], object]]] = {
         "tz": ("zone", parse_zone),
-        "until": ("until", lambda typed: _end_time(caller, typed, zone())),
+        "until": ("until", partial(_end_time, caller, settings)),
         "max-runs": ("max_runs", values.positive_number),
         "max-turns": ("max_turns", values.whole_number),
         "max-cost": ("max_cost", values.budget_usd),
         "max-tokens": ("max_tokens", values.positive_number),
-        "workspace": ("workspace", lambda typed: str(values.folder(caller, args, typed))),
+        "workspace": ("workspace", partial(values.folder, caller, args)),
         "model": ("model", lambda typed: "" if typed.lower() == "default" else typed),
         "agent": ("agent", partial(agent_named, caller)),
         "tools": ("tools", partial(_tools, caller)),
@@ -76,7 +72,7 @@ def configure(caller: Caller, args: Args, settings: JobSettings) -> None:
         "catch-up": ("catch_up", lambda typed: values.one_of("skip", "once")(typed) == "once"),
     }
     for name, (field, read) in readers.items():
-        if name in args and hasattr(settings, field):  # --own and --quiet mean nothing to some
+        if name in args and hasattr(settings, field):  # some kinds ignore --own and --quiet
             setattr(settings, field, values.option(args, name, read))
     if "max-cost" in args or "max-tokens" in args:
         settings.budgets = 1
@@ -88,35 +84,27 @@ def authority(caller: Caller, args: Args, default: Authority) -> Authority:
     return default.at_most(caller.origin.ceiling)
 
 
-def require_model(caller: Caller) -> None:
-    try:
-        caller.models.choose()
-    except ModelError as error:
-        raise Refusal(str(error)) from None
-
-
 def agent_named(caller: Caller, typed: str) -> str:
     known = {name.lower(): name for name in (DEFAULT_AGENT, *caller.config.agents)}
     name = known[values.one_of(*known)(typed)]
     if name != (caller.chat.agent or DEFAULT_AGENT):
-        require_rank(caller.origin, Rank.OWNER, "choose another agent")
+        caller.require_owner("choose another agent")
     return name
 
 
-def _end_time(caller: Caller, typed: str, zone: str) -> float:
+def _end_time(caller: Caller, settings: JobSettings, typed: str) -> float:
     try:
         return caller.store.now + parse_duration(typed)
     except ScheduleError:
-        return parse_at(typed, zone, caller.store.now).at
+        return parse_at(typed, zone_of(caller.config, settings), caller.store.now).at
 
 
 def _command(typed: str) -> str:
     try:
         words = shlex.split(typed, comments=True)
     except ValueError:
-        raise Refusal(
-            "Its quotes do not pair up. Use one kind outside and another inside."
-        ) from None
+        cause = "Its quotes do not pair up. Use one kind outside and another inside."
+        raise Refusal(cause) from None
     if not words:
         raise Refusal("The command is empty.")
     return typed.strip()
@@ -144,7 +132,7 @@ def apply_grants(caller: Caller, args: Args, job: Job) -> None:
     given = [caller.calls.result(prefix_grant, workspace, prefix) for prefix in prefixes]
     given += [Grant("network")] if "network" in args else []
     if given:
-        require_rank(origin, Rank.OWNER, "grant the network or a command")
+        caller.require_owner("grant the network or a command")
     if origin.rank is Rank.OWNER:
         given += [host_grant(url) for url in args.options.get("probe", ()) if is_url(url)]
     if isinstance(job.settings, ScriptSettings) and {"script", "authority"} & args.options.keys():
@@ -158,12 +146,11 @@ def apply_grants(caller: Caller, args: Args, job: Job) -> None:
 
 
 def apply_probes(caller: Caller, args: Args, job: Job, heading: str = "") -> int | None:
-    """Pin a person's probes in place of any others. Returns the run that first reads them."""
+    """Replace the job's probes with the given ones. Returns the run that first reads them."""
     store, targets, selector = caller.store, args.options.get("probe", []), args.value("select")
     if selector and len(targets) != 1:
-        raise Refusal(
-            "--select goes with one --probe.", "--probe https://example.com --select .price"
-        )
+        example = "--probe https://example.com --select .price"
+        raise Refusal("--select goes with one --probe.", example)
     if not targets:
         return None
     if len(targets) > PROBE_LIMIT:
@@ -174,7 +161,7 @@ def apply_probes(caller: Caller, args: Args, job: Job, heading: str = "") -> int
         store.probes.remove(old)
     for target in dict.fromkeys(map(str.strip, targets)):
         if is_url(target) and is_plainly_private(caller.config, target):
-            require_rank(caller.origin, Rank.OWNER, "probe a private address")
+            caller.require_owner("probe a private address")
         store.probes.add(Probe(job=job.id, target=target, selector=selector, by_person=True))
     job.thought_at = 0
     store.jobs.save(job)

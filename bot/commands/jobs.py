@@ -1,10 +1,8 @@
-"""What can be done to any job: show, run, pause, resume, cancel and delete."""
+"""The commands for any kind of job: show, run, pause, resume, cancel and delete."""
 
-from bot.access import require_rank
-from bot.authority import Rank
 from bot.commands.confirm import confirm
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.lookup import job_of, live_job_of
+from bot.commands.lookup import job_of
 from bot.delivery.enqueue import show_card
 from bot.engine import job_state, questions
 from bot.engine.queue import require_room, wake_job
@@ -14,12 +12,12 @@ from bot.jobs import cards
 from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, escape
-from bot.store import CardKind, Ending, Invocation, Job, Wake
+from bot.store import CardKind, Ending, Job, Wake
 from scheduler import Once
 
 
 def reply_about(caller: Caller, job: Job, text: str) -> Result:
-    return Result(f"{bold(job.title)} {text}", caller.job_info(job), is_on_card=True)
+    return Result(f"{bold(job.title)} {text}", caller.job_info(job), skip_if_card_changed=True)
 
 
 def show(caller: Caller, args: Args) -> Result:
@@ -27,26 +25,21 @@ def show(caller: Caller, args: Args) -> Result:
 
 
 def show_job(caller: Caller, args: Args, job: Job) -> Result:
-    data = caller.job_info(job)
-    if (args.invocation.from_cli or job.ended) and (
-        card := cards.job_card(caller.store, caller.config, caller.chat, job.id)
-    ):
+    store, data = caller.store, caller.job_info(job)
+    as_text = args.invocation.from_cli or job.ended
+    if as_text and (card := cards.job_card(store, caller.config, caller.chat, job.id)):
         return Result(card.post.text, data)
-    show_card(caller.store, caller.chat.id, CardKind.JOB, job.id, thread=job.thread)
+    show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=job.thread)
     return Result(data=data)
 
 
-def run(caller: Caller, args: Args) -> Result:
-    return run_job(caller, live_job_of(caller, args))
-
-
-def run_job(caller: Caller, job: Job, message: str = "") -> Result:
+def run(caller: Caller, job: Job, message: str = "") -> Result:
     store = caller.store
     if job.kind == "goal":
         raise Refusal("A goal takes its turns by itself.", "/goal resume")
     caller.require_job(job)
     require_room(store, store.threads.get(job.thread))
-    is_busy = any(not run.held for run in store.runs.open_of(job.id))
+    is_busy = any(not each.held for each in store.runs.open_of(job.id))
     mark = f"{'a message from ' if message else ''}{caller.origin.name}"
     wake_job(store, job, Wake("hand", mark, message), caller.origin)
     when = "after its current run" if is_busy else "now"
@@ -56,79 +49,65 @@ def run_job(caller: Caller, job: Job, message: str = "") -> Result:
     return Result(text, caller.job_info(job))
 
 
-def pause(caller: Caller, args: Args) -> Result:
-    return pause_job(caller, live_job_of(caller, args))
-
-
-def pause_job(caller: Caller, job: Job) -> Result:
+def pause(caller: Caller, job: Job) -> Result:
     if job.state == "paused":
         return reply_about(caller, job, "is already paused.")
     job_state.pause(caller.runtime, job, f"by {caller.origin.name}")
     caller.audit(f"paused {job.name}", job.chat)
-    is_running = any(run.state == "running" for run in caller.store.runs.open_of(job.id))
-    return reply_about(
-        caller, job, f"is paused.{' Its current run may finish.' if is_running else ''}"
-    )
+    is_running = any(each.state == "running" for each in caller.store.runs.open_of(job.id))
+    note = " Its current run may finish." if is_running else ""
+    return reply_about(caller, job, f"is paused.{note}")
 
 
-def resume(caller: Caller, args: Args) -> Result:
-    return resume_job(caller, live_job_of(caller, args))
-
-
-def resume_job(caller: Caller, job: Job) -> Result:
+def resume(caller: Caller, job: Job) -> Result:
     store = caller.store
     caller.require_job(job)
     if job.state == "active":
         return reply_about(caller, job, "is already on.")
     if job_state.is_over_budget(job) and job.origin.who != caller.origin.who:
-        require_rank(caller.origin, Rank.OWNER, "extend someone else's budget")
+        caller.require_owner("extend someone else's budget")
     job_state.resume(caller.runtime, job)
     caller.audit(f"resumed {job.name}", job.chat)
     schedule = store.triggers.schedule(job)
-    is_ahead = schedule and not (isinstance(schedule, Once) and schedule.at <= store.now)
-    times = (
-        f"\n{escape(timetable(store, caller.config, schedule, job.settings_as(RecurringSettings)))}"
-        if schedule and is_ahead
-        else ""
-    )
-    return reply_about(caller, job, f"is resumed.{times}")
+    if not schedule or (isinstance(schedule, Once) and schedule.at <= store.now):
+        return reply_about(caller, job, "is resumed.")
+    times = timetable(store, caller.config, schedule, job.settings_as(RecurringSettings))
+    return reply_about(caller, job, f"is resumed.\n{escape(times)}")
 
 
-def toggle(caller: Caller, args: Args) -> Result:
-    job = live_job_of(caller, args)
-    return pause_job(caller, job) if job.state == "active" else resume_job(caller, job)
+def toggle(caller: Caller, job: Job) -> Result:
+    return pause(caller, job) if job.state == "active" else resume(caller, job)
 
 
-def cancel(caller: Caller, args: Args) -> Result:
-    return cancel_job(caller, live_job_of(caller, args))
-
-
-def cancel_job(caller: Caller, job: Job) -> Result:
+def cancel(caller: Caller, job: Job) -> Result:
     """A goal's current turn is stopped. Any other job's current run may finish."""
-    store, verb = caller.store, "cleared" if job.kind == "goal" else "cancelled"
-    timers = " Its timers have ended with it." if store.jobs.timers_of(job) else ""
+    verb = "cleared" if job.kind == "goal" else "cancelled"
+    timers = " Its timers have ended with it." if caller.store.jobs.timers_of(job) else ""
     job_state.finish(caller.runtime, job, Ending.CANCELLED, f"{verb} by {caller.origin.name}")
     if job.kind == "goal":
-        for open_run in store.runs.open_of(job.id):
-            stop(caller.runtime, open_run, "the goal was cleared")
+        stop_runs(caller, job, "the goal was cleared")
     caller.audit(f"{verb} {job.name}", job.chat)
     return reply_about(caller, job, f"is {verb}.{timers}")
+
+
+def stop_runs(caller: Caller, job: Job, why: str) -> None:
+    for open_run in caller.store.runs.open_of(job.id):
+        stop(caller.runtime, open_run, why)
 
 
 def remove(caller: Caller, args: Args) -> Result:
     store, job = caller.store, job_of(caller, args)
     caller.require_job(job)
-    invocation = Invocation(f"/job rm {job.ref} --yes")
-    if asked := confirm(caller, args, f"Delete the {job.label} {bold(job.name)}?", invocation, job):
+    text = f"Delete the {job.label} {bold(job.name)}?"
+    if asked := confirm(caller, args, text, f"/job rm {job.ref} --yes", job):
         return asked
     goal = store.jobs.goal_of(job.thread) if job.kind == "loop" else None
     for removed in filter(None, (goal, job)):
         if not removed.ended:
             job_state.finish(caller.runtime, removed, Ending.CANCELLED, "deleted")
-        for open_run in store.runs.open_of(removed.id):
-            stop(caller.runtime, open_run, "its job was deleted")
+        stop_runs(caller, removed, "its job was deleted")
     data = caller.job_info(job)
-    if job.kind == "goal":  # its snapshot goes when it is pruned
+    if job.kind == "goal":  # the row stays; pruning deletes it with its snapshot
         return Result(f"{bold(job.title)} is cleared.", data)
     for question in store.questions.open_of_job(job.id):
         questions.withdraw(store, question, "")

@@ -11,35 +11,36 @@ from bot.store import MAIN, Chat, Choice, Job, JobKind, Store, Thread
 
 T = TypeVar("T")
 
-PAGE = 20
-KINDS: dict[str, JobKind] = dict.fromkeys(("task", "timer", "cron", "watch", "remind"), "task")
-KINDS |= {"loop": "loop", "goal": "goal"}
+PAGE_SIZE = 20
+_TASK_COMMANDS = ("task", "timer", "cron", "watch", "remind")
+JOB_KIND_BY_COMMAND: dict[str, JobKind] = dict.fromkeys(_TASK_COMMANDS, "task")
+JOB_KIND_BY_COMMAND |= {"loop": "loop", "goal": "goal"}
 
 
 def job_named(caller: Caller, word: str, kind: JobKind | None = None) -> Job:
-    """By name, id or unique id prefix: in this chat, or else in any that they can see."""
+    """Find a job by name, id or id prefix: in this chat, or else in any the caller can see."""
     jobs, word = caller.store.jobs, word.strip().lower().removeprefix("#")
     other_kind = None
     for chat in dict.fromkeys((caller.chat.id, caller.scope)):
         for found in (jobs.named(word, chat), jobs.with_ref(word, chat) if word else []):
-            fitting = [job for job in found if kind in (None, job.kind)]
+            of_kind = [job for job in found if kind in (None, job.kind)]
             other_kind = other_kind or next((job for job in found if job.name == word), None)
-            live = [job for job in fitting if not job.ended] or fitting[:1]
+            live = [job for job in of_kind if not job.ended] or of_kind[:1]
             if len(live) > 1:
                 ids = ", ".join(f"{job.ref} ({job.name})" for job in live)
                 raise Refusal(f"“{word}” could be any of these: {ids}. Use the id.")
             if live:
                 return live[0]
     if other_kind:
-        cause = f"{word} is a {other_kind.kind}, not a {kind}."
-        raise Refusal(cause, f"/job show {word}")
-    names = [name for name, its in jobs.live_names(caller.chat.id, "", 200) if kind in (None, its)]
+        raise Refusal(f"{word} is a {other_kind.kind}, not a {kind}.", f"/job show {word}")
+    known = jobs.live_names(caller.chat.id, "", 200)
+    names = [name for name, job_kind in known if kind in (None, job_kind)]
     cause = f"There is no {kind or 'job'} named “{shorten(word, 40)}”."
     raise Refusal(cause + did_you_mean(word[:40], names), f"/{kind} list" if kind else "/status")
 
 
 def job_of(caller: Caller, args: Args) -> Job:
-    return job_named(caller, args.words["JOB"], KINDS.get(args.command))
+    return job_named(caller, args.words["JOB"], JOB_KIND_BY_COMMAND.get(args.command))
 
 
 def live_job(caller: Caller, word: str, kind: JobKind | None = None) -> Job:
@@ -50,11 +51,20 @@ def live_job(caller: Caller, word: str, kind: JobKind | None = None) -> Job:
 
 
 def live_job_of(caller: Caller, args: Args) -> Job:
-    return live_job(caller, args.words["JOB"], KINDS.get(args.command))
+    return live_job(caller, args.words["JOB"], JOB_KIND_BY_COMMAND.get(args.command))
+
+
+def loop_in_chat(caller: Caller, name: str, example: str) -> Job:
+    """A loop of this chat that the caller may use. In `example`, {} stands for its name."""
+    loop = live_job(caller, name, "loop")
+    if loop.chat != caller.chat.id:
+        raise Refusal(f"{loop.name} belongs to another chat.", example.format(loop.name))
+    caller.require_job(loop)
+    return loop
 
 
 def thread_named(caller: Caller, word: str, kind: JobKind | None = None) -> Thread:
-    """The selected one, if there is no word."""
+    """An empty word means the selected thread."""
     if not word:
         return caller.thread
     if word.lower() == MAIN:
@@ -79,12 +89,14 @@ def select(caller: Caller, loop: Job | None) -> None:
 
 
 def page_of(
-    args: Args, fetch: Callable[[int, int], Sequence[T]], size: int = PAGE
+    args: Args, fetch: Callable[[int, int], Sequence[T]], size: int = PAGE_SIZE
 ) -> tuple[Sequence[T], Paging]:
     """One page of a list. `fetch` takes a limit and an offset. With --json a page is 10,000."""
     number = values.option(args, "page", values.positive_number) if "page" in args else 1
     size = 10_000 if "json" in args else size
     found = fetch(size + 1, min(number - 1, 10**9) * size)
     moves = {"Previous": number > 1 and number - 1, "Next": len(found) > size and number + 1}
-    choices = tuple(Choice(label, args.again(page=str(to))) for label, to in moves.items() if to)
+    choices = tuple(
+        Choice(label, args.with_options(page=str(to))) for label, to in moves.items() if to
+    )
     return found[:size], Paging(choices, f"--page {number + 1}" if len(found) > size else "")

@@ -1,15 +1,17 @@
-"""/loop: starting loops, giving them timers, and talking to them."""
+"""/loop: starts and lists loops, adds their timers, and selects the one to talk to."""
 
-import msgspec
+from functools import partial
+
+from msgspec.structs import replace
 
 from bot.authority import Authority
 from bot.chat import ThreadView
 from bot.chat_settings import model_of, zone_of
 from bot.commands import job_options, jobs, values
 from bot.commands.confirm import choose
-from bot.commands.forms import ASKING, Args, Caller, Result
-from bot.commands.lookup import live_job, live_job_of, page_of, select
-from bot.commands.tasks import ask_when, started
+from bot.commands.forms import STEP_OPTION, Args, Caller, Result
+from bot.commands.lookup import live_job_of, loop_in_chat, page_of, select
+from bot.commands.tasks import ask_when, finish_creation
 from bot.errors import Refusal
 from bot.jobs import cards, on_schedule
 from bot.jobs.creation import create
@@ -34,35 +36,22 @@ _AUTHORITIES = {
 
 
 def start(caller: Caller, args: Args) -> Result:
-    if (
-        not (args.schedule or args.options.keys() - {"chat", "json"})
-        and len(args.text.split()) <= 1
-    ):
+    has_options = args.schedule or args.options.keys() - {"chat", "json"}
+    if not has_options and len(args.text.split()) <= 1:
         return _talk_to(caller, args.text) if args.text else listing(caller, args)
     settings = LoopSettings(auto=args.schedule == "auto")
     job_options.configure(caller, args, settings)
-    zone = zone_of(caller.config, settings)
-    schedule = AUTO_START if settings.auto else values.schedule(args, caller.store.now, zone)
+    schedule = AUTO_START if settings.auto else values.schedule(caller, args, settings)
     if not schedule or not args.text:
         missing = "a prompt" if schedule else "a schedule before its prompt"
         raise Refusal(f"A loop needs {missing}.", EXAMPLE)
     settings.check_schedule(schedule)
-    job_options.require_model(caller)
+    caller.require_model()
     if "authority" not in args:
         return _ask_authority(caller, args, schedule, settings)
     authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")
-    job = create(
-        caller.store,
-        caller.config,
-        caller.chat,
-        caller.origin,
-        args.text,
-        authority,
-        settings,
-        name=name,
-        schedule=schedule,
-    )
-    result = started(caller, args, job, _timetable(caller, schedule, settings))
+    job = create(*caller.job_context, args.text, authority, settings, name=name, schedule=schedule)
+    result = finish_creation(caller, args, job, _timetable(caller, schedule, settings))
     if isinstance(schedule, Every):
         on_schedule.start(caller.store, job, schedule)
     return result
@@ -72,28 +61,20 @@ def _timetable(caller: Caller, schedule: Schedule, settings: LoopSettings) -> st
     zone = zone_of(caller.config, settings)
     if settings.auto:
         return f"Runs now, then picks each wait itself, from 1m to 1d ({zone})."
-    return timetable(
-        caller.store, caller.config, schedule, settings, at_once=isinstance(schedule, Every)
-    )
+    at_once = isinstance(schedule, Every)
+    return timetable(caller.store, caller.config, schedule, settings, at_once=at_once)
 
 
-def _ask_authority(
-    caller: Caller, args: Args, schedule: Schedule, settings: LoopSettings
-) -> Result:
-    with caller.store.rehearsal():
-        caller.execute(caller, args.again(authority=Authority.READ_ONLY))
-    hint = "" if caller.can_ask else "\nTo start it at once, add --authority safe."
-    runs = runs_per_day(schedule, caller.store.now)
-    price = caller.models.price(
-        caller.models.choose(model_of(caller.config, caller.chat, settings)), TYPICAL_RUN
-    )
-    tokens = f"{runs * TYPICAL_RUN.tokens:,.0f} tokens"
-    cost = (
-        f"about {tokens} a day (no price is known yet)"
-        if price is None
-        else f"about {dollars(price * runs)} a day"
-    )
-    times = _timetable(caller, schedule, settings)
+def _ask_authority(caller: Caller, args: Args, when: Schedule, settings: LoopSettings) -> Result:
+    caller.rehearse(args.with_options(authority=Authority.READ_ONLY))
+    hint = "" if caller.is_interactive else "\nTo start it at once, add --authority safe."
+    runs = runs_per_day(when, caller.store.now)
+    model = caller.models.choose(model_of(caller.config, caller.chat, settings))
+    if (price := caller.models.price(model, TYPICAL_RUN)) is None:
+        cost = f"about {runs * TYPICAL_RUN.tokens:,.0f} tokens a day (no price is known yet)"
+    else:
+        cost = f"about {dollars(price * runs)} a day"
+    times = _timetable(caller, when, settings)
     forecast = escape(f"{times}\nEstimated cost: {cost}; less once it pins a probe.")
     text = (
         f"{bold('New loop')}: {escape(shorten(args.text, 300))}\n"
@@ -104,12 +85,12 @@ def _ask_authority(
         "• Everything: all that you can, with no sandbox"
         f"{hint}"
     )
-    choices = {label: args.again(authority=level) for label, level in _AUTHORITIES.items()}
-    return msgspec.structs.replace(choose(caller, text, choices), preview=forecast)
+    choices = {label: args.with_options(authority=level) for label, level in _AUTHORITIES.items()}
+    return replace(choose(caller, text, choices), preview=forecast)
 
 
 def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
-    """A terminal asks after each change, so the rows of idle loops are not decoded."""
+    """A terminal calls this after each change, so it avoids decoding the rows of idle loops."""
 
     def view(name: str, thread: int, job: Job | None, at: float | None) -> ThreadView:
         state = activity_of(store.runs.open_in(thread), job)
@@ -126,13 +107,13 @@ def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[Thread
 
 def listing(caller: Caller, args: Args) -> Result:
     store, chat = caller.store, caller.chat
-    jobs, pages = page_of(args, lambda *page: store.jobs.live(chat.id, "loop", *page))
+    found, pages = page_of(args, partial(store.jobs.live, chat.id, "loop"))
     lines = {MAIN: f"{bold(MAIN)} · {threads(store, chat, 0)[0].state}"}
-    listed, data = cards.listing(store, caller.config, jobs)
-    lines |= {job.name: line for job, line in zip(jobs, listed, strict=True)}
-    shown = [f"{'▸' if name == caller.thread.name else '•'} {line}" for name, line in lines.items()]
-    hint = [] if jobs else [f"No loops yet. Start one:\n{code(EXAMPLE)}"]
-    return Result("\n".join([*shown, *hint]), data, pages=pages)
+    listed, data = cards.listing(store, caller.config, found)
+    lines |= {job.name: line for job, line in zip(found, listed, strict=True)}
+    rows = [f"{'▸' if name == caller.thread.name else '•'} {line}" for name, line in lines.items()]
+    hint = [] if found else [f"No loops yet. Start one:\n{code(EXAMPLE)}"]
+    return Result("\n".join([*rows, *hint]), data, pages=pages)
 
 
 def chat_with(caller: Caller, args: Args) -> Result:
@@ -143,34 +124,27 @@ def _talk_to(caller: Caller, name: str) -> Result:
     if name.lower() == MAIN:
         select(caller, None)
         return Result(f"You are talking to {bold(MAIN)}.", {"thread": MAIN})
-    job = live_job(caller, name, "loop")
-    if job.chat != caller.chat.id:
-        raise Refusal(f"{job.name} belongs to another chat.", f"/loop send {job.name} MESSAGE")
-    caller.require_job(job)
+    job = loop_in_chat(caller, name, "/loop send {} MESSAGE")
     select(caller, job)
     return Result(f"You are talking to {bold(job.name)}. /main goes back.", {"thread": job.name})
 
 
 def send(caller: Caller, args: Args) -> Result:
-    return jobs.run_job(caller, live_job_of(caller, args), args.text)
+    return jobs.run(caller, live_job_of(caller, args), args.text)
 
 
 def schedule(caller: Caller, args: Args) -> Result:
     store, loop, settings = caller.store, live_job_of(caller, args), TimerSettings(catch_up=True)
     caller.require_job(loop)
     job_options.configure(caller, args, settings)
-    zone, example = (
-        zone_of(caller.config, settings),
-        f"/loop schedule {loop.name} daily 09:00 MESSAGE",
-    )
-    if not (when := values.schedule(args, store.now, zone)):
+    example = f"/loop schedule {loop.name} daily 09:00 MESSAGE"
+    if not (when := values.schedule(caller, args, settings)):
         if args.text:
             raise Refusal("A timer needs a schedule before its message.", example)
         return ask_when(caller, args, example)
-    if ASKING in args and "prompt" not in args and not args.text:
+    if STEP_OPTION in args and "prompt" not in args and not args.text:
         question = f"What should {bold(loop.name)} be told each time?"
-        return choose(
-            caller, question, {"Its own goal": args.again(prompt="")}, args.again(prompt=None)
-        )
+        choices = {"Its own goal": args.with_options(prompt="")}
+        return choose(caller, question, choices, args.with_options(prompt=None))
     timer = add_timer(store, caller.config, caller.origin, loop, when, args.text, settings)
-    return started(caller, args, timer, timetable(store, caller.config, when, settings))
+    return finish_creation(caller, args, timer, timetable(store, caller.config, when, settings))

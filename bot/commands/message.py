@@ -31,7 +31,7 @@ STRANGER_ANSWERS = 3  # in an hour, to one stranger
 
 
 class MessageHandler:
-    """It is valid for one transaction."""
+    """Handles one message. An instance is valid for one transaction."""
 
     def __init__(self, runtime: Runtime, incoming: Incoming, calls: AsyncCalls) -> None:
         self._runtime, self._store, self._config = runtime, runtime.store, runtime.config
@@ -40,7 +40,7 @@ class MessageHandler:
         self._rank = rank_of(self._store, self._config, incoming.address.platform, incoming.person)
 
     def upload_workspace(self) -> Workspace:
-        """Where the message's files go. Refuses if this person may not send any."""
+        """Return the workspace for the message's files. Refuses if this person may not send any."""
         if self._rank is Rank.STRANGER:
             raise Refusal("This bot is private.")
         caller, store, config = self._caller(), self._store, self._config
@@ -81,9 +81,9 @@ class MessageHandler:
             store.outbox.changed.append((chat.id, 0))  # so that the sender tries it again
         thread = selected(store, chat, origin.who)
         item = store.outbox.for_message(chat.id, incoming.reply_to) if incoming.reply_to else None
-        if item and (its := store.threads.find(item.thread)) and its.chat == chat.id:
-            job = store.jobs.find(its.job)
-            thread = its if job and job.kind == "loop" else store.threads.of_chat(chat.id)
+        if item and (source := store.threads.find(item.thread)) and source.chat == chat.id:
+            job = store.jobs.find(source.job)
+            thread = source if job and job.kind == "loop" else store.threads.of_chat(chat.id)
         replied = item.subject if item and item.card is CardKind.QUESTION else None
         return Caller(self._runtime, self._calls, chat, thread, origin, table.execute, replied)
 
@@ -91,10 +91,10 @@ class MessageHandler:
         """The posts that the message caused are marked urgent, to go ahead of any backlog."""
         incoming = self._incoming
         is_typed_command = is_command(self._text) and not incoming.pressed
-        if result.text and (is_typed_command or not (result.is_on_card and caused)):
-            shown = Post(result.text, (*result.buttons, *_page_buttons(caller, result)))
-            caused.append(item := post(self._store, caller.chat.id, shown))
-            if incoming.pressed and result.replaces:
+        if result.text and (is_typed_command or not (result.skip_if_card_changed and caused)):
+            reply = Post(result.text, (*result.buttons, *_page_buttons(caller, result)))
+            caused.append(item := post(self._store, caller.chat.id, reply))
+            if incoming.pressed and result.replaces_message:
                 item.state, item.message = "stale", incoming.pressed
         if first := next((item for item in caused if item.state == "pending"), None):
             first.post = replace(first.post, answers=incoming.key)
@@ -109,8 +109,8 @@ class MessageHandler:
         if incoming.can_whisper:
             return Ack(store.clean(str(refusal)))
         example = refusal.example and f"\nExample: {code(refusal.example)}"
-        shown = Post(f"⚠️ {escape(refusal.cause)}{example}", answers=incoming.key)
-        post(store, chat_at(store, self._config, incoming.address).id, shown, urgent=True)
+        reply = Post(f"⚠️ {escape(refusal.cause)}{example}", answers=incoming.key)
+        post(store, chat_at(store, self._config, incoming.address).id, reply, urgent=True)
         return Ack(answered=True)
 
     def _handle_stranger(self, pairing: Pairing) -> Ack:
@@ -128,7 +128,7 @@ class MessageHandler:
 
 
 def attempt(store: Store, size: int, act: Callable[[], Result]) -> Result | Refusal:
-    """Act wholly or not at all. `size` is the length of what the person wrote."""
+    """Run `act`, and undo it if it fails. `size` is the length of what the person wrote."""
     if size > MAX_MESSAGE_LENGTH:
         return Refusal(f"That is over {MAX_MESSAGE_LENGTH:,} characters. Send it as a file.")
     try:
@@ -144,8 +144,6 @@ def attempt(store: Store, size: int, act: Callable[[], Result]) -> Result | Refu
 def _page_buttons(caller: Caller, result: Result) -> list[Button]:
     if not (choices := result.pages.choices):
         return []
-    page = Page(
-        chat=caller.chat.id, thread=caller.thread.id, created=caller.store.now, choices=choices
-    )
-    number = caller.store.pages.add(page).id
-    return [Button(choice.label, f"/page {number} {n}") for n, choice in enumerate(choices, 1)]
+    store, chat, thread = caller.store, caller.chat.id, caller.thread.id
+    page = store.pages.add(Page(chat=chat, thread=thread, created=store.now, choices=choices))
+    return [Button(choice.label, f"/page {page.id} {n}") for n, choice in enumerate(choices, 1)]

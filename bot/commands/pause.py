@@ -1,4 +1,4 @@
-"""/stop, /pause and /resume."""
+"""/stop, /pause and /resume: stop a thread's run, or hold all background work."""
 
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
@@ -32,12 +32,8 @@ def _set_paused(caller: Caller, *, paused: bool) -> Result:
     caller.store.set_setting(PAUSED, "yes" if paused else "")
     caller.audit(f"{'paused' if paused else 'resumed'} all background work")
     invalidate_boards(caller.store, caller.chat.id)
-    text = (
-        "All background work, reminders too, is paused until /resume."
-        if paused
-        else "Background work is resumed."
-    )
-    return Result(text, {"paused": paused})
+    held = "All background work, reminders too, is paused until /resume."
+    return Result(held if paused else "Background work is resumed.", {"paused": paused})
 
 
 def pause(caller: Caller, args: Args) -> Result:
@@ -45,10 +41,8 @@ def pause(caller: Caller, args: Args) -> Result:
 
 
 def resume(caller: Caller, args: Args) -> Result:
+    if caller.store.paused:
+        return _set_paused(caller, paused=False)
     goal = caller.store.jobs.goal_of(caller.thread.id)
-    if not caller.store.paused:
-        hint = (
-            f" For {bold(goal.title)}, use /goal resume." if goal and goal.state == "paused" else ""
-        )
-        return Result(f"Background work is not paused.{hint}", {"paused": False})
-    return _set_paused(caller, paused=False)
+    hint = f" For {bold(goal.title)}, use /goal resume." if goal and goal.state == "paused" else ""
+    return Result(f"Background work is not paused.{hint}", {"paused": False})

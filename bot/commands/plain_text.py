@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.chat_settings import workspace_of
 from bot.commands.answers import type_answer
@@ -18,27 +18,21 @@ from bot.markup import clip
 from bot.store import CardKind, Priority, Question, Thread, Upload, Wake
 
 QUOTE_SIZE = 1500
-WIZARD_SECONDS = (
-    900  # seconds for which a command that asked for a part takes the next message as it
-)
+INPUT_TIMEOUT = 900  # seconds for which a command's question takes the next message as its answer
 
 
-def handle_text(
-    caller: Caller, text: str, uploads: Sequence[Upload] = (), quoted: str = ""
-) -> Result:
+def handle_text(caller: Caller, text: str, uploads: Sequence[Upload], quoted: str) -> Result:
     if text and not uploads and (question := _awaiting_text(caller)):
         return type_answer(caller, question, text)
     return _send(caller, caller.thread, text, uploads, quoted)
 
 
 def chat(caller: Caller, args: Args) -> Result:
-    """`keepat chat "message"`."""
+    """Handle `keepat chat "message"`."""
     thread = thread_named(caller, args.value("loop"), "loop")
     asked = _asked_on(caller, thread)
     if asked and asked.run:
-        return msgspec.structs.replace(
-            type_answer(caller, asked, args.text), text="", run=asked.run
-        )
+        return replace(type_answer(caller, asked, args.text), text="", run=asked.run)
     return _send(caller, thread, args.text)
 
 
@@ -48,7 +42,7 @@ def _awaiting_text(caller: Caller) -> Question | None:
     if replied and replied.state == "open" and (replied.kind == "ask" or replied.typed):
         return replied
     for question in reversed(store.questions.waiting(caller.chat.id)):
-        is_recent = caller.store.now - question.created < WIZARD_SECONDS
+        is_recent = store.now - question.created < INPUT_TIMEOUT
         if question.typed and is_recent and question.asked_of == caller.origin.who:
             return question
     return _asked_on(caller, caller.thread) if caller.chat.private else None
@@ -73,24 +67,20 @@ def _send(
 ) -> Result:
     store = caller.store
     if not (text or uploads):
-        raise Refusal(
-            "I could see no text in that. Say what you need, with a mention of me.", "/help"
-        )
+        cause = "I could see no text in that. Say what you need, with a mention of me."
+        raise Refusal(cause, "/help")
     caller.require_thread(thread)
     require_room(store, thread)
     stop_waiting_runs(caller.runtime, thread)
     why = Wake("person", text=text, quoted=clip(quoted, QUOTE_SIZE), uploads=tuple(uploads))
-    origin = msgspec.structs.replace(caller.origin, typed=True)
-    job = store.jobs.find(thread.job)
-    workspace = str(
-        workspace_of(caller.config, store.chats.get(thread.chat), job.settings if job else None)
-    )
-    run = wake(
-        store, thread, "chat", why, origin, job=job, priority=Priority.PERSON, workspace=workspace
-    )
+    origin = replace(caller.origin, typed=True)
+    job, chat = store.jobs.find(thread.job), store.chats.get(thread.chat)
+    path = str(workspace_of(caller.config, chat, job.settings if job else None))
+    priority = Priority.PERSON
+    run = wake(store, thread, "chat", why, origin, job=job, priority=priority, workspace=path)
     running = (other for other in store.runs.begun_in(thread.id) if other.state == "running")
     if any(other.priority is not Priority.PERSON for other in running):
         show_card(store, thread.chat, CardKind.QUEUED, run.id)
-    said = {"from": origin.name, "text": clip(text, 4000)}
-    emit(store, thread.chat, Event("chat", text, said, run.origin, thread.id))
+    data = {"from": origin.name, "text": clip(text, 4000)}
+    emit(store, thread.chat, Event("chat", text, data, run.origin, thread.id))
     return Result(run=run.id)

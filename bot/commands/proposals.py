@@ -1,4 +1,4 @@
-"""The agent cannot start a job. It shows a command, and a person starts it."""
+"""The `propose` tool. The agent cannot start a job, so it offers a command to a person."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ from bot.store import CANCEL, Choice, Invocation, Question
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
 COMMAND_SIZE = 3000
-PROPOSALS = 5  # in one run
+MAX_PROPOSALS = 5  # in one run
 
 
 def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
@@ -21,29 +21,22 @@ def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
     store, line = ctx.store, "/" + command.strip().removeprefix("keepat ").lstrip("/")
     if len(line) > COMMAND_SIZE:
         raise ToolError(f"A command holds {COMMAND_SIZE} characters.")
-    if len(ctx.journal.succeeded("propose")) >= PROPOSALS:
-        raise ToolError(f"You have made {PROPOSALS} proposals in this turn. Give your answer.")
+    if len(ctx.journal.succeeded("propose")) >= MAX_PROPOSALS:
+        raise ToolError(f"You have made {MAX_PROPOSALS} proposals in this turn. Give your answer.")
     origin = msgspec.structs.replace(ctx.run.origin, typed=False)
-    caller, invocation = (
-        Caller(ctx.runtime, ctx.calls, ctx.chat, ctx.thread, origin, execute),
-        Invocation(line),
-    )
-    form = read(store, ctx.config, invocation)[1]
+    caller = Caller(ctx.runtime, ctx.calls, ctx.chat, ctx.thread, origin, execute)
+    invocation = Invocation(line)
+    form = read(caller, invocation)[1]
     if not (form and form.proposable):
         raise ToolError("Only a command that starts, pauses or resumes a job can be proposed.")
-    with caller.store.rehearsal():
-        preview = execute(caller, invocation).preview
-    text = "\n".join(
-        filter(None, (f"💡 {escape(clip(plain(for_chat(reason)), 3000))}", block(line), preview))
-    )
-    choices = (Choice("Start", invocation), CANCEL)
-    card = Question(
-        kind="confirm", chat=ctx.chat.id, thread=ctx.thread.id, text=text, choices=choices
-    )
+    preview = caller.rehearse(invocation).preview
+    heading = f"💡 {escape(clip(plain(for_chat(reason)), 3000))}"
+    text = "\n".join(filter(None, (heading, block(line), preview)))
+    chat, thread, choices = ctx.chat.id, ctx.thread.id, (Choice("Start", invocation), CANCEL)
+    card = Question(kind="confirm", chat=chat, thread=thread, text=text, choices=choices)
     questions.put(store, card, run=ctx.run.id, urgent=True)
-    return Outcome(
-        remark="It is shown, with Start and Cancel. It has not started. Say no more than a line."
-    )
+    remark = "It is shown, with Start and Cancel. It has not started. Say no more than a line."
+    return Outcome(remark=remark)
 
 
 PROPOSE = FunctionTool(propose)

@@ -1,4 +1,4 @@
-"""/status and its pinned board."""
+"""/status: shows what is waiting, running and spent, once or on a pinned board."""
 
 from typing import Any
 
@@ -13,11 +13,11 @@ from bot.markup import bold, code, dollars, escape, plain, shorten
 from bot.store import CardKind, Chat, Job, Question, Store
 from scheduler import day_of
 
-SHOWN = 8  # of each sort
+SHOWN = 8  # of each sort of job, of questions and of unreachable chats
 
 
 def _jobs(store: Store, scope: int | None) -> list[Job]:
-    """Goals, then what runs, then what comes next, then the other loops."""
+    """Return the goals, then the running jobs, then the next due, then the other loops."""
     numbers = [job.id for job in store.jobs.live(scope, "goal", SHOWN)]
     numbers += [run.job for run in store.runs.running_in(scope, SHOWN) if run.job]
     upcoming = (store.jobs.get(trigger.job) for trigger in store.triggers.upcoming(scope, SHOWN))
@@ -27,7 +27,7 @@ def _jobs(store: Store, scope: int | None) -> list[Job]:
 
 
 def _summary(question: Question) -> str:
-    """Its heading, with the line below if the heading ends in a colon."""
+    """Return the question's heading, with the text below it if the heading ends in a colon."""
     heading, _, rest = plain(question.text).partition("\n")
     return shorten(f"{heading} {rest}" if heading.endswith(":") else heading, 110)
 
@@ -46,12 +46,11 @@ def _status(
     if scope is None:
         lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(config, chat))
         problems += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
-        problems += filter(
-            None, (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks"))
-        )
+        errors = (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks"))
+        problems += filter(None, errors)
     today = store.spend.total(day_of(store.now, config.timezone), scope)
-    homes = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}
-    marks = {chat: f"• {address}" if len(homes) > 1 else "•" for chat, address in homes.items()}
+    addresses = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}
+    marks = {chat: f"• {name}" if len(addresses) > 1 else "•" for chat, name in addresses.items()}
     lines, infos = cards.listing(store, config, jobs, with_next=not is_board)
     listed = [f"{marks[job.chat]} {line}" for job, line in zip(jobs, lines, strict=True)]
     if store.jobs.has_more_live(scope, len(jobs)):
@@ -76,10 +75,9 @@ def _status(
 
 
 def status(caller: Caller, args: Args) -> Result:
-    shown, data = _status(
-        caller.store, caller.config, caller.scope, is_board=False, is_running=caller.bot_is_running
-    )
-    return Result(shown.text, data, shown.buttons)
+    store, config, is_running = caller.store, caller.config, caller.bot_is_running
+    post, data = _status(store, config, caller.scope, is_board=False, is_running=is_running)
+    return Result(post.text, data, post.buttons)
 
 
 def pin(caller: Caller, args: Args) -> Result:

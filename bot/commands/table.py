@@ -1,8 +1,10 @@
 """The one table of commands, from which parsing, help, menus and the manual all come."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.access import require_rank
 from bot.authority import Rank
@@ -30,13 +32,13 @@ from bot.commands import (
 )
 from bot.commands.forms import Args, Caller, Command, Form, Result
 from bot.commands.grammar import parse, refusal_for
-from bot.config import Config
+from bot.commands.lookup import live_job_of
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.options import LIMITS, LOOP, MODEL, RIGHTS, SCHEDULE, TASK
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import plain, shorten
-from bot.store import Invocation, Store
+from bot.store import Invocation, Job
 from scheduler import ScheduleError
 
 
@@ -45,15 +47,21 @@ def _help(caller: Caller, args: Args) -> Result:
     if not name:
         return Result(help_text.overview(TABLE), menu())
     if name not in COMMANDS:
-        raise Refusal(
-            f"There is no command /{shorten(name, 40)}.{did_you_mean(name[:40], COMMANDS, '/')}",
-            "/help loop",
-        )
+        hint = did_you_mean(name[:40], COMMANDS, "/")
+        raise Refusal(f"There is no command /{shorten(name, 40)}.{hint}", "/help loop")
     return Result(help_text.explain(COMMANDS[name]))
 
 
 def _welcome(caller: Caller, args: Args) -> Result:
     return Result(help_text.WELCOME)
+
+
+def _on_job(act: Callable[[Caller, Job], Result]) -> Callable[[Caller, Args], Result]:
+    return lambda caller, args: act(caller, live_job_of(caller, args))
+
+
+def _on_goal(act: Callable[[Caller, Job], Result]) -> Callable[[Caller, Args], Result]:
+    return lambda caller, args: act(caller, goals.find_goal(caller, args))
 
 
 # fmt: off
@@ -65,11 +73,11 @@ _TRIGGER = ("loop", "match", "debounce", "batch")
 
 _MANAGE = (
     Form("show|status", "JOB", jobs.show, "its card, with runs, calls saved and cost", "show NAME"),
-    Form("run|trigger", "JOB", jobs.run, "run it now", "run NAME", proposable=True),
-    Form("pause|off|disable|stop", "JOB", jobs.pause, "hold it", "pause NAME", proposable=True),
-    Form("resume|on|enable", "JOB", jobs.resume, "let it go on", "resume NAME", proposable=True),
-    Form("toggle", "JOB", jobs.toggle, "pause or resume it", "toggle NAME"),
-    Form("cancel", "JOB", jobs.cancel, "end it for good", "cancel NAME", proposable=True),
+    Form("run|trigger", "JOB", _on_job(jobs.run), "run it now", "run NAME", proposable=True),
+    Form("pause|off|disable|stop", "JOB", _on_job(jobs.pause), "hold it", "pause NAME", proposable=True),
+    Form("resume|on|enable", "JOB", _on_job(jobs.resume), "let it go on", "resume NAME", proposable=True),
+    Form("toggle", "JOB", _on_job(jobs.toggle), "pause or resume it", "toggle NAME"),
+    Form("cancel", "JOB", _on_job(jobs.cancel), "end it for good", "cancel NAME", proposable=True),
     Form("rm|remove|delete", "JOB", jobs.remove, "delete it; /audit keeps its history", "rm NAME", ("yes",)),
     Form("history", "JOB", history.history, "its history and latest runs", "history NAME", _FILTERS),
     Form("approve", "JOB", answers.approve, "approve what it waits for", "approve NAME", ("always",), APPROVER),
@@ -88,18 +96,18 @@ TABLE = (
         Form("start", "OBJECTIVE…", goals.start, "the same, in a shell", "start --check 'make test' Fix the tests", (*_GOAL, "yes", "wait"), shell_only=True),
         Form("draft", "OBJECTIVE…", goals.draft, "look around and show a plan first", "draft Move the site to the new theme", _GOAL),
         Form("status|show", "", goals.status, "its card", "", _JOB),
-        Form("pause|stop|off", "", goals.pause, "hold it after this turn", "", _JOB),
+        Form("pause|stop|off", "", _on_goal(jobs.pause), "hold it after this turn", "", _JOB),
         Form("resume", "[NOTE…]", goals.resume, "go on, with a note for the next turn", "resume try the other parser", ("job", "authority", "wait")),
-        Form("clear|cancel|end|done", "", goals.clear, "give it up", "", ("job", "yes")),
+        Form("clear|cancel|end|done", "", _on_goal(jobs.cancel), "give it up", "", ("job", "yes")),
         Form("list", "", goals.listing, "this chat's goals", "", _PAGE),
         Form("diff", "", goals.diff, "what has changed since it began", "", _JOB),
         Form("undo", "", goals.undo, "put the workspace back; again to take that back", "", ("job", "yes")),
     )),
     Command(("subgoal",), "Add conditions that must hold too", (
-        Form("", "", goals.subgoals, "list them"),
-        Form("list", "", goals.subgoals, "list them", "", _JOB),
+        Form("", "", _on_goal(goals.subgoals), "list them"),
+        Form("list", "", _on_goal(goals.subgoals), "list them", "", _JOB),
         Form("remove|rm", "N", goals.remove_subgoal, "remove one", "remove 2", _JOB),
-        Form("clear", "", goals.clear_subgoals, "remove all", "", _JOB),
+        Form("clear", "", _on_goal(goals.clear_subgoals), "remove all", "", _JOB),
         Form("add", "TEXT…", goals.add_subgoal, "add one", "add the README explains the new format", _JOB, proposable=True),
     )),
     Command(("loop",), "Rerun a prompt, in a thread of its own, until it is done", (
@@ -142,11 +150,11 @@ TABLE = (
         Form("", "", triggers.listing, "list them"),
         Form("list", "", triggers.listing, "list them"),
         Form("add", "TYPE", triggers.add, "add one", "add file_change --loop NAME --match '*.md'", _TRIGGER, proposable=True),
-        Form("on", "TRIGGER", triggers.switch_on, "switch on, by number or type", "on 1", ("loop",)),
-        Form("off", "TRIGGER", triggers.switch_off, "switch off", "off 1", ("loop",)),
+        Form("on", "TRIGGER", partial(triggers.switch, on=True), "switch on, by number or type", "on 1", ("loop",)),
+        Form("off", "TRIGGER", partial(triggers.switch, on=False), "switch off", "off 1", ("loop",)),
         Form("edit", "TRIGGER", triggers.edit, "change one", "edit 1 --batch 30s", _TRIGGER),
         Form("rm|remove", "TRIGGER", triggers.remove, "remove", "rm 1", ("loop", "yes")),
-        Form("", "TYPE [JSON…]", triggers.by_hand, "fire an event into the selected loop", 'inbox {"status": "failed"}', ("loop",)),
+        Form("", "TYPE [JSON…]", triggers.fire_event, "fire an event into the selected loop", 'inbox {"status": "failed"}', ("loop",)),
     )),
     Command(("triggers",), "List the triggers", (Form("", "", triggers.listing, "with the loops that they wake"),)),
     Command(("status",), "What waits for you, what runs, and what it costs", (
@@ -198,17 +206,17 @@ TABLE = (
 COMMANDS = {name: command for command in TABLE for name in command.names}
 
 
-def read(store: Store, config: Config, invocation: Invocation) -> tuple[Command, Form | None, Args]:
-    return parse(invocation, COMMANDS, store.now, config.timezone)
+def read(caller: Caller, invocation: Invocation) -> tuple[Command, Form | None, Args]:
+    return parse(invocation, COMMANDS, caller.store.now, caller.config.timezone)
 
 
 def execute(caller: Caller, invocation: Invocation) -> Result:
-    command, form, args = read(caller.store, caller.config, invocation)
+    command, form, args = read(caller, invocation)
     if not form:
         return Result(help_text.explain(command))
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
     if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.from_cli:
-        confirm.drop_wizards(caller)  # they have moved on
+        confirm.cancel_pending_input(caller)  # a new command abandons an unfinished one
     try:
         result = form.run(caller, args)
     except ScheduleError as error:
@@ -216,7 +224,7 @@ def execute(caller: Caller, invocation: Invocation) -> Result:
     late = [name for name in form.options if re.search(rf"\s(--|—){name}\b", args.text)]
     if late and form.proposable:
         note = f"Options go before the text, so --{late[0]} was taken as part of it."
-        return msgspec.structs.replace(result, text=f"{result.text}\n{note}".strip())
+        return replace(result, text=f"{result.text}\n{note}".strip())
     return result
 
 
@@ -230,7 +238,7 @@ def menu() -> list[MenuItem]:
 
 
 def words() -> dict[str, list[str]]:
-    """Each command's subcommands and options, for a shell's completion."""
+    """Return each command's subcommands and options, for a shell's completion."""
     return {
         name: help_text.words(command)
         for name, command in COMMANDS.items()

@@ -1,14 +1,15 @@
-"""/task, /watch and /remind: prompts and commands on a schedule."""
+"""/task, /watch and /remind: add and list prompts, scripts and reminders on a schedule."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
 from bot.authority import Authority
-from bot.chat_settings import zone_of
 from bot.commands import job_options, values
-from bot.commands.confirm import choose, require_someone_to_ask
-from bot.commands.forms import ASKING, Args, Caller, Result
+from bot.commands.confirm import choose, require_interactive
+from bot.commands.forms import STEP_OPTION, Args, Caller, Result
 from bot.commands.help_text import SCHEDULES
-from bot.commands.lookup import live_job, page_of
+from bot.commands.lookup import loop_in_chat, page_of
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.creation import create
@@ -32,46 +33,32 @@ EXAMPLES = {
 
 
 def add(caller: Caller, args: Args) -> Result:
-    store, example = caller.store, EXAMPLES.get(args.command, EXAMPLES["task"])
-    settings = _kind(args)()
+    example, settings = EXAMPLES.get(args.command, EXAMPLES["task"]), _settings_class(args)()
     job_options.configure(caller, args, settings)
-    zone = zone_of(caller.config, settings)
-    schedule = values.schedule(args, store.now, zone, bare_minutes=True)
-    has_work = args.text or {"script", "probe", "loop"} & args.options.keys()
-    if not schedule:
+    if not (when := values.schedule(caller, args, settings, bare_minutes=True)):
         if args.text:
-            raise Refusal(
-                "This needs a schedule before its text: 10m, daily 09:00, at 17:30…", example
-            )
+            cause = "This needs a schedule before its text: 10m, daily 09:00, at 17:30…"
+            raise Refusal(cause, example)
         return ask_when(caller, args, example)
-    if not has_work:
-        if ASKING not in args:
+    if not (args.text or {"script", "probe", "loop"} & args.options.keys()):
+        if STEP_OPTION not in args:
             raise Refusal("After the schedule, say what to do.", example)
-        return choose(caller, f"{_heading(args)}: what should it do?", {}, args.again(prompt=None))
-    loop = _loop_to_wake(caller, args) if "loop" in args else None
+        question = f"{_heading(args)}: what should it do?"
+        return choose(caller, question, {}, args.with_options(prompt=None))
+    name, target = args.value("name"), args.value("loop")
+    elsewhere = "/loop schedule {} daily 09:00"
+    loop = loop_in_chat(caller, target, elsewhere).id if "loop" in args else None
     if isinstance(settings, PromptSettings):
-        job_options.require_model(caller)
+        caller.require_model()
     authority = job_options.authority(caller, args, Authority.READ_ONLY)
-    about = (
-        args.text or args.value("script") or args.value("probe") or f"{args.value('loop')} timer"
-    )
-    job = create(
-        store,
-        caller.config,
-        caller.chat,
-        caller.origin,
-        args.text,
-        authority,
-        settings,
-        name=args.value("name"),
-        schedule=schedule,
-        about=about,
-        loop=loop,
-    )
-    return started(caller, args, job, timetable(store, caller.config, schedule, settings))
+    about = args.text or args.value("script") or args.value("probe") or f"{target} timer"
+    new_job = (*caller.job_context, args.text, authority, settings)
+    job = create(*new_job, name=name, schedule=when, about=about, loop=loop)
+    times = timetable(caller.store, caller.config, when, settings)
+    return finish_creation(caller, args, job, times)
 
 
-def _kind(args: Args) -> type[RecurringSettings]:
+def _settings_class(args: Args) -> type[RecurringSettings]:
     if args.command == "remind":
         return ReminderSettings
     if "loop" in args or "script" in args:
@@ -81,36 +68,26 @@ def _kind(args: Args) -> type[RecurringSettings]:
     return WatchSettings if args.command == "watch" else TaskSettings
 
 
-def _loop_to_wake(caller: Caller, args: Args) -> int:
-    loop = live_job(caller, args.value("loop"), "loop")
-    if loop.chat != caller.chat.id:
-        example = f"/loop schedule {loop.name} daily 09:00"
-        raise Refusal(f"{loop.name} belongs to another chat.", example)
-    caller.require_job(loop)
-    return loop.id
-
-
 def _heading(args: Args) -> str:
     noun = {"remind": "reminder", "loop": "timer", "cron": "task"}.get(args.command, args.command)
     return bold(f"New {noun}")
 
 
 def ask_when(caller: Caller, args: Args, example: str) -> Result:
-    require_someone_to_ask(caller, example)
-    invocation = args.again(asking="")
+    require_interactive(caller, example)
+    invocation = args.with_options(asking="")
     usual = ("every 1h", "daily 09:00", "every 5m" if args.command == "watch" else "in 20m")
     choices = {when: replace(invocation, line=f"{invocation.line} {when}") for when in usual}
     question = f"{_heading(args)}: when?\nFor instance: {', '.join(map(code, SCHEDULES))}"
     return choose(caller, question, choices, invocation)
 
 
-def started(caller: Caller, args: Args, job: Job, times: str) -> Result:
-    """Give a new job its grants and probes, and say what will happen."""
+def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
+    """Give a new job its grants and probes, and describe it to the person."""
     store, settings = caller.store, job.settings_as(RecurringSettings)
     job_options.apply_grants(caller, args, job)
-    repeats = isinstance(settings, ReminderSettings) and isinstance(
-        store.triggers.schedule(job), Every
-    )
+    is_reminder = isinstance(settings, ReminderSettings)
+    repeats = is_reminder and isinstance(store.triggers.schedule(job), Every)
     stops = " or ".join(limits(store, caller.config, job))
     lines = (
         times,
@@ -124,9 +101,8 @@ def started(caller: Caller, args: Args, job: Job, times: str) -> Result:
     )
     facts = escape("\n".join(line for line in lines if line and isinstance(line, str)))
     text = f"✓ {bold(job.title)} · {code(job.ref)}\n{facts}"
-    text += (
-        f"\nPrompt: {escape(shorten(job.prompt, 100))}" if job.prompt and "probe" in args else ""
-    )
+    if job.prompt and "probe" in args:
+        text += f"\nPrompt: {escape(shorten(job.prompt, 100))}"
     first_probe = job_options.apply_probes(caller, args, job, text)
     return Result("" if first_probe else text, caller.job_info(job), preview=facts, run=first_probe)
 
@@ -134,9 +110,9 @@ def started(caller: Caller, args: Args, job: Job, times: str) -> Result:
 def listing(caller: Caller, args: Args) -> Result:
     jobs = caller.store.jobs
     if "MODE" in args.words:
-        found, pages = page_of(args, lambda *page: jobs.newest(caller.scope, "task", *page))
+        found, pages = page_of(args, partial(jobs.newest, caller.scope, "task"))
     else:
-        found, pages = page_of(args, lambda *page: jobs.live(caller.chat.id, "task", *page))
+        found, pages = page_of(args, partial(jobs.live, caller.chat.id, "task"))
     listed, data = cards.listing(caller.store, caller.config, found)
     lines = [f"• {line}" for line in listed]
     empty = f"No tasks yet. Add one:\n{code(EXAMPLES['task'])}"

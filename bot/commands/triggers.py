@@ -1,9 +1,7 @@
-"""/trigger: which events wake which loops."""
+"""/trigger: sets which events wake which loops."""
 
 import msgspec
 
-from bot.access import require_rank
-from bot.authority import Rank
 from bot.commands import values
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import live_job
@@ -18,19 +16,17 @@ EXAMPLE = "/trigger add file_change --loop triage --match '*.md'"
 TRIGGER_LIMIT = 64  # in one chat
 
 
-def _type(typed: str) -> str:
-    try:
+def _event_type(typed: str) -> str:
+    with values.example_on_error(EXAMPLE):
         return values.one_of(*EVENTS)(typed.lower().replace("-", "_").replace("webhook", "inbox"))
-    except Refusal as error:
-        raise Refusal(error.cause, EXAMPLE) from None
 
 
-def _in_chat(caller: Caller) -> list[Trigger]:
+def _chat_triggers(caller: Caller) -> list[Trigger]:
     triggers = caller.store.triggers
     return [trigger for event in EVENTS for trigger in triggers.listening(event, caller.chat.id)]
 
 
-def _target(caller: Caller, args: Args, example: str) -> Job:
+def _target_loop(caller: Caller, args: Args, example: str = EXAMPLE) -> Job:
     if "loop" in args:
         loop: Job | None = live_job(caller, args.value("loop"), "loop")
     else:
@@ -41,13 +37,13 @@ def _target(caller: Caller, args: Args, example: str) -> Job:
     return loop
 
 
-def _meant(caller: Caller, args: Args, *, by_loop: bool = True) -> list[Trigger]:
-    """By number, or all of one type."""
+def _find_triggers(caller: Caller, args: Args, *, by_loop: bool = True) -> list[Trigger]:
+    """Find the trigger with the given number, or all of the given type."""
     word = args.words["TRIGGER"].removeprefix("#")
     if word.isdecimal():
-        found = [trigger for trigger in _in_chat(caller) if str(trigger.id) == word]
+        found = [trigger for trigger in _chat_triggers(caller) if str(trigger.id) == word]
     else:
-        found = caller.store.triggers.listening(_type(word), caller.chat.id)
+        found = caller.store.triggers.listening(_event_type(word), caller.chat.id)
     if by_loop and "loop" in args:
         loop = live_job(caller, args.value("loop"), "loop")
         found = [trigger for trigger in found if trigger.job == loop.id]
@@ -67,7 +63,7 @@ def _line(caller: Caller, trigger: Trigger) -> str:
     return " · ".join(part for part in parts if part and isinstance(part, str))
 
 
-def _done(caller: Caller, verb: str, triggers: list[Trigger], note: str = "") -> Result:
+def _report(caller: Caller, verb: str, triggers: list[Trigger], note: str = "") -> Result:
     lines = [_line(caller, trigger) for trigger in triggers]
     caller.audit(f"{verb} trigger {'; '.join(lines)}")
     text = "\n".join(f"{verb.capitalize()}: {escape(line)}" for line in lines)
@@ -76,7 +72,7 @@ def _done(caller: Caller, verb: str, triggers: list[Trigger], note: str = "") ->
 
 def _configure(caller: Caller, args: Args, trigger: Trigger) -> None:
     if trigger.event == "inbox":  # webhooks belong to no chat
-        require_rank(caller.origin, Rank.OWNER, "connect a webhook")
+        caller.require_owner("connect a webhook")
     if "debounce" in args and "batch" in args:
         raise Refusal("Give --debounce or --batch, not both.", f"{EXAMPLE} --batch 30s")
     if "debounce" in args:
@@ -88,70 +84,59 @@ def _configure(caller: Caller, args: Args, trigger: Trigger) -> None:
 
 
 def add(caller: Caller, args: Args) -> Result:
-    event = _type(args.words["TYPE"])
-    trigger = Trigger(job=_target(caller, args, EXAMPLE).id, chat=caller.chat.id, event=event)
+    event = _event_type(args.words["TYPE"])
+    trigger = Trigger(job=_target_loop(caller, args).id, chat=caller.chat.id, event=event)
     _configure(caller, args, trigger)
-    others = _in_chat(caller)
+    others = _chat_triggers(caller)
     if len(others) >= TRIGGER_LIMIT:
         raise Refusal(f"A chat can have {TRIGGER_LIMIT} triggers.", "/trigger rm 1")
     for other in others:
         if (other.job, other.event, other.match) == (trigger.job, event, trigger.match):
-            raise Refusal(
-                f"That is trigger #{other.id} already.", f"/trigger edit {other.id} --batch 30s"
-            )
+            example = f"/trigger edit {other.id} --batch 30s"
+            raise Refusal(f"That is trigger #{other.id} already.", example)
     note = ""
     if event == "inbox":
         listen, name = caller.config.webhooks.listen, trigger.match or "NAME"
         off = "Webhooks are off: set webhooks.listen and webhooks.secret in config.yaml."
         wide = "" if trigger.match else ", with any name; --match narrows that"
         note = f"\nSend to {code(f'http://{listen}/hooks/{name}')}{wide}" if listen else f"\n{off}"
-    return _done(caller, "added", [caller.store.triggers.add(trigger)], note)
+    return _report(caller, "added", [caller.store.triggers.add(trigger)], note)
 
 
 def edit(caller: Caller, args: Args) -> Result:
-    triggers = _meant(caller, args, by_loop=False)
+    triggers = _find_triggers(caller, args, by_loop=False)
     if len(triggers) > 1:
-        raise Refusal(
-            "There are several of that type. Give its number.",
-            f"/trigger edit {triggers[0].id} --batch 30s",
-        )
+        example = f"/trigger edit {triggers[0].id} --batch 30s"
+        raise Refusal("There are several of that type. Give its number.", example)
     trigger, store = triggers[0], caller.store
     caller.require_job(store.jobs.get(trigger.job))
     if "loop" in args:
-        trigger.job = _target(caller, args, EXAMPLE).id
+        trigger.job = _target_loop(caller, args).id
     _configure(caller, args, trigger)
     store.triggers.save(trigger)
-    return _done(caller, "changed", triggers)
+    return _report(caller, "changed", triggers)
 
 
-def _switch(caller: Caller, args: Args, *, on: bool) -> Result:
-    store, triggers = caller.store, _meant(caller, args)
+def switch(caller: Caller, args: Args, *, on: bool) -> Result:
+    store, triggers = caller.store, _find_triggers(caller, args)
     for trigger in triggers:
         if on:
             caller.require_job(store.jobs.get(trigger.job))
         trigger.enabled = on
         store.triggers.save(trigger)
-    return _done(caller, "switched", triggers)
-
-
-def switch_on(caller: Caller, args: Args) -> Result:
-    return _switch(caller, args, on=True)
-
-
-def switch_off(caller: Caller, args: Args) -> Result:
-    return _switch(caller, args, on=False)
+    return _report(caller, "switched", triggers)
 
 
 def remove(caller: Caller, args: Args) -> Result:
-    store, triggers = caller.store, _meant(caller, args)
+    store, triggers = caller.store, _find_triggers(caller, args)
     for trigger in triggers:
         caller.require_job(store.jobs.get(trigger.job))
         store.triggers.remove(trigger)
-    return _done(caller, "removed", triggers)
+    return _report(caller, "removed", triggers)
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    triggers = _in_chat(caller)
+    triggers = _chat_triggers(caller)
     used = {trigger.event for trigger in triggers}
     lines = [bold("Triggers"), *(escape(_line(caller, trigger)) for trigger in triggers)]
     if unused := [event for event in EVENTS if event not in used]:
@@ -159,19 +144,18 @@ def listing(caller: Caller, args: Args) -> Result:
     return Result("\n".join(lines), triggers)
 
 
-def by_hand(caller: Caller, args: Args) -> Result:
-    store, event = caller.store, _type(args.words["TYPE"])
+def fire_event(caller: Caller, args: Args) -> Result:
+    store, event = caller.store, _event_type(args.words["TYPE"])
     example = f'/trigger {event} --loop NAME {{"text": "hello"}}'
-    loop = _target(caller, args, example)
+    loop = _target_loop(caller, args, example)
     readings = (args.text or "{}", args.text.translate(str.maketrans("“”„", '"""')))
     data = next(filter(_is_json, readings), None)
     if data is None:
         raise Refusal("The event's data is not JSON.", example)
     require_room(store, store.threads.get(loop.thread))
     fire(store, Trigger(job=loop.id, chat=loop.chat), loop, Event(event, "", data, caller.origin))
-    return Result(
-        f"Fired {code(event)} into {bold(loop.name)}.", {"event": event, "loop": loop.name}
-    )
+    text = f"Fired {code(event)} into {bold(loop.name)}."
+    return Result(text, {"event": event, "loop": loop.name})
 
 
 def _is_json(text: str) -> bool:

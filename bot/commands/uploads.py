@@ -1,4 +1,4 @@
-"""Saves the files that people send into the workspace, never over another."""
+"""Saves the files that people send into the workspace, without overwriting any."""
 
 import re
 from pathlib import PurePosixPath

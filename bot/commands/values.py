@@ -1,17 +1,19 @@
 """Reads the values that people type: amounts, authorities, folders, schedules."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from bot.access import require_rank
-from bot.authority import Authority, Rank
+from bot.authority import Authority
+from bot.chat_settings import zone_of
 from bot.commands.forms import Args, Caller
 from bot.commands.options import OPTIONS
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
 from bot.markup import shorten
+from bot.store import JobSettings
 from scheduler import Schedule, ScheduleError, parse_at, parse_cron, parse_every, take_schedule
 
 T = TypeVar("T")
@@ -26,18 +28,23 @@ _AUTHORITIES = {
 _NUMBER = r"(?:[0-9]{1,3}(?:[,_][0-9]{3}){1,3}|[0-9]{1,12})"
 
 
-def option(args: Args, name: str, read: Callable[[str], T]) -> T:
-    """An option's value, or a refusal that shows a correct one."""
+@contextmanager
+def example_on_error(example: str, prefix: str = "") -> Iterator[None]:
+    """Turn an error in reading a value into a refusal that shows a correct example."""
     try:
-        return read(args.value(name))
+        yield
     except (Refusal, ScheduleError) as error:
-        raise Refusal(f"--{name}: {error.cause}", f"--{name} {OPTIONS[name].value}") from None
+        raise Refusal(prefix + error.cause, example) from None
+
+
+def option(args: Args, name: str, read: Callable[[str], T]) -> T:
+    with example_on_error(f"--{name} {OPTIONS[name].value}", f"--{name}: "):
+        return read(args.value(name))
 
 
 def whole_number(typed: str) -> int:
-    if not (
-        found := re.fullmatch(rf"({_NUMBER}(?:\.[0-9]+(?=[km]))?)([km]?)", typed.strip().lower())
-    ):
+    found = re.fullmatch(rf"({_NUMBER}(?:\.[0-9]+(?=[km]))?)([km]?)", typed.strip().lower())
+    if not found:
         raise Refusal(f"“{shorten(typed, 40)}” is not a whole number.")
     return round(float(re.sub("[,_]", "", found[1])) * {"k": 1000, "m": 10**6}.get(found[2], 1))
 
@@ -63,10 +70,8 @@ def budget_usd(typed: str) -> float:
 def one_of(*known: str) -> Callable[[str], str]:
     def read(typed: str) -> str:
         if (word := typed.strip().lower()) not in known:
-            hint = (
-                did_you_mean(shorten(word, 40), known)
-                or f" Use {(', ' if len(known) > 2 else ' or ').join(known)}."
-            )
+            choices = (", " if len(known) > 2 else " or ").join(known)
+            hint = did_you_mean(shorten(word, 40), known) or f" Use {choices}."
             raise Refusal(f"“{shorten(typed, 40)}” is not one of the choices.{hint}")
         return word
 
@@ -78,12 +83,12 @@ def authority(caller: Caller, typed: str, example: str = "/authority safe") -> A
         cause = f"“{shorten(typed, 40)}” is not an authority. Use read-only, safe or yolo."
         raise Refusal(cause, example)
     if not caller.origin.ceiling.covers(level):
-        require_rank(caller.origin, Rank.OWNER, "give more than safe")
+        caller.require_owner("give more than safe")
     return level
 
 
-def folder(caller: Caller, args: Args, typed: str) -> Path:
-    require_rank(caller.origin, Rank.OWNER, "choose a workspace")
+def folder(caller: Caller, args: Args, typed: str) -> str:
+    caller.require_owner("choose a workspace")
     example = "/workspace ~/code/site"
     try:
         path = Path(args.invocation.folder) / Path(typed.strip().strip("\"'“”‘’`")).expanduser()
@@ -93,19 +98,19 @@ def folder(caller: Caller, args: Args, typed: str) -> Path:
     if not is_folder or not path.is_absolute():
         how = "Make it first" if typed.lstrip("\"'“‘`")[:1] in "/~" else "Give its whole path"
         raise Refusal(f"{shorten(typed, 200)} is not a folder. {how}.", example)
-    if Path.home().is_relative_to(path.resolve()):
+    path, home = path.resolve(), caller.config.home
+    if Path.home().is_relative_to(path):
         raise Refusal("That would give the sandbox your whole home. Pick a folder in it.", example)
-    if any(
-        path.resolve().is_relative_to(own.resolve())
-        for own in (caller.config.home.config, caller.config.home.data)
-    ):
+    if any(path.is_relative_to(own.resolve()) for own in (home.config, home.data)):
         raise Refusal("keepat's own folder cannot be a workspace.", example)
-    return path.resolve()
+    return str(path)
 
 
-def schedule(args: Args, now: float, zone: str, *, bare_minutes: bool = False) -> Schedule | None:
-    """The one that the line gives, in words or as an option."""
-    shell = args.invocation.from_cli
+def schedule(
+    caller: Caller, args: Args, settings: JobSettings, *, bare_minutes: bool = False
+) -> Schedule | None:
+    """Parse the schedule that the line gives in words or as an option, in the job's zone."""
+    now, zone, shell = caller.store.now, zone_of(caller.config, settings), args.invocation.from_cli
     readers: dict[str, Callable[[str], Schedule]] = {
         "every": lambda text: parse_every(text, zone, now, shell=shell, bare_minutes=bare_minutes),
         "cron": lambda text: parse_cron(text, zone, now, shell=shell),

@@ -13,8 +13,8 @@ from tests.world import MONDAY
 
 
 def read(line):
-    order = from_argv(line, "") if isinstance(line, list) else Invocation(line)
-    _, form, args = parse(order, COMMANDS, MONDAY, "UTC")
+    invocation = from_argv(line, "") if isinstance(line, list) else Invocation(line)
+    _, form, args = parse(invocation, COMMANDS, MONDAY, "UTC")
     return form, args
 
 
@@ -96,8 +96,8 @@ def test_a_path_is_not_a_command():
 @pytest.mark.parametrize("command", TABLE, ids=lambda command: command.name)
 def test_each_forms_example_has_that_form(command):
     for form in command.forms:
-        order = Invocation(command.example(form), from_cli=form.shell_only)
-        assert parse(order, COMMANDS, MONDAY, "UTC")[1] is form
+        invocation = Invocation(command.example(form), from_cli=form.shell_only)
+        assert parse(invocation, COMMANDS, MONDAY, "UTC")[1] is form
 
 
 WORDS = sorted(

@@ -78,8 +78,8 @@ def test_the_page_is_current():
 def test_a_command_line_in_the_docs_is_read_as_a_command(line):
     argv = shlex.split(line, comments=True)[1:] if line.startswith("keepat") else []
     if not argv or argv[0] not in LOCAL_COMMANDS:
-        order = from_argv(argv, "") if argv else Invocation(line)
-        assert parse(order, COMMANDS, MONDAY, "UTC")[1]
+        invocation = from_argv(argv, "") if argv else Invocation(line)
+        assert parse(invocation, COMMANDS, MONDAY, "UTC")[1]
 
 
 async def test_each_recipe_is_accepted_as_it_stands(world, monkeypatch, tmp_path):
