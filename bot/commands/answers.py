@@ -11,8 +11,7 @@ from bot.authority import Rank
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import job_of
 from bot.delivery.enqueue import post, show_card
-from bot.engine import questions
-from bot.engine.question_cards import cli_choices
+from bot.engine import question_cards, questions
 from bot.errors import Refusal
 from bot.markup import plain
 from bot.store import CANCEL, CardKind, Choice, Decision, Invocation, Page, Question
@@ -79,15 +78,15 @@ def _execute_stored(caller: Caller, row: Question | Page, invocation: Invocation
     return caller.execute(dataclasses.replace(caller, chat=chat, thread=thread), invocation)
 
 
-def _decide(caller: Caller, args: Args, decision: Decision) -> object:
+def _decide(caller: Caller, args: Args, decision: Decision, text: str) -> Result:
     question = _find_question(caller, args, "approval")
     if not (choice := next((c for c in question.choices if c.decision is decision), None)):
         raise Refusal("This can only be approved once.", "/approve")
-    return answer(caller, question, choice, args.text).data
+    return Result(text, answer(caller, question, choice, args.text).data)
 
 
 def _find_question(caller: Caller, args: Args, kind: str) -> Question:
-    """The open question of that kind: the job's, the one replied to, or the only one."""
+    """Find the open question of that kind: the job's, the one replied to, or the only one."""
     store = caller.store
     if "JOB" in args.words:
         job = job_of(caller, args)
@@ -108,11 +107,11 @@ def _find_question(caller: Caller, args: Args, kind: str) -> Question:
 
 def approve(caller: Caller, args: Args) -> Result:
     decision = Decision.ALWAYS if "always" in args else Decision.APPROVE
-    return Result("Approved.", _decide(caller, args, decision))
+    return _decide(caller, args, decision, "Approved.")
 
 
 def deny(caller: Caller, args: Args) -> Result:
-    return Result("Denied.", _decide(caller, args, Decision.DENY))
+    return _decide(caller, args, Decision.DENY, "Denied.")
 
 
 def reply(caller: Caller, args: Args) -> Result:
@@ -133,7 +132,7 @@ def waiting(caller: Caller, args: Args) -> Result:
     if not found:
         return Result("" if held or "quiet" in args else "Nothing is waiting for you.", data)
     if args.invocation.from_cli:
-        texts = (f"{q.text}{cli_choices(q)}" for q in found)
+        texts = (f"{q.text}{question_cards.cli_choices(q)}" for q in found)
         return Result("\n\n".join(["**Waiting for you**", *texts]), data)
     more = " (the oldest; ask again for the rest)" if len(found) > WAITING_SHOWN else ""
     post(store, caller.chat.id, f"**Waiting for you**{more}")

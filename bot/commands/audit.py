@@ -1,17 +1,14 @@
 """/audit: lists who started, approved and changed what."""
 
-from functools import partial
-
-from bot.commands import history
+from bot.commands import history, lookup
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.lookup import page_of
 from bot.errors import Refusal
 from bot.markup import bold, escape, shorten
 
 
 def listing(caller: Caller, args: Args) -> Result:
     store = caller.store
-    found, pages = page_of(args, partial(store.audit_log.newest, caller.scope), 12)
+    found, pages = lookup.page_of(args, store.audit_log.newest, caller.scope, size=12)
     lines = [bold("Audit log")] if found else ["Nothing has been done yet."]
     for entry in found:
         when = history.format_minute(caller, entry.at)

@@ -2,9 +2,8 @@
 
 from bot.authority import Authority
 from bot.chat_settings import DEFAULT_AGENT
+from bot.commands import help_text, lookup
 from bot.commands.forms import Command, Form
-from bot.commands.help_text import SCHEDULES
-from bot.commands.lookup import JOB_KIND_BY_COMMAND
 from bot.commands.table import COMMANDS
 from bot.config import Config
 from bot.engine.events import EVENTS
@@ -43,11 +42,11 @@ def _next_words(
     if words and words[-1].startswith("--"):
         by_option = {"--loop": loops, "--authority": levels, "--agent": agents, "--model": models}
         return by_option.get(words[-1], [])
-    wanted_kind = JOB_KIND_BY_COMMAND.get(command.name)
+    wanted_kind = lookup.JOB_KIND_BY_COMMAND.get(command.name)
     offers = {
         "JOB": [name for name, kind in jobs if wanted_kind in (None, kind)],
-        "SCHEDULE": list(SCHEDULES),
-        "SCHEDULE|auto": [*SCHEDULES[:4], "auto", *([] if named else loops)],
+        "SCHEDULE": list(help_text.SCHEDULES),
+        "SCHEDULE|auto": [*help_text.SCHEDULES[:4], "auto", *([] if named else loops)],
         "TYPE": list(EVENTS),
         "TRIGGER": list(EVENTS),
         "LEVEL…": levels,
@@ -55,7 +54,8 @@ def _next_words(
         "NAME": {"agent": agents, "model": models}.get(command.name, list(TEMPLATES)),
     }
     params = [_param(form, len(words) - bool(named)) for form in forms]
-    found = [word for param in params for word in offers.get(param, _literals(param))]
+    offers |= {param: param.split("|") for param in params if param.islower()}  # literal words
+    found = [word for param in params for word in offers.get(param, ())]
     verbs = [] if words else [form.verb for form in chat_forms if form.names]
     return [*found[: MAX_SUGGESTIONS // 2], *verbs, *found]
 
@@ -63,7 +63,3 @@ def _next_words(
 def _param(form: Form, position: int) -> str:
     params = [param.strip("[]") for param in form.params.split() if param != "[me]"]
     return params[position] if position < len(params) else ""
-
-
-def _literals(param: str) -> list[str]:
-    return param.split("|") if param.islower() else []

@@ -31,7 +31,7 @@ def choose(
     return Result(data={"question": question.id, "choices": list(choices)})
 
 
-def confirm(
+def ask(
     caller: Caller, args: Args, text: str, line: str = "", about: Job | None = None
 ) -> Result | None:
     """Ask, or return None if --yes is given. Confirm runs `line`, or else this command again."""
@@ -41,11 +41,6 @@ def confirm(
         raise Refusal("This asks first, and here nobody can answer. Add --yes.")
     confirmed = Invocation(line) if line else args.with_options(yes="")
     return choose(caller, text, {"Confirm": confirmed}, about=about)
-
-
-def require_interactive(caller: Caller, example: str) -> None:
-    if not caller.is_interactive:
-        raise Refusal("This needs more to go on.", example)
 
 
 def cancel_pending_input(caller: Caller) -> int:

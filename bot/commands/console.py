@@ -11,11 +11,9 @@ from bot.async_calls import AsyncCalls, with_async_calls
 from bot.authority import Rank
 from bot.chat import TERMINAL, Address, Button, Output, Overview, Person
 from bot.chat_settings import chat_at, default_chat, is_remote
-from bot.commands import loops, table
+from bot.commands import grammar, help_text, loops, table
 from bot.commands.follow_output import Follower
 from bot.commands.forms import Caller, Result
-from bot.commands.grammar import from_argv
-from bot.commands.help_text import for_shell
 from bot.commands.inbox import MessageInbox
 from bot.commands.lookup import selected
 from bot.commands.message import attempt
@@ -41,7 +39,7 @@ class LocalConsole(MessageInbox):
 
     async def shell(self, argv: Sequence[str], folder: str, tty: bool) -> AsyncIterator[Output]:
         try:
-            invocation = from_argv([self._store.clean(word) for word in argv], folder)
+            invocation = grammar.from_argv([self._store.clean(word) for word in argv], folder)
         except Refusal as refusal:
             yield _refused(refusal, as_json="--json" in argv)
             return
@@ -103,7 +101,7 @@ class LocalConsole(MessageInbox):
 
     def _text(self, result: Result) -> str:
         text, more = plain(self._store.clean(result.text)), result.pages.next_option
-        return for_shell(text, table.COMMANDS) + (more and f"\nFor more, add {more}")
+        return help_text.for_shell(text, table.COMMANDS) + (more and f"\nFor more, add {more}")
 
     def overview(self, address: Address) -> Overview:
         """This is cached, because a terminal asks for it before each message that it shows."""
@@ -135,7 +133,7 @@ class LocalConsole(MessageInbox):
             asked = (store.chats.get(question.chat) for question in store.questions.waiting(None))
             return (
                 sum(remote(chat) and not chat.unreachable for chat in unsent),
-                sum(map(remote, asked)),  # not a terminal's, since it starts a bot when it opens
+                sum(map(remote, asked)),  # opening a terminal starts a bot to answer its questions
                 0 if store.paused else store.triggers.armed_count(),
                 0 if store.paused else store.runs.moving_count(),
             )
@@ -149,5 +147,5 @@ def _json(data: object) -> str:
 
 
 def _refused(refusal: Refusal, *, as_json: bool) -> Output:
-    text = for_shell(str(refusal), table.COMMANDS)
+    text = help_text.for_shell(str(refusal), table.COMMANDS)
     return Output(_json({"error": text}) if as_json else text, error=True, status=EXIT_REFUSED)

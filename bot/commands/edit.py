@@ -6,10 +6,8 @@ import re
 from msgspec.structs import asdict, replace
 
 from bot.chat_settings import zone_of
-from bot.commands import job_options, values
-from bot.commands.confirm import choose, confirm, require_interactive
-from bot.commands.forms import STEP_OPTION, Args, Caller, Result
-from bot.commands.lookup import live_job, live_job_of
+from bot.commands import confirm, job_options, lookup, values
+from bot.commands.forms import STEP, Args, Caller, Result
 from bot.engine import job_state
 from bot.errors import Refusal
 from bot.jobs.creation import checked_name, reschedule
@@ -33,33 +31,31 @@ _PARTS = {  # by button label: the option that the answer fills, and the questio
 
 
 def edit(caller: Caller, args: Args) -> Result:
-    store, job = caller.store, live_job_of(caller, args)
+    store, job = caller.store, lookup.live_job_of(caller, args)
     caller.require_job(job)
     if isinstance(job.settings, InnerLoopSettings) and job.settings.declared:
         raise Refusal(f"{job.name} is declared in config.yaml. Change it there.")
-    if not (
-        args.text or args.schedule or args.options.keys() - {STEP_OPTION, "yes", "chat", "json"}
-    ):
+    if not (args.text or args.schedule or args.options.keys() - {STEP, "yes", "chat", "json"}):
         return _ask_what_to_edit(caller, args, job)
     if job.kind == "loop" and "yes" not in args:
         with store.rehearsal():
             diff = _change(caller, args, store.jobs.get(job.id))[0]
-        return confirm(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
+        return confirm.ask(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
     diff, first_probe = _change(caller, args, job)
     caller.audit(f"edited {job.name}: {'; '.join(re.findall(r'(?m)^[+] (.*)', diff))}", job.chat)
     return Result(f"{bold(job.title)} is changed.\n{diff}", caller.job_info(job), run=first_probe)
 
 
 def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
-    require_interactive(caller, f"/{args.command} edit {job.name} every 2h")
-    if not (part := args.value(STEP_OPTION)):
+    caller.require_interactive(f"/{args.command} edit {job.name} every 2h")
+    if not (part := args.value(STEP)):
         options = {"", *job.settings.options, *(["prompt"] if job.settings.takes_prompt else [])}
         labels = (label for label, (option, _) in _PARTS.items() if option in options)
         parts = {label: args.with_options(asking=label) for label in labels}
-        return choose(caller, f"What should change in {bold(job.name)}?", parts)
+        return confirm.choose(caller, f"What should change in {bold(job.name)}?", parts)
     option, question = _PARTS[part]
     typed = args.with_options(**{option: None}) if option else args.invocation
-    return choose(caller, escape(question), {}, typed)
+    return confirm.choose(caller, escape(question), {}, typed)
 
 
 def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
@@ -79,7 +75,7 @@ def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
         job.name = thread.name = checked_name(store, store.chats.get(job.chat), args.value("name"))
         store.threads.save(thread)
     if "loop" in args:
-        _move_timer(caller, job, live_job(caller, args.value("loop"), "loop"))
+        _move_timer(caller, job, lookup.live_job(caller, args.value("loop"), "loop"))
     times = _reschedule(caller, args, job)
     job_state.save_job(store, job)
     job_options.apply_grants(caller, args, job)

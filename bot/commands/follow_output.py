@@ -12,7 +12,7 @@ from bot.markup import plain
 from bot.store import CardKind, Ending, Job, OutboxItem, PostKind
 
 EXIT_UNFINISHED = 1
-OUTAGE_TRIES = 5  # after this many, a script until_question waiting for an unreachable model
+OUTAGE_TRIES = 5  # after this many, a script stops waiting for an unreachable model
 
 
 class Follower:
@@ -26,7 +26,7 @@ class Follower:
     async def follow(
         self, result: Result, text: str, *, wait: bool = False, until_question: bool = False
     ) -> AsyncIterator[Output]:
-        """With `wait`, follow the command's goal instead of its run."""
+        """`wait` follows the goal instead of the run. `until_question` ends at any question."""
         store, goal = self._store, result.job if wait else None
         run = result.run if result.run not in store.outbox.followed else None
         store.outbox.followed.update(filter(None, [run]))

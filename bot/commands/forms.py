@@ -4,23 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from bot import access
 from bot.async_calls import AsyncCalls
 from bot.authority import Origin, Rank
 from bot.chat import Button
-from bot.chat_settings import workspace_of
-from bot.config import Config
+from bot.chat_settings import model_of, workspace_of
+from bot.config import Config, ModelConfig
 from bot.engine.context import Runtime
 from bot.errors import Refusal
 from bot.jobs.cards import JobInfo, info
-from bot.models.messages import ModelError, Models
-from bot.store import Chat, Choice, Invocation, Job, Store, Thread
+from bot.models.messages import ModelError
+from bot.store import Chat, Choice, Invocation, Job, JobSettings, Store, Thread
 from bot.workspace.workspace import Workspace
 
-STEP_OPTION = "asking"  # set only by a card: the step that a command with several is at
+STEP = "asking"  # an option that only a card sets: which part the command is asking for
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,6 @@ class Caller:
         return self.runtime.config
 
     @property
-    def models(self) -> Models:
-        return self.runtime.models
-
-    @property
     def scope(self) -> int | None:
         """The chat that the caller can see. None means all, for an owner in a private chat."""
         return None if self.chat.owned and self.origin.rank is Rank.OWNER else self.chat.id
@@ -64,6 +59,9 @@ class Caller:
         with self.store.rehearsal():
             return self.execute(self, invocation)
 
+    def model(self, settings: JobSettings | None = None) -> ModelConfig:
+        return self.runtime.models.choose(model_of(self.config, self.chat, settings))
+
     def workspace(self, job: Job) -> Workspace:
         chat = self.store.chats.get(job.chat)
         return self.runtime.workspaces.at(workspace_of(self.config, chat, job.settings))
@@ -73,9 +71,13 @@ class Caller:
 
     def require_model(self) -> None:
         try:
-            self.models.choose()
+            self.runtime.models.choose()
         except ModelError as error:
             raise Refusal(str(error)) from None
+
+    def require_interactive(self, example: str) -> None:
+        if not self.is_interactive:
+            raise Refusal("This needs more to go on.", example)
 
     def require_owner(self, action: str) -> None:
         access.require_rank(self.origin, Rank.OWNER, action)
@@ -108,7 +110,7 @@ class Args:
     def with_options(self, **options: str | None) -> Invocation:
         """The same invocation with more options. A typed answer fills one that is None."""
         more = {name: [] if value is None else [value] for name, value in options.items()}
-        return msgspec.structs.replace(self.invocation, options=self.invocation.options | more)
+        return structs.replace(self.invocation, options=self.invocation.options | more)
 
 
 class Paging(Struct, frozen=True):

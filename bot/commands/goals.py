@@ -1,19 +1,14 @@
 """/goal and /subgoal: start a thread's goal, change it, and show or undo its work."""
 
 import re
-from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from bot.authority import Authority, Rank
 from bot.chat_settings import authority_of, workspace_of
-from bot.commands import job_options, jobs
-from bot.commands.confirm import choose, confirm
+from bot.commands import confirm, grammar, job_options, jobs, lookup, plain_text
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.grammar import as_typed
-from bot.commands.lookup import job_named, page_of
-from bot.commands.plain_text import stop_waiting_runs
 from bot.delivery.enqueue import show_card
 from bot.engine import job_state
 from bot.engine.queue import require_room, wake
@@ -28,7 +23,7 @@ from bot.store import CardKind, Job, Priority, Wake
 from bot.workspace.workspace import Workspace
 
 MAX_SUBGOALS = 20
-DIFF_THREAD = "errands"  # the stored name of the thread on which diff and undo run
+CHECKPOINT_THREAD = "errands"  # the stored name of the thread on which diff and undo run
 EXAMPLE = "/goal Fix the failing tests until `make test` passes"
 _UNTIL = re.compile(
     r"\buntil\s+(?:`([^`]+)`|[\"'“‘]?([^\s\"'”’]+)[\"'”’]?)\s+passes\b", re.IGNORECASE
@@ -49,12 +44,12 @@ def start(caller: Caller, args: Args) -> Result:
             raise Refusal(f"This thread already has the goal {old.name}. Add --yes to replace it.")
         text = f"This thread already has {bold(old.title)}. Replace it with this?\n"
         text += escape(shorten(args.text, 300))
-        return choose(caller, text, {"Replace": confirmed}, about=old)
+        return confirm.choose(caller, text, {"Replace": confirmed}, about=old)
     if old:
         jobs.cancel(caller, old)
     job = _create(caller, args)
     job_options.apply_grants(caller, args, job)
-    stop_waiting_runs(caller.runtime, thread)
+    plain_text.stop_waiting_runs(caller.runtime, thread)
     show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=thread.id)
     next_turn(store, job)
     command = job.settings_as(GoalSettings).check
@@ -85,7 +80,7 @@ def _create(caller: Caller, args: Args) -> Job:
 async def _implied_check(objective: str, workspace: Workspace) -> str:
     for found in _UNTIL.finditer(objective):
         if found[1]:
-            return as_typed(found[1]).strip()
+            return grammar.as_typed(found[1]).strip()
         if re.fullmatch(r"[\w./+-]{1,200}", found[2]) and await workspace.is_executable(found[2]):
             return found[2] if "/" in found[2] else f"./{found[2]}"
     return ""
@@ -106,7 +101,7 @@ def draft(caller: Caller, args: Args) -> Result:
 
 
 def find_goal(caller: Caller, args: Args, *, or_latest: bool = False) -> Job:
-    named = job_named(caller, args.value("job"), "goal") if "job" in args else None
+    named = lookup.job_named(caller, args.value("job"), "goal") if "job" in args else None
     latest = caller.store.jobs.newest(caller.chat.id, "goal", 1) if or_latest else []
     job = named or caller.store.jobs.goal_of(caller.thread.id) or next(iter(latest), None)
     if not job or (job.ended and not or_latest):
@@ -135,15 +130,16 @@ def resume(caller: Caller, args: Args) -> Result:
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    found, pages = page_of(args, partial(caller.store.jobs.newest, caller.chat.id, "goal"))
+    found, pages = lookup.page_of(args, caller.store.jobs.newest, caller.chat.id, "goal")
     lines, data = cards.listing(caller.store, caller.config, found)
     return Result("\n".join(lines) or "This chat has had no goals.", data, pages=pages)
 
 
 def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
     store, origin, workspace = caller.store, caller.origin, goal.settings.workspace
-    thread, why = store.threads.of_chat(caller.chat.id, DIFF_THREAD), Wake("hand", goal=goal.id)
+    thread = store.threads.of_chat(caller.chat.id, CHECKPOINT_THREAD)
     require_room(store, thread)
+    why = Wake("hand", goal=goal.id)
     run = wake(store, thread, kind, why, origin, priority=Priority.PERSON, workspace=workspace)
     return Result(run=run.id)
 
@@ -161,7 +157,7 @@ def undo(caller: Caller, args: Args) -> Result:
     when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
     text = f"Put {code(job.settings.workspace)} back as it was before {when}?\n"
     text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
-    if asked := confirm(caller, args, text, f"/goal undo --job {job.ref} --yes"):
+    if asked := confirm.ask(caller, args, text, f"/goal undo --job {job.ref} --yes"):
         return asked
     if job.state == "active":
         job_state.pause(caller.runtime, job, f"undone by {caller.origin.name}")

@@ -1,7 +1,5 @@
 """/grants: lists and revokes what was allowed for good."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from bot.chat import Button
@@ -15,7 +13,7 @@ from bot.store import Invocation
 
 def listing(caller: Caller, args: Args) -> Result:
     store = caller.store
-    found, pages = page_of(args, partial(store.grants.in_chat, caller.chat.id))
+    found, pages = page_of(args, store.grants.in_chat, caller.chat.id)
     lines, data = [], []
     for row in found:
         holder, grant = store.jobs.get(row.job).name if row.job else "this chat", row.what

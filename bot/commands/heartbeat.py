@@ -26,11 +26,8 @@ def _heartbeat(caller: Caller) -> Job:
     store, chat = caller.store, caller.chat
     if found := store.jobs.live(chat.id, "heartbeat"):
         return found[0]
-    workspace = workspace_of(caller.config, chat)
-    is_shared = any(
-        workspace_of(caller.config, store.chats.get(other.chat), other.settings) == workspace
-        for other in store.jobs.live(None, "heartbeat")
-    )
+    others = store.jobs.live(None, "heartbeat")
+    is_shared = workspace_of(caller.config, chat) in (caller.workspace(job).path for job in others)
     settings = HeartbeatSettings(checklist=f"heartbeat-{chat.id}.md" if is_shared else CHECKLIST)
     job = create(*caller.job_context, "", Authority.READ_ONLY, settings, schedule=DEFAULT_INTERVAL)
     pause(caller.runtime, job, "switch it on with /heartbeat enable")

@@ -46,7 +46,7 @@ def explain(command: Command) -> str:
 def hint(command: Command) -> str:
     """Summarize what may follow the command's name, for a menu."""
     firsts = (
-        form.verb or form.params or " ".join(f"--{o}" for o in form.options)
+        form.verb or form.params or " ".join(f"--{name}" for name in form.options)
         for form in command.forms
     )
     return shorten(" | ".join(dict.fromkeys(filter(None, firsts))), 100)

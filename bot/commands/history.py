@@ -7,11 +7,9 @@ from msgspec.structs import replace
 
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
-from bot.chat_settings import model_of, settings_of
-from bot.commands import values
-from bot.commands.confirm import confirm
+from bot.chat_settings import settings_of
+from bot.commands import confirm, lookup, values
 from bot.commands.forms import Args, Caller, Paging, Result
-from bot.commands.lookup import job_named, thread_named
 from bot.engine import model_request
 from bot.engine.context import RunContext
 from bot.engine.queue import wake
@@ -30,8 +28,8 @@ _ICONS = {"user": "👤", "assistant": "🤖", "tool": "🔧"}
 
 def history(caller: Caller, args: Args) -> Result:
     name = args.words.get("JOB", "")
-    job = job_named(caller, name) if name and name.lower() != MAIN else None
-    return page(caller, args, thread_named(caller, name), job)
+    job = lookup.job_named(caller, name) if name and name.lower() != MAIN else None
+    return page(caller, args, lookup.thread_named(caller, name), job)
 
 
 def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> Result:
@@ -47,19 +45,14 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     log = [bold("Latest runs"), *(_run_line(caller, run) for run in runs)] if runs else []
     pages = [Choice("Newest", args.with_options(before="0"))] if before else []
     pages += [Choice("Older", args.with_options(before=str(older)))] if older else []
-    data = [
-        {
-            "id": e.id,
-            "role": e.role,
-            "name": e.name,
-            "at": e.at,
-            "tokens": e.tokens,
-            "text": shown_text(e),
-        }
-        for e in reversed(found)
-    ]
+    data = [_entry_data(entry) for entry in reversed(found)]
     text = "\n\n".join(filter(None, [bold(f"History of {thread.name}"), *lines, "\n".join(log)]))
     return Result(text, data, pages=Paging(tuple(pages), f"--before {older}" if older else ""))
+
+
+def _entry_data(entry: Entry) -> dict[str, object]:
+    heading = {"id": entry.id, "role": entry.role, "name": entry.name, "at": entry.at}
+    return heading | {"tokens": entry.tokens, "text": shown_text(entry)}
 
 
 def format_minute(caller: Caller, at: float) -> str:
@@ -93,7 +86,7 @@ def _idle_thread(caller: Caller) -> Thread:
 def clear(caller: Caller, args: Args) -> Result:
     store, thread = caller.store, _idle_thread(caller)
     question = f"Clear the history of {bold(thread.name)}?"
-    if asked := confirm(caller, args, question, "/clear --yes"):
+    if asked := confirm.ask(caller, args, question, "/clear --yes"):
         return asked
     thread.since = thread.cleared = store.entries.clear(thread.id)
     thread.summary = ""
@@ -119,12 +112,11 @@ def compaction(caller: Caller, args: Args) -> Result:
         caller.require_owner("change settings")
         with values.example_on_error("/compaction 40k"):
             thread.threshold = None if typed == "default" else values.whole_number(typed)
-        if thread.threshold is not None and thread.threshold < LOWEST_THRESHOLD:
-            raise Refusal(f"The least is {LOWEST_THRESHOLD:,} tokens.", "/compaction 40k")
+            if thread.threshold is not None and thread.threshold < LOWEST_THRESHOLD:
+                raise Refusal(f"The least is {LOWEST_THRESHOLD:,} tokens.")
         store.threads.save(thread)
         caller.audit(f"set the compaction of {thread.name} to {typed}")
-    model = caller.models.choose(model_of(caller.config, caller.chat, settings_of(store, thread)))
-    window = caller.models.window(model)
+    window = caller.runtime.models.window(caller.model(settings_of(store, thread)))
     limit = threshold(window, thread.threshold)
     text = f"{bold(thread.name)} is summarized past {limit:,} tokens. The model reads {window:,}."
     return Result(text, {"thread": thread.name, "threshold": limit, "window": window})

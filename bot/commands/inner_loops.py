@@ -2,10 +2,8 @@
 
 from bot.authority import Authority
 from bot.chat_settings import may_use, mcp_servers_of, zone_of
-from bot.commands import job_options, values
-from bot.commands.confirm import choose, require_interactive
-from bot.commands.forms import STEP_OPTION, Args, Caller, Result
-from bot.commands.tasks import finish_creation
+from bot.commands import confirm, job_options, tasks, values
+from bot.commands.forms import STEP, Args, Caller, Result
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.inner.loops import TEMPLATES, InnerLoopSettings, add_timer, create_inner
 from bot.jobs.recurring.card import timetable
@@ -20,19 +18,19 @@ EXAMPLE = "/loop new triage Sort new inbox mail"
 def new(caller: Caller, args: Args) -> Result:
     store, name = caller.store, args.words.get("NAME", "")
     if not name:
-        require_interactive(caller, EXAMPLE)
+        caller.require_interactive(EXAMPLE)
         lines = [f"• {bold(key)} {template.summary}" for key, template in TEMPLATES.items()]
         options, from_cli = args.invocation.options, args.invocation.from_cli
         choices = {key: Invocation(f"/loop new {key}", options, from_cli) for key in TEMPLATES}
-        return choose(caller, "\n".join(["Which loop?", *lines]), choices)
-    is_from_template = STEP_OPTION in args or not args.text
+        return confirm.choose(caller, "\n".join(["Which loop?", *lines]), choices)
+    is_from_template = STEP in args or not args.text
     template = TEMPLATES.get(name.lower()) if is_from_template else None
     if not (args.text or template):
         hint = did_you_mean(name, TEMPLATES)
         raise Refusal(f"Give {shorten(name, 40)} a goal, or name a template.{hint}", EXAMPLE)
-    if args.value(STEP_OPTION) == "goal":
+    if args.value(STEP) == "goal":
         typed = args.with_options(prompt=None, asking="review")
-        return choose(caller, "What should its goal be?", {}, typed)
+        return confirm.choose(caller, "What should its goal be?", {}, typed)
     goal = args.text or (template.goal if template else "")
     if template and "yes" not in args:
         return _offer_template(caller, args, name.lower(), goal)
@@ -50,15 +48,15 @@ def new(caller: Caller, args: Args) -> Result:
         made = add_timer(store, caller.config, caller.origin, job, when, "", timing)
         timer = f"Timer {made.name}: {timetable(store, caller.config, when, timing)}"
     tools = ", ".join(_tools_of(caller, job)) or "none"
-    return finish_creation(caller, args, job, f"Tools: {tools}\n{timer}")
+    return tasks.finish_creation(caller, args, job, f"Tools: {tools}\n{timer}")
 
 
 def _offer_template(caller: Caller, args: Args, name: str, goal: str) -> Result:
-    require_interactive(caller, f"/loop new {name} --yes")
+    caller.require_interactive(f"/loop new {name} --yes")
     choices = {"Edit": args.with_options(asking="goal"), "Create": args.with_options(yes="")}
     preview = caller.rehearse(choices["Create"]).preview
     text = f"{bold(f'New loop {name}')}\n{escape(shorten(goal, 600))}\n{preview}"
-    return choose(caller, text, choices)
+    return confirm.choose(caller, text, choices)
 
 
 def _tools_of(caller: Caller, job: Job) -> list[str]:

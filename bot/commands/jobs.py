@@ -1,12 +1,9 @@
 """The commands for any kind of job: show, run, pause, resume, cancel and delete."""
 
-from bot.commands.confirm import confirm
+from bot.commands import confirm, lookup
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.lookup import job_of
 from bot.delivery.enqueue import show_card
-from bot.engine import job_state, questions
-from bot.engine.queue import require_room, wake_job
-from bot.engine.run_state import stop
+from bot.engine import job_state, questions, queue, run_state
 from bot.errors import Refusal
 from bot.jobs import cards
 from bot.jobs.recurring.card import timetable
@@ -21,7 +18,7 @@ def reply_about(caller: Caller, job: Job, text: str) -> Result:
 
 
 def show(caller: Caller, args: Args) -> Result:
-    return show_job(caller, args, job_of(caller, args))
+    return show_job(caller, args, lookup.job_of(caller, args))
 
 
 def show_job(caller: Caller, args: Args, job: Job) -> Result:
@@ -38,10 +35,10 @@ def run(caller: Caller, job: Job, message: str = "") -> Result:
     if job.kind == "goal":
         raise Refusal("A goal takes its turns by itself.", "/goal resume")
     caller.require_job(job)
-    require_room(store, store.threads.get(job.thread))
+    queue.require_room(store, store.threads.get(job.thread))
     is_busy = any(not each.held for each in store.runs.open_of(job.id))
     mark = f"{'a message from ' if message else ''}{caller.origin.name}"
-    wake_job(store, job, Wake("hand", mark, message), caller.origin)
+    queue.wake_job(store, job, Wake("hand", mark, message), caller.origin)
     when = "after its current run" if is_busy else "now"
     text = f"{bold(job.title)} runs {'once you /resume' if store.paused else when}."
     text = f"Sent. {text}" if message else text
@@ -92,14 +89,14 @@ def cancel(caller: Caller, job: Job) -> Result:
 
 def stop_runs(caller: Caller, job: Job, why: str) -> None:
     for open_run in caller.store.runs.open_of(job.id):
-        stop(caller.runtime, open_run, why)
+        run_state.stop(caller.runtime, open_run, why)
 
 
 def remove(caller: Caller, args: Args) -> Result:
-    store, job = caller.store, job_of(caller, args)
+    store, job = caller.store, lookup.job_of(caller, args)
     caller.require_job(job)
     text = f"Delete the {job.label} {bold(job.name)}?"
-    if asked := confirm(caller, args, text, f"/job rm {job.ref} --yes", job):
+    if asked := confirm.ask(caller, args, text, f"/job rm {job.ref} --yes", job):
         return asked
     goal = store.jobs.goal_of(job.thread) if job.kind == "loop" else None
     for removed in filter(None, (goal, job)):

@@ -1,7 +1,7 @@
 """Finds the job or thread that a person means, and pages through lists."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from bot.commands import values
 from bot.commands.forms import Args, Caller, Paging
@@ -10,11 +10,11 @@ from bot.markup import shorten
 from bot.store import MAIN, Chat, Choice, Job, JobKind, Store, Thread
 
 T = TypeVar("T")
+Keys = TypeVarTuple("Keys")
 
 PAGE_SIZE = 20
-_TASK_COMMANDS = ("task", "timer", "cron", "watch", "remind")
-JOB_KIND_BY_COMMAND: dict[str, JobKind] = dict.fromkeys(_TASK_COMMANDS, "task")
-JOB_KIND_BY_COMMAND |= {"loop": "loop", "goal": "goal"}
+JOB_KIND_BY_COMMAND: dict[str, JobKind] = {"loop": "loop", "goal": "goal"}
+JOB_KIND_BY_COMMAND |= dict.fromkeys(("task", "timer", "cron", "watch", "remind"), "task")
 
 
 def job_named(caller: Caller, word: str, kind: JobKind | None = None) -> Job:
@@ -89,14 +89,13 @@ def select(caller: Caller, loop: Job | None) -> None:
 
 
 def page_of(
-    args: Args, fetch: Callable[[int, int], Sequence[T]], size: int = PAGE_SIZE
+    args: Args, fetch: Callable[[*Keys, int, int], Sequence[T]], *keys: *Keys, size: int = PAGE_SIZE
 ) -> tuple[Sequence[T], Paging]:
-    """One page of a list. `fetch` takes a limit and an offset. With --json a page is 10,000."""
+    """Fetch the page that --page names. `fetch` takes `keys`, a limit and an offset."""
     number = values.option(args, "page", values.positive_number) if "page" in args else 1
-    size = 10_000 if "json" in args else size
-    found = fetch(size + 1, min(number - 1, 10**9) * size)
-    moves = {"Previous": number > 1 and number - 1, "Next": len(found) > size and number + 1}
-    choices = tuple(
-        Choice(label, args.with_options(page=str(to))) for label, to in moves.items() if to
-    )
-    return found[:size], Paging(choices, f"--page {number + 1}" if len(found) > size else "")
+    size = 10_000 if "json" in args else size  # scripts get much larger pages
+    found = fetch(*keys, size + 1, min(number - 1, 10**9) * size)
+    has_more = len(found) > size
+    moves = {"Previous": number > 1 and number - 1, "Next": has_more and number + 1}
+    choices = [Choice(label, args.with_options(page=str(to))) for label, to in moves.items() if to]
+    return found[:size], Paging(tuple(choices), f"--page {number + 1}" if has_more else "")

@@ -1,21 +1,15 @@
 """/loop: starts and lists loops, adds their timers, and selects the one to talk to."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from bot.authority import Authority
 from bot.chat import ThreadView
-from bot.chat_settings import model_of, zone_of
-from bot.commands import job_options, jobs, values
-from bot.commands.confirm import choose
-from bot.commands.forms import STEP_OPTION, Args, Caller, Result
-from bot.commands.lookup import live_job_of, loop_in_chat, page_of, select
-from bot.commands.tasks import ask_when, finish_creation
+from bot.chat_settings import zone_of
+from bot.commands import confirm, job_options, jobs, lookup, tasks, values
+from bot.commands.forms import STEP, Args, Caller, Result
 from bot.errors import Refusal
-from bot.jobs import cards, on_schedule
+from bot.jobs import cards, describe, on_schedule
 from bot.jobs.creation import create
-from bot.jobs.describe import activity_of
 from bot.jobs.inner.loops import add_timer
 from bot.jobs.prompted.settings import AUTO_START, LoopSettings
 from bot.jobs.recurring.card import timetable
@@ -28,11 +22,7 @@ from scheduler import Every, Schedule, runs_per_day
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
 TYPICAL_RUN = Usage(input=6000, output=300)  # two calls, with a tool's output between them
 THREADS_SHOWN = 30
-_AUTHORITIES = {
-    "Read only": Authority.READ_ONLY,
-    "Safe": Authority.SAFE,
-    "Everything": Authority.YOLO,
-}
+_LEVELS = {"Read only": Authority.READ_ONLY, "Safe": Authority.SAFE, "Everything": Authority.YOLO}
 
 
 def start(caller: Caller, args: Args) -> Result:
@@ -51,7 +41,7 @@ def start(caller: Caller, args: Args) -> Result:
         return _ask_authority(caller, args, schedule, settings)
     authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")
     job = create(*caller.job_context, args.text, authority, settings, name=name, schedule=schedule)
-    result = finish_creation(caller, args, job, _timetable(caller, schedule, settings))
+    result = tasks.finish_creation(caller, args, job, _timetable(caller, schedule, settings))
     if isinstance(schedule, Every):
         on_schedule.start(caller.store, job, schedule)
     return result
@@ -69,8 +59,7 @@ def _ask_authority(caller: Caller, args: Args, when: Schedule, settings: LoopSet
     caller.rehearse(args.with_options(authority=Authority.READ_ONLY))
     hint = "" if caller.is_interactive else "\nTo start it at once, add --authority safe."
     runs = runs_per_day(when, caller.store.now)
-    model = caller.models.choose(model_of(caller.config, caller.chat, settings))
-    if (price := caller.models.price(model, TYPICAL_RUN)) is None:
+    if (price := caller.runtime.models.price(caller.model(settings), TYPICAL_RUN)) is None:
         cost = f"about {runs * TYPICAL_RUN.tokens:,.0f} tokens a day (no price is known yet)"
     else:
         cost = f"about {dollars(price * runs)} a day"
@@ -85,15 +74,15 @@ def _ask_authority(caller: Caller, args: Args, when: Schedule, settings: LoopSet
         "• Everything: all that you can, with no sandbox"
         f"{hint}"
     )
-    choices = {label: args.with_options(authority=level) for label, level in _AUTHORITIES.items()}
-    return replace(choose(caller, text, choices), preview=forecast)
+    choices = {label: args.with_options(authority=level) for label, level in _LEVELS.items()}
+    return replace(confirm.choose(caller, text, choices), preview=forecast)
 
 
 def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
     """A terminal calls this after each change, so it avoids decoding the rows of idle loops."""
 
     def view(name: str, thread: int, job: Job | None, at: float | None) -> ThreadView:
-        state = activity_of(store.runs.open_in(thread), job)
+        state = describe.activity_of(store.runs.open_in(thread), job)
         return ThreadView(name, "off" if state == "ended" else state, at)
 
     views = [view(MAIN, store.threads.of_chat(chat.id).id, None, None)]
@@ -107,7 +96,7 @@ def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[Thread
 
 def listing(caller: Caller, args: Args) -> Result:
     store, chat = caller.store, caller.chat
-    found, pages = page_of(args, partial(store.jobs.live, chat.id, "loop"))
+    found, pages = lookup.page_of(args, store.jobs.live, chat.id, "loop")
     lines = {MAIN: f"{bold(MAIN)} · {threads(store, chat, 0)[0].state}"}
     listed, data = cards.listing(store, caller.config, found)
     lines |= {job.name: line for job, line in zip(found, listed, strict=True)}
@@ -122,29 +111,31 @@ def chat_with(caller: Caller, args: Args) -> Result:
 
 def _talk_to(caller: Caller, name: str) -> Result:
     if name.lower() == MAIN:
-        select(caller, None)
+        lookup.select(caller, None)
         return Result(f"You are talking to {bold(MAIN)}.", {"thread": MAIN})
-    job = loop_in_chat(caller, name, "/loop send {} MESSAGE")
-    select(caller, job)
+    job = lookup.loop_in_chat(caller, name, "/loop send {} MESSAGE")
+    lookup.select(caller, job)
     return Result(f"You are talking to {bold(job.name)}. /main goes back.", {"thread": job.name})
 
 
 def send(caller: Caller, args: Args) -> Result:
-    return jobs.run(caller, live_job_of(caller, args), args.text)
+    return jobs.run(caller, lookup.live_job_of(caller, args), args.text)
 
 
 def schedule(caller: Caller, args: Args) -> Result:
-    store, loop, settings = caller.store, live_job_of(caller, args), TimerSettings(catch_up=True)
+    store, loop = caller.store, lookup.live_job_of(caller, args)
+    settings = TimerSettings(catch_up=True)
     caller.require_job(loop)
     job_options.configure(caller, args, settings)
     example = f"/loop schedule {loop.name} daily 09:00 MESSAGE"
     if not (when := values.schedule(caller, args, settings)):
         if args.text:
             raise Refusal("A timer needs a schedule before its message.", example)
-        return ask_when(caller, args, example)
-    if STEP_OPTION in args and "prompt" not in args and not args.text:
+        return tasks.ask_when(caller, args, example)
+    if STEP in args and "prompt" not in args and not args.text:
         question = f"What should {bold(loop.name)} be told each time?"
         choices = {"Its own goal": args.with_options(prompt="")}
-        return choose(caller, question, choices, args.with_options(prompt=None))
+        return confirm.choose(caller, question, choices, args.with_options(prompt=None))
     timer = add_timer(store, caller.config, caller.origin, loop, when, args.text, settings)
-    return finish_creation(caller, args, timer, timetable(store, caller.config, when, settings))
+    times = timetable(store, caller.config, when, settings)
+    return tasks.finish_creation(caller, args, timer, times)

@@ -11,12 +11,9 @@ from bot.async_calls import AsyncCalls
 from bot.authority import Rank
 from bot.chat import Ack, Button, Incoming, Post
 from bot.chat_settings import chat_at, settings_of, workspace_of
-from bot.commands import table
+from bot.commands import grammar, lookup, plain_text, table
 from bot.commands.forms import Caller, Result
-from bot.commands.grammar import is_command
 from bot.commands.help_text import WELCOME
-from bot.commands.lookup import selected
-from bot.commands.plain_text import handle_text
 from bot.delivery.enqueue import post
 from bot.engine.context import Runtime
 from bot.errors import Refusal
@@ -57,11 +54,11 @@ class MessageHandler:
         def act() -> Result:
             if isinstance(uploads, Refusal):
                 raise uploads
-            if is_command(text):
+            if grammar.is_command(text):
                 return table.execute(caller, Invocation(text, folder=incoming.folder))
             if incoming.pressed:
                 raise Refusal("That button is no longer in use.")
-            return handle_text(caller, text, uploads, store.clean(incoming.quoted))
+            return plain_text.handle_text(caller, text, uploads, store.clean(incoming.quoted))
 
         if isinstance(result := attempt(store, len(text), act), Refusal):
             return self._refuse(result)
@@ -79,7 +76,7 @@ class MessageHandler:
         store.chats.save(chat)
         if chat.unreachable:
             store.outbox.changed.append((chat.id, 0))  # so that the sender tries it again
-        thread = selected(store, chat, origin.who)
+        thread = lookup.selected(store, chat, origin.who)
         item = store.outbox.for_message(chat.id, incoming.reply_to) if incoming.reply_to else None
         if item and (source := store.threads.find(item.thread)) and source.chat == chat.id:
             job = store.jobs.find(source.job)
@@ -90,7 +87,7 @@ class MessageHandler:
     def _answer(self, caller: Caller, result: Result, caused: list[OutboxItem]) -> Ack:
         """The posts that the message caused are marked urgent, to go ahead of any backlog."""
         incoming = self._incoming
-        is_typed_command = is_command(self._text) and not incoming.pressed
+        is_typed_command = grammar.is_command(self._text) and not incoming.pressed
         if result.text and (is_typed_command or not (result.skip_if_card_changed and caused)):
             reply = Post(result.text, (*result.buttons, *_page_buttons(caller, result)))
             caused.append(item := post(self._store, caller.chat.id, reply))
@@ -142,6 +139,7 @@ def attempt(store: Store, size: int, act: Callable[[], Result]) -> Result | Refu
 
 
 def _page_buttons(caller: Caller, result: Result) -> list[Button]:
+    """A button is too small to hold a filter's text, so the commands behind it are stored."""
     if not (choices := result.pages.choices):
         return []
     store, chat, thread = caller.store, caller.chat.id, caller.thread.id

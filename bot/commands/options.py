@@ -1,4 +1,4 @@
-"""Every option of every command."""
+"""Lists every option that a command can take, with its help text."""
 
 from msgspec import Struct
 

@@ -3,8 +3,7 @@
 from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
 from bot.delivery.enqueue import invalidate_boards
-from bot.engine import job_state
-from bot.engine.run_state import stop as stop_run
+from bot.engine import job_state, run_state
 from bot.markup import bold, escape
 from bot.store import PAUSED
 
@@ -19,7 +18,7 @@ def stop(caller: Caller, args: Args) -> Result:
         job_state.pause(caller.runtime, goal, f"stopped by {who}")
         lines.append(f"{bold(goal.title)} is paused until /goal resume.")
     for run in runs:
-        stop_run(caller.runtime, run, f"stopped by {who}")
+        run_state.stop(caller.runtime, run, f"stopped by {who}")
     if lines:
         caller.audit(f"stopped {thread.name}", thread.chat)
         return Result(" ".join(lines), {"stopped": len(runs)})
@@ -28,7 +27,7 @@ def stop(caller: Caller, args: Args) -> Result:
     return Result(f"Nothing is running on {bold(thread.name)}.{hint}", {"stopped": 0})
 
 
-def _set_paused(caller: Caller, *, paused: bool) -> Result:
+def set_paused(caller: Caller, args: Args, *, paused: bool = True) -> Result:
     caller.store.set_setting(PAUSED, "yes" if paused else "")
     caller.audit(f"{'paused' if paused else 'resumed'} all background work")
     invalidate_boards(caller.store, caller.chat.id)
@@ -36,13 +35,9 @@ def _set_paused(caller: Caller, *, paused: bool) -> Result:
     return Result(held if paused else "Background work is resumed.", {"paused": paused})
 
 
-def pause(caller: Caller, args: Args) -> Result:
-    return _set_paused(caller, paused=True)
-
-
 def resume(caller: Caller, args: Args) -> Result:
     if caller.store.paused:
-        return _set_paused(caller, paused=False)
+        return set_paused(caller, args, paused=False)
     goal = caller.store.jobs.goal_of(caller.thread.id)
     hint = f" For {bold(goal.title)}, use /goal resume." if goal and goal.state == "paused" else ""
     return Result(f"Background work is not paused.{hint}", {"paused": False})

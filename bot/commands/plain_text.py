@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.chat_settings import workspace_of
-from bot.commands.answers import type_answer
+from bot.commands import answers, lookup
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.lookup import thread_named
 from bot.delivery.enqueue import show_card
 from bot.engine.context import Runtime
 from bot.engine.events import Event, emit
@@ -23,16 +22,16 @@ INPUT_TIMEOUT = 900  # seconds for which a command's question takes the next mes
 
 def handle_text(caller: Caller, text: str, uploads: Sequence[Upload], quoted: str) -> Result:
     if text and not uploads and (question := _awaiting_text(caller)):
-        return type_answer(caller, question, text)
+        return answers.type_answer(caller, question, text)
     return _send(caller, caller.thread, text, uploads, quoted)
 
 
 def chat(caller: Caller, args: Args) -> Result:
     """Handle `keepat chat "message"`."""
-    thread = thread_named(caller, args.value("loop"), "loop")
+    thread = lookup.thread_named(caller, args.value("loop"), "loop")
     asked = _asked_on(caller, thread)
     if asked and asked.run:
-        return replace(type_answer(caller, asked, args.text), text="", run=asked.run)
+        return replace(answers.type_answer(caller, asked, args.text), text="", run=asked.run)
     return _send(caller, thread, args.text)
 
 

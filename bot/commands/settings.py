@@ -1,7 +1,7 @@
 """/authority, /model, /agent and /workspace: show or change a chat's settings."""
 
 from bot.authority import Authority
-from bot.chat_settings import DEFAULT_AGENT, authority_of, model_of, workspace_of
+from bot.chat_settings import DEFAULT_AGENT, authority_of, workspace_of
 from bot.commands import job_options, values
 from bot.commands.forms import Args, Caller, Result
 from bot.jobs.inner.loops import declare_loops
@@ -25,9 +25,8 @@ def authority(caller: Caller, args: Args) -> Result:
     if args.text:
         _change(caller, "authority", values.authority(caller, args.text))
     level = authority_of(caller.config, caller.chat)
-    return Result(
-        f"This chat's authority is {bold(level)}: {_EXPLANATIONS[level]}.", {"authority": level}
-    )
+    text = f"This chat's authority is {bold(level)}: {_EXPLANATIONS[level]}."
+    return Result(text, {"authority": level})
 
 
 def model(caller: Caller, args: Args) -> Result:
@@ -35,7 +34,7 @@ def model(caller: Caller, args: Args) -> Result:
     caller.require_model()
     if typed:
         _change(caller, "model", "" if typed.lower() == "default" else typed)
-    name = caller.models.choose(model_of(caller.config, caller.chat)).name
+    name = caller.model().name
     listed = list(dict.fromkeys(each.name for each in caller.config.models))
     lines = [f"This chat uses {code(name)}."]
     if name not in listed:

@@ -52,19 +52,15 @@ def _help(caller: Caller, args: Args) -> Result:
     return Result(help_text.explain(COMMANDS[name]))
 
 
-def _welcome(caller: Caller, args: Args) -> Result:
-    return Result(help_text.WELCOME)
-
-
-def _on_job(act: Callable[[Caller, Job], Result]) -> Callable[[Caller, Args], Result]:
-    return lambda caller, args: act(caller, live_job_of(caller, args))
-
-
-def _on_goal(act: Callable[[Caller, Job], Result]) -> Callable[[Caller, Args], Result]:
-    return lambda caller, args: act(caller, goals.find_goal(caller, args))
+def _on_job(
+    act: Callable[[Caller, Job], Result], find: Callable[[Caller, Args], Job] = live_job_of
+) -> Callable[[Caller, Args], Result]:
+    """Make a command that finds a job and acts on it."""
+    return lambda caller, args: act(caller, find(caller, args))
 
 
 # fmt: off
+_on_goal = partial(_on_job, find=goals.find_goal)
 OWNER, APPROVER = Rank.OWNER, Rank.APPROVER
 _PAGE, _JOB, _FILTERS = ("page",), ("job",), ("find", "tool", "role", "before")
 _GOAL, _TASK = GoalSettings.options, (*TASK, "script", "loop")
@@ -165,7 +161,7 @@ TABLE = (
     Command(("approve",), "Approve what is waiting", (Form("", "[JOB]", answers.approve, "as the button does", "", ("always",), APPROVER),)),
     Command(("deny",), "Deny what is waiting", (Form("", "[WHY…]", answers.deny, "the agent is told why", "not on a Friday", (), APPROVER),)),
     Command(("stop", "interrupt"), "End the current run now", (Form("", "[JOB]", pause.stop, "with its processes; it pauses the thread's goal", "", ("loop",)),)),
-    Command(("pause",), "Hold all background work", (Form("", "", pause.pause, "in every chat", rank=OWNER),)),
+    Command(("pause",), "Hold all background work", (Form("", "", pause.set_paused, "in every chat", rank=OWNER),)),
     Command(("resume",), "Release all background work", (Form("", "", pause.resume, "in every chat", rank=OWNER),)),
     Command(("spend",), "Show spending, or set a cap", (
         Form("", "", spend.spend, "today, the month and each job"),
@@ -190,12 +186,12 @@ TABLE = (
         Form("show", "N", audit.archived, "the history of a deleted job", "show 12", _FILTERS),
     )),
     Command(("help",), "Explain the commands", (Form("", "[COMMAND]", _help, "all, or one", "loop"),)),
-    Command(("start",), "Begin, or pair with the code that keepat printed", (Form("", "[CODE]", _welcome, "say hello"),)),
+    Command(("start",), "Begin, or pair with the code that keepat printed", (Form("", "[CODE]", lambda *_: Result(help_text.WELCOME), "say hello"),)),
     Command(("cancel",), "Drop a command that is asking for its parts", (Form("", "", confirm.cancel, "as its Cancel button does"),), listed=False),
     Command(("job",), "Manage a job of any kind", _MANAGE, listed=False),
     Command(("daemon",), "See or hold the background work", (
         Form("status", "", status.status, "the same as /status"),
-        Form("pause", "", pause.pause, "the same as /pause", rank=OWNER),
+        Form("pause", "", pause.set_paused, "the same as /pause", rank=OWNER),
         Form("resume", "", pause.resume, "the same as /resume", rank=OWNER),
     ), listed=False),
     Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", plain_text.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),

@@ -1,19 +1,12 @@
 """/task, /watch and /remind: add and list prompts, scripts and reminders on a schedule."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from bot.authority import Authority
-from bot.commands import job_options, values
-from bot.commands.confirm import choose, require_interactive
-from bot.commands.forms import STEP_OPTION, Args, Caller, Result
-from bot.commands.help_text import SCHEDULES
-from bot.commands.lookup import loop_in_chat, page_of
+from bot.commands import confirm, help_text, job_options, lookup, values
+from bot.commands.forms import STEP, Args, Caller, Result
 from bot.errors import Refusal
-from bot.jobs import cards
-from bot.jobs.creation import create
-from bot.jobs.describe import limits
+from bot.jobs import cards, creation, describe
 from bot.jobs.prompted.settings import PromptSettings, TaskSettings, WatchSettings
 from bot.jobs.recurring.card import choices_made, timetable
 from bot.jobs.recurring.reminder import ReminderSettings
@@ -41,19 +34,19 @@ def add(caller: Caller, args: Args) -> Result:
             raise Refusal(cause, example)
         return ask_when(caller, args, example)
     if not (args.text or {"script", "probe", "loop"} & args.options.keys()):
-        if STEP_OPTION not in args:
+        if STEP not in args:
             raise Refusal("After the schedule, say what to do.", example)
         question = f"{_heading(args)}: what should it do?"
-        return choose(caller, question, {}, args.with_options(prompt=None))
+        return confirm.choose(caller, question, {}, args.with_options(prompt=None))
     name, target = args.value("name"), args.value("loop")
     elsewhere = "/loop schedule {} daily 09:00"
-    loop = loop_in_chat(caller, target, elsewhere).id if "loop" in args else None
+    loop = lookup.loop_in_chat(caller, target, elsewhere).id if "loop" in args else None
     if isinstance(settings, PromptSettings):
         caller.require_model()
     authority = job_options.authority(caller, args, Authority.READ_ONLY)
     about = args.text or args.value("script") or args.value("probe") or f"{target} timer"
-    new_job = (*caller.job_context, args.text, authority, settings)
-    job = create(*new_job, name=name, schedule=when, about=about, loop=loop)
+    required = (*caller.job_context, args.text, authority, settings)
+    job = creation.create(*required, name=name, schedule=when, about=about, loop=loop)
     times = timetable(caller.store, caller.config, when, settings)
     return finish_creation(caller, args, job, times)
 
@@ -74,12 +67,12 @@ def _heading(args: Args) -> str:
 
 
 def ask_when(caller: Caller, args: Args, example: str) -> Result:
-    require_interactive(caller, example)
+    caller.require_interactive(example)
     invocation = args.with_options(asking="")
     usual = ("every 1h", "daily 09:00", "every 5m" if args.command == "watch" else "in 20m")
     choices = {when: replace(invocation, line=f"{invocation.line} {when}") for when in usual}
-    question = f"{_heading(args)}: when?\nFor instance: {', '.join(map(code, SCHEDULES))}"
-    return choose(caller, question, choices, invocation)
+    question = f"{_heading(args)}: when?\nFor instance: {', '.join(map(code, help_text.SCHEDULES))}"
+    return confirm.choose(caller, question, choices, invocation)
 
 
 def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
@@ -88,7 +81,7 @@ def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
     job_options.apply_grants(caller, args, job)
     is_reminder = isinstance(settings, ReminderSettings)
     repeats = is_reminder and isinstance(store.triggers.schedule(job), Every)
-    stops = " or ".join(limits(store, caller.config, job))
+    stops = " or ".join(describe.limits(store, caller.config, job))
     lines = (
         times,
         repeats and f"It repeats until /task cancel {job.name}. For once, put “in” first.",
@@ -108,12 +101,10 @@ def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
 
 
 def listing(caller: Caller, args: Args) -> Result:
-    jobs = caller.store.jobs
     if "MODE" in args.words:
-        found, pages = page_of(args, partial(jobs.newest, caller.scope, "task"))
+        found, pages = lookup.page_of(args, caller.store.jobs.newest, caller.scope, "task")
     else:
-        found, pages = page_of(args, partial(jobs.live, caller.chat.id, "task"))
+        found, pages = lookup.page_of(args, caller.store.jobs.live, caller.chat.id, "task")
     listed, data = cards.listing(caller.store, caller.config, found)
-    lines = [f"• {line}" for line in listed]
     empty = f"No tasks yet. Add one:\n{code(EXAMPLES['task'])}"
-    return Result("\n".join(lines) or empty, data, pages=pages)
+    return Result("\n".join(f"• {line}" for line in listed) or empty, data, pages=pages)

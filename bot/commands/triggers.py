@@ -2,9 +2,8 @@
 
 import msgspec
 
-from bot.commands import values
+from bot.commands import lookup, values
 from bot.commands.forms import Args, Caller, Result
-from bot.commands.lookup import live_job
 from bot.engine.events import EVENTS, Event, fire
 from bot.engine.queue import require_room
 from bot.errors import Refusal
@@ -28,7 +27,7 @@ def _chat_triggers(caller: Caller) -> list[Trigger]:
 
 def _target_loop(caller: Caller, args: Args, example: str = EXAMPLE) -> Job:
     if "loop" in args:
-        loop: Job | None = live_job(caller, args.value("loop"), "loop")
+        loop: Job | None = lookup.live_job(caller, args.value("loop"), "loop")
     else:
         loop = caller.store.jobs.find(caller.thread.job)
     if not loop or loop.chat != caller.chat.id:
@@ -45,7 +44,7 @@ def _find_triggers(caller: Caller, args: Args, *, by_loop: bool = True) -> list[
     else:
         found = caller.store.triggers.listening(_event_type(word), caller.chat.id)
     if by_loop and "loop" in args:
-        loop = live_job(caller, args.value("loop"), "loop")
+        loop = lookup.live_job(caller, args.value("loop"), "loop")
         found = [trigger for trigger in found if trigger.job == loop.id]
     if not found:
         raise Refusal(f"This chat has no trigger {word[:40]}.", "/triggers")

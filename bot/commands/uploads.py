@@ -12,10 +12,8 @@ from bot.workspace.workspace import Workspace
 
 async def save(workspace: Workspace, attachment: Attachment) -> Upload:
     if attachment.size > UPLOAD_SIZE:
-        raise Refusal(
-            f"{attachment.name} is over {UPLOAD_SIZE // 2**20} MB. Send a link to it, or copy it "
-            f"to {workspace.path}."
-        )
+        cause = f"{attachment.name} is over {UPLOAD_SIZE // 2**20} MB."
+        raise Refusal(f"{cause} Send a link to it, or copy it to {workspace.path}.")
     content = await attachment.download()
     name = re.sub(r"[^\w .()+-]", "_", attachment.name.rpartition("/")[2]).lstrip(". -")[-60:]
     wanted = PurePosixPath("" if attachment.kind == "file" else "uploads", name or attachment.kind)

@@ -18,13 +18,8 @@ from scheduler import Schedule, ScheduleError, parse_at, parse_cron, parse_every
 
 T = TypeVar("T")
 
-_AUTHORITIES = {
-    "read-only": Authority.READ_ONLY,
-    "readonly": Authority.READ_ONLY,
-    "safe": Authority.SAFE,
-    "yolo": Authority.YOLO,
-    "everything": Authority.YOLO,
-}
+_AUTHORITIES = {level.value: level for level in Authority}
+_AUTHORITIES |= {"readonly": Authority.READ_ONLY, "everything": Authority.YOLO}
 _NUMBER = r"(?:[0-9]{1,3}(?:[,_][0-9]{3}){1,3}|[0-9]{1,12})"
 
 
