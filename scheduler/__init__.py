@@ -8,32 +8,3 @@ from scheduler.grammar import parse_every, take_schedule, whole_schedule
 from scheduler.records import Cron, Every, Once, Schedule, ScheduleError
 from scheduler.times import Hours, format_time, parse_at, parse_hours
 from scheduler.timetable import describe, next_time, runs_per_day, upcoming
-
-__all__ = [
-    "Clock",
-    "Cron",
-    "Every",
-    "Hours",
-    "Once",
-    "Schedule",
-    "ScheduleError",
-    "SystemClock",
-    "TimerHandle",
-    "day_of",
-    "describe",
-    "format_duration",
-    "format_time",
-    "next_midnight",
-    "next_month",
-    "next_time",
-    "parse_at",
-    "parse_cron",
-    "parse_duration",
-    "parse_every",
-    "parse_hours",
-    "parse_zone",
-    "runs_per_day",
-    "take_schedule",
-    "upcoming",
-    "whole_schedule",
-]

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-# asyncio's timers stop while the machine sleeps, and do not notice when its clock is set.
-RECHECK_SECONDS = 20
 SET_BACK_SECONDS = 60  # a smaller step back is an adjustment, and is ignored
 
 
@@ -34,6 +32,9 @@ class Clock(Protocol):
 
 
 class SystemClock(Clock):
+    # asyncio's timers stop while the machine sleeps, and do not notice when its clock is set.
+    recheck_seconds: float = 20
+
     def now(self) -> float:
         return time.time()
 
@@ -42,13 +43,13 @@ class SystemClock(Clock):
 
 
 class _SystemTimer:
-    def __init__(self, clock: Clock, when: float, callback: Callable[[], object]) -> None:
+    def __init__(self, clock: SystemClock, when: float, callback: Callable[[], object]) -> None:
         self._clock, self._when, self._callback = clock, when, callback
         self._arm()
 
     def _arm(self) -> None:
         self._armed_at = self._clock.now()
-        wait = min(self._when - self._armed_at, RECHECK_SECONDS)
+        wait = min(self._when - self._armed_at, self._clock.recheck_seconds)
         self._handle = asyncio.get_running_loop().call_later(wait, self._check)
 
     def _check(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from scheduler import SystemClock, clock
+from scheduler import SystemClock
 from tests.clock import ManualClock
 
 
@@ -14,7 +14,7 @@ class SleepyClock(SystemClock):
 
 
 async def test_a_timer_notices_that_the_machine_slept_through_its_time(monkeypatch):
-    monkeypatch.setattr(clock, "RECHECK_SECONDS", 0.005)
+    monkeypatch.setattr(SystemClock, "recheck_seconds", 0.005)
     wall, fired, cancelled = SleepyClock(), asyncio.Event(), asyncio.Event()
     timer = wall.call_at(wall.now() + 3000, cancelled.set)
     wall.call_at(wall.now() + 3600, fired.set)

@@ -65,9 +65,6 @@ class ScriptedModel:
     async def transcribe(self, name: str, audio: bytes) -> str:
         return ""
 
-    async def aclose(self) -> None:
-        """There is nothing to close."""
-
     def _answer(self, request: Request) -> Message:
         tools = {tool.name for tool in request.tools}
         last_user = max(n for n, message in enumerate(request.messages) if message.role == "user")

@@ -9,7 +9,6 @@ from pathlib import Path
 from adapters.app.config.load import machine_zone
 from adapters.app.wiring import open_bot
 from adapters.cli.demo import script
-from adapters.cli.demo.clock import SkippingClock
 from adapters.cli.prompts import ask_async
 from adapters.tasks import first_completed
 from adapters.terminal import frames
@@ -24,6 +23,7 @@ from bot.chat import Console
 from bot.config import Config, Home
 from bot.errors import Refusal
 from bot.markup import count, plain
+from scheduler import SystemClock
 
 THINKING_SECONDS = 0.3  # at a terminal, so that each step can be followed
 TIMEOUT_SECONDS = 30
@@ -43,11 +43,7 @@ async def _play(folder: Path) -> None:
     home.data.mkdir()
     script.create_files(workspace)
     config = Config(
-        home=home,
-        timezone=machine_zone(),
-        workspace=str(workspace),
-        model=script.MODEL,
-        notify=(),
+        home=home, timezone=machine_zone(), workspace=str(workspace), model=script.MODEL, notify=()
     )
     connection = Connection(lambda _: Client(str(home.data)).detach(), "terminal", str(workspace))
     tour, terminal = _Tour(connection, workspace), Terminal(home.data)
@@ -58,6 +54,16 @@ async def _play(folder: Path) -> None:
         await first_completed(tour.listen(), tour.run(bot.console))
 
 
+class _SkippingClock(SystemClock):
+    """Runs in real time, and can also skip ahead."""
+
+    recheck_seconds = 0.02  # so that timers soon notice a skip
+    skipped_seconds = 0
+
+    def now(self) -> float:
+        return super().now() + self.skipped_seconds
+
+
 class _Tour:
     def __init__(self, connection: Connection, workspace: Path) -> None:
         self._connection = connection
@@ -65,7 +71,7 @@ class _Tour:
         self._interactive = sys.stdin.isatty() and sys.stdout.isatty()
         self._transcript = Transcript(PlainUi(colour=can_move_cursor()))
         self._posts: asyncio.Queue[frames.ShowPost] = asyncio.Queue()
-        self.clock = SkippingClock()
+        self.clock = _SkippingClock()
         self.model = script.ScriptedModel(THINKING_SECONDS if self._interactive else 0)
 
     async def listen(self) -> None:
@@ -96,7 +102,7 @@ class _Tour:
         await self._pause(console)
         self._transcript.note(f"Now {script.STATUS_FILE} changes.")
         (self._workspace / script.STATUS_FILE).write_text("live\n")
-        self.clock.skip(TICK_SECONDS)
+        self.clock.skipped_seconds += TICK_SECONDS
         await self._show_until(script.DEPLOYED)
         self._transcript.note("Run `keepat` to set it up with a model of your own.", "bold")
 
@@ -117,7 +123,7 @@ class _Tour:
     async def _tick(self, console: Console) -> None:
         await self._until_idle(console)
         changed = asyncio.create_task(console.changed())
-        self.clock.skip(TICK_SECONDS)
+        self.clock.skipped_seconds += TICK_SECONDS
         await asyncio.wait_for(changed, TIMEOUT_SECONDS)
         await self._until_idle(console)
 
