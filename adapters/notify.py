@@ -13,7 +13,7 @@ import httpx
 import msgspec
 
 from bot import http, markup
-from bot.chat import Address, Inbox, Post, Rejected, TryLater, TurnProgress
+from bot.chat import Address, Platform, Post, Rejected, TryLater
 from bot.config import NotifyTarget
 
 TITLE = "keepat"
@@ -25,7 +25,7 @@ _APPLESCRIPT = (
 )
 
 
-class Notify:
+class Notify(Platform):
     """A platform whose chat `notify:N` is the Nth target, and in which nobody answers."""
 
     name = "notify"
@@ -33,9 +33,6 @@ class Notify:
 
     def __init__(self, targets: Sequence[str | NotifyTarget]) -> None:
         self._targets = {str(index): target for index, target in enumerate(targets)}
-
-    async def listen(self, inbox: Inbox) -> None:
-        pass
 
     def split(self, post: Post) -> Sequence[Post]:
         text = markup.plain(post.text).replace("\0", "").encode(errors="replace").decode()
@@ -52,18 +49,6 @@ class Notify:
             case _:
                 raise Rejected("that notify target is no longer in the config")
         return nonce
-
-    async def edit(self, address: Address, message: str, part: Post) -> None:
-        pass
-
-    async def delete(self, address: Address, message: str) -> None:
-        pass
-
-    async def pin(self, address: Address, message: str) -> None:
-        pass
-
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
-        return True
 
 
 def _desktop_command(text: str) -> list[str]:

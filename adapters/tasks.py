@@ -24,24 +24,24 @@ class BackgroundTasks:
 
     def __init__(self, on_error: Callable[[BaseException], None]) -> None:
         self._on_error = on_error
-        self._running: set[asyncio.Task[None]] = set()
+        self.running: set[asyncio.Task[None]] = set()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self._running.add(task)
+        self.running.add(task)
         task.add_done_callback(self._on_done)
         return task
 
     def cancel(self) -> None:
-        for task in self._running:
+        for task in self.running:
             task.cancel()
 
     async def aclose(self) -> None:
-        while self._running:  # a task may start another as it ends
+        while self.running:  # a task may start another as it ends
             self.cancel()
-            await asyncio.wait(self._running)
+            await asyncio.wait(self.running)
 
     def _on_done(self, task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
+        self.running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._on_error(error)

@@ -5,6 +5,7 @@ import hmac
 import logging
 import math
 from collections.abc import Callable
+from contextlib import closing
 from urllib.parse import parse_qs, urlsplit
 
 from aiohttp import web
@@ -46,11 +47,9 @@ async def serve(
     except OSError as failure:
         health(f"Webhooks are off: cannot listen on {config.listen}: {failure.strerror}.")
     else:
-        try:
+        with closing(server):
             health("")
             await asyncio.Event().wait()
-        finally:
-            server.close()
     finally:
         await runner.cleanup()
 

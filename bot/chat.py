@@ -175,23 +175,26 @@ class Inbox(Protocol):
         """Whole lines that complete a command line as it is being typed; at most 25."""
 
 
-class Platform(Protocol):
-    """A place where chats are. A failed call raises a `DeliveryError`, and is not retried there.
+class Platform:
+    """The base class of a chat service's adapter. By default, the optional calls do nothing.
 
-    `Part` is the platform's own form of one message.
+    A `part` is the platform's own form of one message. A failed call raises a `DeliveryError`,
+    and the adapter does not retry it.
     """
 
     name: str
     file_limit: int  # bytes in a file that the bot sends
 
     async def listen(self, inbox: Inbox) -> None:
-        """Hand all that people say to the inbox, through any outage, until cancelled."""
+        """Pass everything that people say to the inbox, through any outage, until cancelled."""
 
     def split(self, post: Post) -> Sequence[Any]:
-        """The parts that carry a post, the same each time: one or more, buttons on the last."""
+        """Split a post into one or more parts, the same each time, with buttons on the last."""
+        return [post]
 
     async def send(self, address: Address, part: Any, nonce: str) -> str:
         """Send a part and return its id. `nonce` is the same on each try, in 25 characters."""
+        raise NotImplementedError
 
     async def edit(self, address: Address, message: str, part: Any) -> None: ...
 
@@ -199,9 +202,10 @@ class Platform(Protocol):
 
     async def pin(self, address: Address, message: str) -> None: ...
 
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
-        """Show that the bot is at work. True if its text and tool are shown too, and not only
-        "typing"; otherwise the bot posts and edits a passing message of its own."""
+    async def show(self, address: Address, progress: TurnProgress) -> bool:
+        """Show that the bot is working. Return False if that shows only "typing", without the text
+        and tool. The bot then posts and edits a temporary message of its own."""
+        return True
 
 
 class ThreadView(Struct, frozen=True):

@@ -15,6 +15,7 @@ from scheduler import Clock
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
+Announce = Callable[[str], None]  # prints a line for whoever runs the bot
 
 
 class Home(Struct, frozen=True):
@@ -69,8 +70,8 @@ class PlatformConfig(Section, frozen=True):
     people_help: ClassVar[str] = ""  # the comment that set-up writes above the section
     pairing_link: ClassVar[str] = ""  # a URL that sends `/start {code}` to the bot `{username}`
 
-    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
-        """Import the adapter and make it. `announce` prints a line for whoever runs the bot."""
+    def connect(self, clock: Clock, announce: Announce) -> Platform:
+        """Import the platform's adapter, and create it."""
         raise NotImplementedError
 
     def identity_request(self) -> tuple[str, dict[str, str]]:

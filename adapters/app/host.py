@@ -135,7 +135,7 @@ def _summary(config: Config) -> str:
 
 
 async def _raise_failure(bot: Bot) -> None:
-    raise Refusal(await bot.failure())
+    raise Refusal(await asyncio.shield(bot.engine.failure))
 
 
 async def _until_replaced(server: Server) -> None:

@@ -35,8 +35,8 @@ async def until_no_clients(server: Server) -> None:
     """Wait until the last client disconnects, then stop accepting new ones."""
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(server.had_client.wait(), FIRST_CLIENT_SECONDS)
-    while server.clients:
-        await server.no_clients.wait()
+    while server.clients.running:
+        await asyncio.wait(server.clients.running)
     server.accepting = False
 
 

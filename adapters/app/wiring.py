@@ -1,6 +1,5 @@
 """Builds the bot from its parts, starts its background tasks, and closes everything again."""
 
-import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from adapters.tasks import BackgroundTasks
 from bot.chat import Platform
 from bot.commands.console import LocalConsole
 from bot.commands.proposals import PROPOSE
@@ -32,12 +32,12 @@ from bot.jobs.inner.loops import declare_loops
 from bot.jobs.kinds import ANY_SETTINGS, run_kinds
 from bot.jobs.on_schedule import tick
 from bot.jobs.prompted.follow_up import follow_up
+from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Models
 from bot.secrets import Secrets
+from bot.store import CardKind, Store
 from bot.store.database import StoreFailure
-from bot.store.outbox import CardKind
-from bot.store.store import Store
 from bot.tools.context import ToolServices
 from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
@@ -69,10 +69,6 @@ class Bot:
     def pairing_code(self) -> str:
         return self.console.pairing.code
 
-    async def failure(self) -> str:
-        """Returns only if the bot cannot go on."""
-        return await asyncio.shield(self.engine.failure)
-
 
 def open_store(config: Config, clock: Clock | None = None) -> Store:
     return Store(config.home.store, clock or SystemClock(), Secrets(config), ANY_SETTINGS)
@@ -93,7 +89,7 @@ async def open_bot(
         runtime = Runtime(
             store,
             config,
-            models or ModelClient(config, store.get_setting, store.set_setting),
+            models or ModelClient(config, Catalog(store.get_setting, store.set_setting)),
             Workspaces(config, store.secrets),
             McpHub(config),
             [*TOOLS, FunctionTool(web_search)] if config.search else TOOLS,
@@ -113,14 +109,10 @@ async def open_bot(
                     emit(store, None, Event("startup", "", {}))
         except StoreFailure as failure:
             raise Refusal(str(failure)) from None
-        named = _services(bot, platforms).items() if background else ()
-        tasks = [asyncio.create_task(_supervise(bot, *service)) for service in named]
-        try:
+        async with contextlib.aclosing(BackgroundTasks(log.error)) as tasks:
+            for name, service in _services(bot, platforms).items() if background else ():
+                tasks.start(_supervise(bot, name, service))
             yield bot
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _engine(

@@ -5,6 +5,7 @@ import httpx
 from bot.config import CoreConfig, ModelConfig, PlatformConfig
 from bot.errors import Refusal
 from bot.http import client
+from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Message, ModelError, Request, ToolSpec
 
@@ -19,9 +20,8 @@ _REQUEST = Request(
 
 async def try_model(model: ModelConfig) -> bool:
     """Send the model one request, and return whether it called the tool as asked."""
-    models = ModelClient(
-        CoreConfig(model=model), lambda _: "", lambda *_: None, timeout=MODEL_TIMEOUT_SECONDS
-    )
+    catalog = Catalog(get_setting=lambda _: "", set_setting=lambda *_: None)
+    models = ModelClient(CoreConfig(model=model), catalog, MODEL_TIMEOUT_SECONDS)
     try:
         reply = await models.complete(model, _REQUEST, lambda _: None)
     except ModelError as error:

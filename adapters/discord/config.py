@@ -1,9 +1,7 @@
 """Discord's section of the config, and what the rest of keepat needs to know about Discord."""
 
-from collections.abc import Callable
-
 from bot.chat import Platform
-from bot.config import PlatformConfig
+from bot.config import Announce, PlatformConfig
 from scheduler import Clock
 
 
@@ -15,7 +13,7 @@ class DiscordConfig(PlatformConfig, frozen=True):
     token_help = "At discord.com/developers/applications: New Application, Bot, Reset Token."
     people_help = "Add others by user or role id, as for Telegram."
 
-    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
+    def connect(self, clock: Clock, announce: Announce) -> Platform:
         from adapters.discord.platform import Discord
 
         return Discord(self, self.gateway_url, clock, announce)

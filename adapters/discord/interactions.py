@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import enum
-import functools
 import logging
 
 import discord
@@ -24,6 +23,9 @@ log = logging.getLogger(__name__)
 DEFER_SECONDS = 1.5  # Discord waits 3 seconds for the first response
 GIVE_UP_SECONDS = 14 * 60  # an interaction's token lives for 15 minutes
 _THINKING_KEY = "discord.thinking"
+_CALLBACK = "/interactions/{webhook_id}/{webhook_token}/callback"
+_FOLLOW_UP = "/webhooks/{webhook_id}/{webhook_token}"
+_ORIGINAL = f"{_FOLLOW_UP}/messages/@original"
 
 
 class Callback(enum.IntEnum):
@@ -64,12 +66,12 @@ class Response:
                 return
             # A follow-up would replace "thinking…" and be public, so that is edited first.
             if thinking:
-                await self._rest.call(_original_route("PATCH", self.webhook), {"content": "…"})
+                await self._rest.call(_route("PATCH", _ORIGINAL, self.webhook), {"content": "…"})
             try:
-                await self._rest.call(_webhook_route("POST", self.webhook), body)
+                await self._rest.call(_route("POST", _FOLLOW_UP, self.webhook), body)
             finally:
                 if thinking:
-                    await self._rest.call(_original_route("DELETE", self.webhook))
+                    await self._rest.call(_route("DELETE", _ORIGINAL, self.webhook))
 
     async def answer(self, part: DiscordPart, body: Json) -> str | None:
         """Send a part as the response and return its id, or None if it must be a plain message."""
@@ -81,9 +83,10 @@ class Response:
                 if self.sent_type is None:
                     sent = await self.callback(Callback.MESSAGE, body | {"flags": part.flags}, part)
                     message = sent.get("resource", {}).get("message")
-                    message = message or await self._rest.call(_original_route("GET", self.webhook))
+                    route = _route("GET", _ORIGINAL, self.webhook)
+                    message = message or await self._rest.call(route)
                 elif self._can_edit_into(part):
-                    route = _original_route("PATCH", self.webhook)
+                    route = _route("PATCH", _ORIGINAL, self.webhook)
                     message = await self._rest.call(route, body | {"flags": NO_EMBEDS}, part.file)
             self.finished.set()
             return str(message["id"]) if message else None
@@ -93,12 +96,7 @@ class Response:
     ) -> Json:
         # Set before the call: if the reply is lost, the next try edits and does not send twice.
         self.sent_type = kind
-        route = Route(
-            "POST",
-            "/interactions/{webhook_id}/{webhook_token}/callback",
-            webhook_id=self._interaction.id,
-            webhook_token=self._interaction.token,
-        )
+        route = _route("POST", _CALLBACK, f"{self._interaction.id}/{self._interaction.token}")
         body = {"type": kind} | ({"data": data} if data else {})
         file = part.file if part else None
         return await self._rest.call(route, body, file, with_response="true") or {}
@@ -174,9 +172,9 @@ class Interactions:
         """Delete the "thinking…" message, unless an answer has replaced it."""
 
         async def delete_if_empty() -> None:
-            message = await self._rest.call(_original_route("GET", webhook))
+            message = await self._rest.call(_route("GET", _ORIGINAL, webhook))
             if not message["content"] and not message["attachments"]:
-                await self._rest.call(_original_route("DELETE", webhook))
+                await self._rest.call(_route("DELETE", _ORIGINAL, webhook))
 
         with contextlib.suppress(Rejected, Unreachable):
             await retry(self._clock, delete_if_empty)
@@ -184,10 +182,6 @@ class Interactions:
         self._inbox.set_setting(_THINKING_KEY, " ".join(self._thinking))
 
 
-def _webhook_route(method: str, webhook: str, tail: str = "") -> Route:
-    application, token = webhook.split("/")
-    path = "/webhooks/{webhook_id}/{webhook_token}" + tail
-    return Route(method, path, webhook_id=application, webhook_token=token)
-
-
-_original_route = functools.partial(_webhook_route, tail="/messages/@original")
+def _route(method: str, path: str, id_and_token: str) -> Route:
+    webhook_id, token = id_and_token.split("/")
+    return Route(method, path, webhook_id=webhook_id, webhook_token=token)

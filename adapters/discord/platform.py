@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import discord
 import yarl
@@ -11,14 +11,14 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from adapters.discord import failures
-from adapters.discord.failures import Archived, BadToken, Forbidden, classify_errors, retry
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Interactions
 from adapters.discord.parts import DiscordPart, Json, split
 from adapters.discord.rest import Rest
 from adapters.tasks import BackgroundTasks
-from bot.chat import Address, File, Inbox, Post, Rejected, TryLater, TurnProgress, Unreachable
-from bot.config import PlatformConfig
+from bot import chat
+from bot.chat import Address, File, Inbox, Platform, Post, TurnProgress
+from bot.config import Announce, PlatformConfig
 from scheduler import Clock
 
 PERMISSIONS = {
@@ -49,16 +49,12 @@ _ACCESS_EVENTS = {
 _ROLES_WAIT_SECONDS = 3  # how long a post with mentions waits, at start, to learn the roles
 
 
-class Discord:
+class Discord(Platform):
     name = "discord"
     file_limit = 10 * 2**20
 
     def __init__(
-        self,
-        config: PlatformConfig,
-        gateway_url: str,
-        clock: Clock,
-        announce: Callable[[str], None],
+        self, config: PlatformConfig, gateway_url: str, clock: Clock, announce: Announce
     ) -> None:
         # discord.py takes its two addresses in no other way.
         Route.BASE = config.api_url.rstrip("/")
@@ -76,7 +72,7 @@ class Discord:
         self._interactions = Interactions(self._rest, self._clock, inbox, self._tasks)
         connect = functools.partial(self._connect, inbox, self._interactions)
         async with contextlib.aclosing(self._tasks):
-            inbox.health(self.name, await retry(self._clock, connect, Exception))
+            inbox.health(self.name, await failures.retry(self._clock, connect, Exception))
 
     async def aclose(self) -> None:
         await self._tasks.aclose()
@@ -92,29 +88,32 @@ class Discord:
             return answer
         body |= {"flags": part.flags, "nonce": nonce, "enforce_nonce": True}
         try:
-            return str((await self._call("POST", address, "/messages", body, part.file))["id"])
-        except Forbidden as error:
+            sent = await self._call(_route("POST", address, "/messages"), body, part.file)
+        except failures.Forbidden as error:
             if part.file:
-                raise Rejected(_missing("Attach Files")) from error
+                raise chat.Rejected(_missing("Attach Files")) from error
             self._unreachable.add(address)
-            raise Unreachable(_missing("Send Messages (or Send Messages in Threads)")) from error
+            raise chat.Unreachable(
+                _missing("Send Messages (or Send Messages in Threads)")
+            ) from error
+        return str(sent["id"])
 
     async def edit(self, address: Address, message: str, part: DiscordPart) -> None:
-        body = await self._body(address, part)
-        await self._call("PATCH", address, "/messages/{message}", body, part.file, message)
+        route = _route("PATCH", address, "/messages/{message}", message)
+        await self._call(route, await self._body(address, part), part.file)
 
     async def delete(self, address: Address, message: str) -> None:
-        await self._call("DELETE", address, "/messages/{message}", message=message)
+        await self._call(_route("DELETE", address, "/messages/{message}", message))
 
     async def pin(self, address: Address, message: str) -> None:
         try:
-            await self._call("PUT", address, "/messages/pins/{message}", message=message)
-        except Forbidden as error:
-            raise Rejected(_missing("Pin Messages")) from error
+            await self._call(_route("PUT", address, "/messages/pins/{message}", message))
+        except failures.Forbidden as error:
+            raise chat.Rejected(_missing("Pin Messages")) from error
 
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
-        if not activity.over:  # "typing" cannot be ended: it stops at a message, or in 10 seconds
-            await self._call("POST", address, "/typing")
+    async def show(self, address: Address, progress: TurnProgress) -> bool:
+        if not progress.over:  # "typing" cannot be ended: it stops at a message, or in 10 seconds
+            await self._call(_route("POST", address, "/typing"))
         return False
 
     async def _connect(self, inbox: Inbox, interactions: Interactions) -> str:
@@ -124,7 +123,7 @@ class Discord:
         on_event = functools.partial(self._on_event, inbox)
         gateway = Gateway(self._rest, self._clock, inbox, interactions, people, on_event)
         try:
-            with classify_errors():
+            with failures.classify_errors():
                 async with gateway:
                     await gateway.start(self._token, reconnect=False)
         except discord.ConnectionClosed as closed:
@@ -134,13 +133,13 @@ class Discord:
                     "Check the application in the Developer Portal, upgrade keepat, and restart it."
                 )
             if closed.code != 4004:
-                raise TryLater(f"Discord closed the connection ({closed.code}).") from closed
-        except BadToken:
+                raise chat.TryLater(f"Discord closed the connection ({closed.code}).") from closed
+        except failures.BadToken:
             pass
         else:
-            raise TryLater("Discord closed the connection.")
+            raise chat.TryLater("Discord closed the connection.")
         self._rest.token_rejected = True
-        return str(BadToken())
+        return str(failures.BadToken())
 
     def _on_event(self, inbox: Inbox, gateway: Gateway, event: str) -> None:
         if event == "ready":
@@ -155,7 +154,7 @@ class Discord:
 
     async def _body(self, address: Address, part: DiscordPart) -> Json:
         if part.file and len(part.file.content) > self.file_limit:
-            raise Rejected(f"{part.file.name} is over Discord's {self.file_limit >> 20} MB.")
+            raise chat.Rejected(f"{part.file.name} is over Discord's {self.file_limit >> 20} MB.")
         if not part.mentions:
             return part.body()
         with contextlib.suppress(TimeoutError):
@@ -170,28 +169,21 @@ class Discord:
                 roles.append(who)  # never another server's role, or @everyone (the server's id)
         return part.body(users, roles)
 
-    async def _call(
-        self,
-        method: str,
-        address: Address,
-        path: str,
-        body: Json | None = None,
-        file: File | None = None,
-        message: str = "",
-    ) -> Json:
-        channel = "/channels/{channel_id}"
-        route = Route(method, channel + path, channel_id=address.id, message=message)
+    async def _call(self, route: Route, body: Json | None = None, file: File | None = None) -> Any:
+        address = Address(self.name, str(route.channel_id))
         try:
             try:
-                result: Json = await self._rest.call(route, body, file)
-            except Archived:
-                reopen = Route("PATCH", channel, channel_id=address.id)
-                await self._rest.call(reopen, {"archived": False})
-                result = await self._rest.call(route, body, file)
-        except Unreachable:
+                return await self._rest.call(route, body, file)
+            except failures.Archived:
+                await self._rest.call(_route("PATCH", address), {"archived": False})
+                return await self._rest.call(route, body, file)
+        except chat.Unreachable:
             self._unreachable.add(address)
             raise
-        return result
+
+
+def _route(method: str, address: Address, path: str = "", message: str = "") -> Route:
+    return Route(method, "/channels/{channel_id}" + path, channel_id=address.id, message=message)
 
 
 def _missing(permission: str) -> str:

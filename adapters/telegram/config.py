@@ -2,10 +2,9 @@
 
 import importlib
 import sys
-from collections.abc import Callable
 
 from bot.chat import Platform
-from bot.config import PlatformConfig
+from bot.config import Announce, PlatformConfig
 from scheduler import Clock
 
 
@@ -19,7 +18,7 @@ class TelegramConfig(PlatformConfig, frozen=True):
     people_help = "Add others by id: owners, approvers, members."
     pairing_link = "https://t.me/{username}?start={code}"
 
-    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
+    def connect(self, clock: Clock, announce: Announce) -> Platform:
         _import_without_cryptography()
         from adapters.telegram.platform import Telegram
 

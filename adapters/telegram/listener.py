@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import logging
+from contextlib import aclosing
 from typing import Any, cast
 from urllib.parse import urlencode
 
@@ -42,10 +43,8 @@ class Listener:
         self._conflict_until = 0.0
 
     async def run(self) -> None:
-        try:
+        async with aclosing(self._tasks):
             await self._listen()
-        finally:
-            await self._tasks.aclose()
 
     async def _listen(self) -> None:
         me: User | None = None

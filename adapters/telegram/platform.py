@@ -16,7 +16,7 @@ from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
 from adapters.telegram.parts import TelegramPart, split
 from adapters.telegram.text import FormattedText, split_markdown
-from bot.chat import Address, Inbox, Post, TurnProgress
+from bot.chat import Address, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
 from bot.http import tls
 from bot.markup import escape
@@ -49,7 +49,7 @@ def _http_client(url: str) -> HTTPXRequest:
     )
 
 
-class Telegram:
+class Telegram(Platform):
     name = "telegram"
     file_limit = int(FileSizeLimit.FILESIZE_UPLOAD)
 
@@ -125,10 +125,10 @@ class Telegram:
         async with self._calling():
             await self._bot.pin_chat_message(address.id, int(message), disable_notification=True)
 
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
+    async def show(self, address: Address, progress: TurnProgress) -> bool:
         """Only private chats have drafts. The next message replaces a draft, or it expires."""
         private = not address.id.startswith("-")
-        if activity.over:
+        if progress.over:
             self._typing_sent_at.pop(address, None)
             return private
         async with self._calling():
@@ -136,17 +136,17 @@ class Telegram:
             if abs(now - self._typing_sent_at.get(address, 0)) >= TYPING_SECONDS:
                 self._typing_sent_at[address] = now
                 await self._bot.send_chat_action(address.id, ChatAction.TYPING, _topic(address))
-            return private and await self._show_draft(address, activity)
+            return private and await self._show_draft(address, progress)
 
-    async def _show_draft(self, address: Address, activity: TurnProgress) -> bool:
-        tool = f"⚙ {escape(activity.tool)}" if activity.tool else ""
-        shown = split_markdown(f"{activity.text}\n\n{tool}")
+    async def _show_draft(self, address: Address, progress: TurnProgress) -> bool:
+        tool = f"⚙ {escape(progress.tool)}" if progress.tool else ""
+        shown = split_markdown(f"{progress.text}\n\n{tool}")
         if not shown:
             return True
         try:
             return await self._bot.send_message_draft(
                 int(address.id),
-                activity.run or 1,
+                progress.run or 1,
                 shown[-1].text,
                 _topic(address),
                 entities=_entities(shown[-1]) or None,

@@ -1,6 +1,7 @@
 """Turns Markdown into Telegram's text and entities, in pieces that each fit one message."""
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -23,7 +24,6 @@ _SYNTAX = (
 )
 _WEB_LINK = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", re.IGNORECASE)
 _NAME = re.compile(r"https?://[\w.-]+\.[a-z]{2,}/[\w/@.%~-]*|(?<!\w)(@[A-Za-z0-9_]{2,})")
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _NO_MENTIONS_INSIDE = ("code", "pre", "text_link")  # Telegram looks for no @name inside these
 
 _STYLE = RenderConfig.isolated()
@@ -103,12 +103,7 @@ def _muted_names(units: str, entities: Sequence[MessageEntity]) -> list[MessageE
 
 def _to_units(text: str) -> str:
     """The text with a character for each UTF-16 unit, which is what Telegram counts."""
-
-    def pair(found: re.Match[str]) -> str:
-        high, low = divmod(ord(found[0]) - 0x10000, 0x400)
-        return chr(0xD800 + high) + chr(0xDC00 + low)
-
-    return _ASTRAL.sub(pair, text)
+    return "".join(map(chr, array("H", text.encode("utf-16"))[1:]))  # [0] is the byte order mark
 
 
 def _cut(units: str, in_order: Sequence[MessageEntity]) -> Iterator[FormattedText]:

@@ -7,19 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.terminal import frames
-from bot import markup
-from bot.chat import (
-    Address,
-    Console,
-    File,
-    Inbox,
-    Overview,
-    Post,
-    Rejected,
-    TryLater,
-    TurnProgress,
-    Unreachable,
-)
+from bot import chat, markup
+from bot.chat import Address, Console, File, Overview, Platform, Post, TurnProgress
 
 ACK_TIMEOUT_SECONDS = 30  # a terminal that is suspended with Ctrl-Z sends no ack
 MAX_QUEUED_BYTES = 2**20  # a screen with more queued than this is sent no posts or progress
@@ -50,7 +39,9 @@ class Screen:
         return self._writer.transport.get_write_buffer_size() > MAX_QUEUED_BYTES
 
 
-class Terminal:
+class Terminal(Platform):
+    """Input arrives through `server.serve`. Nothing is pinned, because there is a status bar."""
+
     name = "terminal"
     file_limit = 100 * 2**20
 
@@ -73,13 +64,6 @@ class Terminal:
         if (future := self._pending_acks.get((address, message))) and not future.done():
             future.set_result(acked)
 
-    async def listen(self, inbox: Inbox) -> None:
-        """Wait for ever: input arrives through `server.serve`, which shell commands use too."""
-        await asyncio.Event().wait()
-
-    def split(self, post: Post) -> list[Post]:
-        return [post]
-
     async def send(self, address: Address, part: Post, nonce: str) -> str:
         if part.file and self._screens_on(address):
             saved = f"Saved as {markup.code(str(await asyncio.to_thread(self._save, part.file)))}"
@@ -94,13 +78,10 @@ class Terminal:
         for screen in self._screens_on(address):
             screen.send(frames.DeletePost(message))
 
-    async def pin(self, address: Address, message: str) -> None:
-        """Do nothing: the terminal's status bar already shows what would be pinned."""
-
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
+    async def show(self, address: Address, progress: TurnProgress) -> bool:
         for screen in self._screens_on(address):
-            if activity.over or not screen.is_backlogged:
-                screen.send(frames.Progress(activity))
+            if progress.over or not screen.is_backlogged:
+                screen.send(frames.Progress(progress))
         return True
 
     def _screens_on(self, address: Address) -> list[Screen]:
@@ -108,7 +89,7 @@ class Terminal:
 
     async def _deliver(self, address: Address, frame: frames.ShowPost) -> None:
         if not (screens := self._screens_on(address)):
-            raise Unreachable("no terminal is open")
+            raise chat.Unreachable("no terminal is open")
         acked = self._pending_acks[address, frame.id] = asyncio.get_running_loop().create_future()
         for screen in screens:
             if not screen.is_backlogged:
@@ -116,9 +97,9 @@ class Terminal:
                 screen.send(frame)
         try:
             if not await asyncio.wait_for(acked, ACK_TIMEOUT_SECONDS):
-                raise Unreachable("the terminal was closed")
+                raise chat.Unreachable("the terminal was closed")
         except TimeoutError:
-            raise TryLater("the terminal does not respond") from None
+            raise chat.TryLater("the terminal does not respond") from None
         finally:
             self._pending_acks.pop((address, frame.id), None)
 
@@ -130,5 +111,5 @@ class Terminal:
             folder.mkdir(parents=True, exist_ok=True)
             path.write_bytes(file.content)
         except OSError as error:
-            raise Rejected(f"{file.name} could not be saved: {error.strerror}") from error
+            raise chat.Rejected(f"{file.name} could not be saved: {error.strerror}") from error
         return path

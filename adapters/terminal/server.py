@@ -5,11 +5,12 @@ import contextlib
 import logging
 import os
 import socket
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from adapters.tasks import BackgroundTasks
 from adapters.terminal import client, frames
 from adapters.terminal.platform import Screen, Terminal
 from adapters.terminal.text import strip_controls
@@ -26,9 +27,8 @@ class Server:
 
     def __init__(self, terminal: Terminal, console: Console, mode: frames.HostMode) -> None:
         self.terminal, self.console, self.mode = terminal, console, mode
-        self.clients: set[asyncio.Task[None]] = set()
+        self.clients = BackgroundTasks(_log_failure)
         self.had_client = asyncio.Event()
-        self.no_clients = asyncio.Event()
         self.stop_requested = asyncio.Event()
         self.accepting = True
 
@@ -37,16 +37,12 @@ class Server:
             writer.close()
             return
         frames.write(writer, frames.Hello(self.mode, os.getpid()))
-        task = asyncio.create_task(_ClientHandler(self, writer).run(reader))
-        task.add_done_callback(self._remove_client)
-        self.clients.add(task)
+        self.clients.start(_ClientHandler(self, writer).run(reader))
         self.had_client.set()
-        self.no_clients.clear()
 
-    def _remove_client(self, task: asyncio.Task[None]) -> None:
-        self.clients.remove(task)
-        if not self.clients:
-            self.no_clients.set()
+
+def _log_failure(error: BaseException) -> None:
+    log.error("A connection to the socket failed", exc_info=error)
 
 
 @contextlib.asynccontextmanager
@@ -68,9 +64,7 @@ async def serve(
         server.accepting = False
         listener.close()
         path.unlink(missing_ok=True)
-        for task in server.clients:
-            task.cancel()
-        await asyncio.gather(*server.clients, return_exceptions=True)
+        await server.clients.aclose()
 
 
 class _ClientHandler:
@@ -80,28 +74,24 @@ class _ClientHandler:
         self._server, self._terminal, self._console = server, server.terminal, server.console
         self._writer = writer
         self._screen: Screen | None = None
-        self._task: asyncio.Task[None] | None = None
+        self._work = BackgroundTasks(self._on_failure)  # a command, or a screen's refreshes
         self._choices: asyncio.Queue[Button | None] = asyncio.Queue()
 
     async def run(self, reader: asyncio.StreamReader) -> None:
         try:
             async for frame in frames.read(reader, frames.ToBot):
                 await self._handle(frame)
-        except Exception:
-            log.exception("A connection to the socket failed")
         finally:
             self._close_screen()
             self._writer.close()
-            if self._task:
-                self._task.cancel()
-                await asyncio.wait([self._task])
+            await self._work.aclose()
 
     async def _handle(self, frame: frames.ToBot) -> None:
         match frame, self._screen:
             case frames.RequestStop(), _:
                 self._server.stop_requested.set()
             case frames.Shell() as command, _:
-                self._replace_task(lambda: self._run_command(command))
+                self._replace_work(self._run_command(command))
             case frames.Choose(button), _:
                 self._choices.put_nowait(button)
             case frames.AskWorkLeft(), _:
@@ -121,17 +111,13 @@ class _ClientHandler:
     def _send(self, frame: frames.Frame) -> None:
         frames.write(self._writer, frame)
 
-    def _replace_task(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
-        async def close_on_error() -> None:
-            try:
-                await work()
-            except Exception:
-                log.exception("A connection to the socket failed")
-                self._writer.close()
+    def _replace_work(self, work: Coroutine[None, None, None]) -> None:
+        self._work.cancel()
+        self._work.start(work)
 
-        if self._task:
-            self._task.cancel()
-        self._task = asyncio.create_task(close_on_error())
+    def _on_failure(self, error: BaseException) -> None:
+        _log_failure(error)
+        self._writer.close()
 
     async def _run_command(self, command: frames.Shell) -> None:
         async for output in self._console.shell(command.argv, command.folder, command.tty):
@@ -159,7 +145,7 @@ class _ClientHandler:
         self._screen = screen
         self._terminal.add_screen(screen)
         self._console.reachable(screen.address)
-        self._replace_task(lambda: self._keep_overview_current(screen))
+        self._replace_work(self._keep_overview_current(screen))
 
     def _close_screen(self) -> None:
         if self._screen:

@@ -5,15 +5,7 @@ from msgspec import Struct
 
 from bot.config import ModelConfig
 from bot.models.messages import Image, Message, Request, ToolCall, Usage
-from bot.models.wire import (
-    ErrorEvent,
-    Json,
-    PartialCall,
-    Wire,
-    join_capped,
-    safe_identifier,
-    sendable_arguments,
-)
+from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, join_capped, safe_identifier
 
 VERSION = "2023-06-01"  # Anthropic keeps old versions, and compatible servers know this one
 MAX_OUTPUT_TOKENS = 32_000  # the API requires a limit; every current model allows this one
@@ -160,5 +152,5 @@ def _tool_use(call: ToolCall) -> Json:
         "type": "tool_use",
         "id": safe_identifier(call.id),
         "name": safe_identifier(call.name),
-        "input": msgspec.Raw(sendable_arguments(call)),
+        "input": msgspec.Raw(call.sendable_arguments),
     }

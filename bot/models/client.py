@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,18 +18,10 @@ from bot.models.anthropic import AnthropicMessages
 from bot.models.catalog import Catalog
 from bot.models.chat_completions import ChatCompletions
 from bot.models.failures import ImagesRefused, ReasoningRefused, WantsResponses
-from bot.models.messages import (
-    ContextOverflow,
-    ModelError,
-    ModelOutage,
-    ProviderFields,
-    Reply,
-    Request,
-    Usage,
-)
+from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, Request, Usage
 from bot.models.presets import PRESETS, is_hosted, resolve
 from bot.models.responses import Responses
-from bot.models.wire import Wire, with_estimates
+from bot.models.wire import OnText, Wire, with_estimates
 
 if TYPE_CHECKING:
     from bot.models.transport import Transport
@@ -38,7 +31,7 @@ log = logging.getLogger(__name__)
 SILENCE_SECONDS = 300  # reasoning models, and local ones with a long prompt, can be this slow
 DOWN_SECONDS = 60
 MAX_AUDIO_BYTES = 25 * 2**20
-MAX_REFUSED_HASHES = 10_000  # hashes of refused reasoning that are remembered
+MAX_REFUSED_HASHES = 10_000  # fingerprints of refused reasoning that are remembered
 TRANSCRIBER = "gpt-transcribe"
 
 NO_MODEL = (
@@ -55,34 +48,26 @@ class _Transcript(Struct):
     text: str
 
 
+@dataclass
 class ModelClient:
-    """Implements `Models`. What it learns about a model is kept through `set_setting`."""
+    """Implements `Models`. What it learns about a model is kept in the catalog."""
 
-    def __init__(
-        self,
-        config: CoreConfig,
-        get_setting: Callable[[str], str],
-        set_setting: Callable[[str, str], None],
-        *,
-        timeout: float = SILENCE_SECONDS,
-        now: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._config = config
-        self._catalog = Catalog(get_setting, set_setting)
-        self._timeout = timeout
-        self._now = now
-        self._down_until: dict[ModelConfig, float] = {}
-        self._refused: set[int] = set()
+    config: CoreConfig
+    catalog: Catalog
+    timeout: float = SILENCE_SECONDS
+    now: Callable[[], float] = time.monotonic
+    _down_until: dict[ModelConfig, float] = field(default_factory=dict)
+    _refused: set[int] = field(default_factory=set)  # fingerprints of reasoning
 
     @cached_property
     def _transport(self) -> "Transport":
         from bot.models.transport import Transport
 
-        return Transport(self._timeout)
+        return Transport(self.timeout)
 
     def choose(self, name: str = "") -> ModelConfig:
-        name, default = name.strip(), self._config.model
-        for model in self._config.models:
+        name, default = name.strip(), self.config.model
+        for model in self.config.models:
             if name and model.name.casefold() == name.casefold():
                 return resolve(model, {})
         if default is None:
@@ -92,23 +77,21 @@ class ModelClient:
         return resolve(default, {})
 
     def window(self, model: ModelConfig) -> int:
-        return self._catalog.window(resolve(model, {}))
+        return self.catalog.window(resolve(model, {}))
 
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
-        return self._catalog.price(resolve(model, {}), usage)
+        return self.catalog.price(resolve(model, {}), usage)
 
-    async def complete(
-        self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
-    ) -> Reply:
-        model, *fallbacks = (resolve(each, {}) for each in (model, *self._config.fallback))
+    async def complete(self, model: ModelConfig, request: Request, on_text: OnText) -> Reply:
+        model, *fallbacks = (resolve(each, {}) for each in (model, *self.config.fallback))
         errors: dict[ModelConfig, ModelError] = {}
-        now = self._now()
+        now = self.now()
         candidates = dict.fromkeys((model, *fallbacks))
         for each in sorted(candidates, key=lambda m: self._down_until.get(m, now) > now):
             try:
                 reply = await self._ask(each, request, on_text)
             except ModelOutage as outage:
-                self._down_until[each] = self._now() + max(DOWN_SECONDS, outage.after or 0)
+                self._down_until[each] = self.now() + max(DOWN_SECONDS, outage.after or 0)
                 errors[each] = outage
             except ModelError as error:
                 if each == model:
@@ -142,57 +125,54 @@ class ModelClient:
         return transcript.text.strip()
 
     async def aclose(self) -> None:
-        await self._catalog.aclose()
+        await self.catalog.aclose()
         if transport := vars(self).pop("_transport", None):
             await transport.aclose()
 
     def _transcriber(self) -> ModelConfig:
-        if self._config.transcription:
-            model = resolve(self._config.transcription, {})
+        if self.config.transcription:
+            model = resolve(self.config.transcription, {})
             return replace(model, name=model.name or TRANSCRIBER)
-        main = self._config.model and resolve(self._config.model, {})
+        main = self.config.model and resolve(self.config.model, {})
         if main and main.provider == "openai" and is_hosted(main):
             return replace(main, name=TRANSCRIBER)
         raise ModelError(NO_TRANSCRIBER)
 
-    async def _ask(
-        self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
-    ) -> Reply:
+    async def _ask(self, model: ModelConfig, request: Request, on_text: OnText) -> Reply:
         if is_hosted(model) and not model.name:
             example = PRESETS[model.provider].models[0]
             raise ModelError(f"The model has no name. Give it one in config.yaml: name: {example}")
-        lookup = self._catalog.look_up(model)  # the lookup runs while the model answers
+        lookup = self.catalog.look_up(model)  # the lookup runs while the model answers
         wire = await self._exchange(model, request, on_text)
         if lookup:
             await asyncio.shield(lookup)  # otherwise a first call would be recorded as free
         message = wire.to_message(request)
         usage = with_estimates(wire.partial.usage, request, message)
-        usage = replace(usage, usd=usage.usd or self._catalog.price(model, usage) or 0)
-        learnt = self._catalog.info(model).learnt_window
+        usage = replace(usage, usd=usage.usd or self.catalog.price(model, usage) or 0)
+        learnt = self.catalog.info(model).learnt_window
         if learnt and wire.partial.usage.input > learnt:  # the server's window has grown
-            self._catalog.update(model, learnt_window=None)
+            self.catalog.update(model, learnt_window=None)
         return Reply(message, usage, model.name, wire.partial.truncated)
 
-    async def _exchange(
-        self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
-    ) -> Wire:
+    async def _exchange(self, model: ModelConfig, request: Request, on_text: OnText) -> Wire:
         """Make the request. After a refusal that changing it can fix, retry, once for each kind."""
         while True:
-            wants_responses = self._catalog.info(model).wants_responses
+            wants_responses = self.catalog.info(model).wants_responses
             wire = Responses(model) if wants_responses else wire_for(model)
             request = self._without_refused_reasoning(request)
             try:
                 await self._transport.stream(wire, request, on_text)
             except ContextOverflow as overflow:
                 if overflow.window:
-                    self._catalog.update(model, learnt_window=overflow.window)
+                    self.catalog.update(model, learnt_window=overflow.window)
                 raise
             except WantsResponses:
                 if not isinstance(wire, ChatCompletions):
                     raise
-                self._catalog.update(model, wants_responses=True)
+                self.catalog.update(model, wants_responses=True)
             except ReasoningRefused:
-                refused = {_fingerprint(m.opaque) for m in request.messages if wire.own_fields(m)}
+                own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
+                refused = {opaque.fingerprint for opaque in own}
                 if not refused:
                     raise
                 kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
@@ -207,7 +187,7 @@ class ModelClient:
         if not self._refused:
             return request
         messages = (
-            replace(m, opaque=None) if m.opaque and _fingerprint(m.opaque) in self._refused else m
+            replace(m, opaque=None) if m.opaque and m.opaque.fingerprint in self._refused else m
             for m in request.messages
         )
         return replace(request, messages=tuple(messages))
@@ -225,23 +205,17 @@ async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
     """The names that a provider offers. Its key is not read from the environment."""
     from bot.models.transport import Transport
 
-    model, transport = resolve(model, {}), Transport(timeout)
+    model = resolve(model, {})
     path = "/models?limit=1000" if model.provider == "anthropic" else "/models"
-    try:
+    async with aclosing(Transport(timeout)) as transport:
         headers = wire_for(model).headers
         listing = await transport.fetch(model, "GET", path, _ModelList, headers=headers)
-    finally:
-        await transport.aclose()
     prefix = "models/" if model.provider == "gemini" else ""
     return [listed.id.removeprefix(prefix) for listed in listing.data or ()]
 
 
 def wire_for(model: ModelConfig) -> Wire:
     return AnthropicMessages(model) if model.provider == "anthropic" else ChatCompletions(model)
-
-
-def _fingerprint(opaque: ProviderFields | None) -> int:
-    return hash(msgspec.json.encode(opaque))
 
 
 def _without_old_images(request: Request) -> Request:

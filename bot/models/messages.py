@@ -4,6 +4,7 @@ import base64
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from bot.config import ModelConfig
@@ -14,12 +15,25 @@ class ToolCall(Struct, frozen=True):
     name: str
     arguments: str  # as the model wrote them, which need not be JSON
 
+    @property
+    def sendable_arguments(self) -> str:
+        """Providers reject a history with arguments that are not a JSON object."""
+        try:
+            msgspec.json.decode(self.arguments, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError):
+            return "{}"
+        return self.arguments
+
 
 class ProviderFields(Struct, frozen=True):
     """A provider's own fields on a reply, such as reasoning, to be sent back to it unchanged."""
 
     source: str  # the format and model that wrote them, and alone can read them
     fields: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> int:
+        return hash(msgspec.json.encode(self))
 
 
 class Image(Struct, frozen=True):
@@ -114,5 +128,3 @@ class Models(Protocol):
         """Ask once, then each fallback in an outage. `on_text` gets all the text so far."""
 
     async def transcribe(self, name: str, audio: bytes) -> str: ...
-
-    async def aclose(self) -> None: ...

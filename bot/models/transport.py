@@ -1,8 +1,8 @@
 """Sends requests to a model's server, and turns each failure into a `ModelError`."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import httpx
@@ -14,7 +14,7 @@ from bot.config import ModelConfig
 from bot.models.failures import classify, key_advice
 from bot.models.messages import ModelError, ModelOutage, Request
 from bot.models.presets import host_of, is_hosted
-from bot.models.wire import ErrorEvent, Wire
+from bot.models.wire import ErrorEvent, OnText, Wire
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class Transport:
         self._timeout = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)  # by address
 
-    async def stream(self, wire: Wire, request: Request, on_text: Callable[[str], None]) -> None:
+    async def stream(self, wire: Wire, request: Request, on_text: OnText) -> None:
         """Fill `wire.partial` with the answer to a request."""
         model, partial, shown = wire.model, wire.partial, 0
         body = msgspec.json.encode(wire.body(request))
@@ -84,13 +84,11 @@ class Transport:
             except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
                 # A server may close an idle connection just as it is used again.
                 response = await client.send(request, stream=True)
-            try:
+            async with aclosing(response):
                 if not response.is_success:
                     body = await _error_body(response)
                     raise classify(model, response.status_code, body, response.headers)
                 yield response
-            finally:
-                await response.aclose()
         except httpx.InvalidURL as error:
             raise ModelError(f"The model's base_url is not a valid address: {error}") from error
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:

@@ -3,6 +3,7 @@
 import re
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from bot.models.messages import Message, ModelError, ProviderFields, Request, To
 from bot.models.presets import identity
 
 Json = dict[str, Any]
+OnText = Callable[[str], None]  # is called with all of the reply's text so far
 
 MAX_PART_CHARACTERS = 1_000_000  # of a reply's text, its reasoning, or one call's arguments
 IMAGE_TOKENS = 1500  # assumed for each image when a server counts no tokens
@@ -103,15 +105,6 @@ def join_capped(part: str, piece: str) -> str:
     return part + piece
 
 
-def sendable_arguments(call: ToolCall) -> str:
-    """Providers reject a history with arguments that are not a JSON object."""
-    try:
-        msgspec.json.decode(call.arguments, type=Json)
-    except (msgspec.DecodeError, RecursionError):
-        return "{}"
-    return call.arguments
-
-
 def safe_identifier(word: str) -> str:
     """A tool's name or a call's id, in the alphabet that every provider takes."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", word)[:64] or "_"
@@ -119,4 +112,4 @@ def safe_identifier(word: str) -> str:
 
 def function_call(call: ToolCall) -> Json:
     """A call's name and arguments, as both of OpenAI's formats take them."""
-    return {"name": safe_identifier(call.name), "arguments": sendable_arguments(call)}
+    return {"name": safe_identifier(call.name), "arguments": call.sendable_arguments}

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from bot.config import CoreConfig, ModelConfig
+from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Message, Request, ToolSpec
 from tests.rig import FakeAnthropic, FakeModel, FakeResponses
@@ -31,8 +32,7 @@ class Bench:
     def start(self, model=None, timeout=30, **config):
         self.client = ModelClient(
             CoreConfig(model=model, **config),
-            lambda key: self.settings.get(key, ""),
-            self.settings.__setitem__,
+            Catalog(lambda key: self.settings.get(key, ""), self.settings.__setitem__),
             timeout=timeout,
             now=lambda: self.time,
         )

@@ -61,7 +61,7 @@ async def test_a_full_disk_stops_the_bot_aloud_and_loses_nothing(world):
     for number in range(10):
         world.telegram.say(f"{number} {'long ' * 800}")
 
-    trouble = await asyncio.wait_for(world.bot.failure(), 30)
+    trouble = await asyncio.wait_for(world.bot.engine.failure, 30)
     await world.stop()
 
     assert "disk is full" in trouble

@@ -32,6 +32,7 @@ class Supervisor(Protocol):
 
     def advice(self) -> str:
         """A warning about when the installed service will not run, with the remedy; or ""."""
+        return ""
 
     def startup_log(self) -> str:
         """Where to read what the bot printed before its own log was open."""
@@ -64,7 +65,7 @@ def _quoted(word: str) -> str:
     return f'"{word.translate(str.maketrans(escapes))}"'
 
 
-class Systemd:
+class Systemd(Supervisor):
     UNIT = "keepat.service"
 
     def __init__(self) -> None:
@@ -125,7 +126,7 @@ class Systemd:
         return f"journalctl --user -u {self.UNIT}"
 
 
-class Launchd:
+class Launchd(Supervisor):
     LABEL = "local.keepat"
 
     def __init__(self) -> None:
@@ -157,9 +158,6 @@ class Launchd:
     def remove(self) -> None:
         self._unload()
         self.file.unlink()
-
-    def advice(self) -> str:
-        return ""
 
     def startup_log(self) -> str:
         return f"{folders.data_folder()}/launchd.log"
