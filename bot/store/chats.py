@@ -30,14 +30,11 @@ class Thread(Row, kw_only=True):
 
 
 class Chats(Table[Chat]):
-    name = "chats"
-
     def at(self, address: str) -> Chat | None:
         return self._first("address = ?", address)
 
     def addresses(self, platform: str) -> list[str]:
-        rows = self.db.execute("SELECT address FROM chats WHERE address GLOB ?", (f"{platform}*",))
-        return [address for (address,) in rows]
+        return self.db.column("SELECT address FROM chats WHERE address GLOB ?", f"{platform}*")
 
     def first_owned(self, platform: str) -> Chat | None:
         return self._first("address GLOB ? AND owned ORDER BY id", f"{platform}:*")
@@ -50,8 +47,6 @@ class Chats(Table[Chat]):
 
 
 class Threads(Table[Thread]):
-    name = "threads"
-
     def of_chat(self, chat: int, name: str = MAIN) -> Thread:
         """A thread that belongs to no job, made when it is first needed."""
         found = self._first("chat = ? AND name = ? AND job IS NULL", chat, name)

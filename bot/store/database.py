@@ -55,6 +55,9 @@ class Database:
         row = self._connection.execute(sql, parameters).fetchone()
         return row[0] if row else None
 
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [value for (value,) in self._connection.execute(sql, parameters)]
+
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. Inside another it is a savepoint, and an error undoes only its part."""
@@ -147,8 +150,7 @@ def _open(path: Path) -> sqlite3.Connection:
     # SQLite's own LIKE ignores case in ASCII only.
     connection.create_function("contains", 2, lambda text, part: part in text.casefold())
     try:
-        found = connection.execute("PRAGMA user_version").fetchone()[0]
-        if found > FORMAT:
+        if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise Refusal(_too_new(path, found))
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"

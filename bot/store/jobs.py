@@ -162,8 +162,6 @@ class StoredGrant(Row, kw_only=True):
 
 
 class Jobs(Table[Job]):
-    name = "jobs"
-
     # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
 
     def named(self, name: str, chat: int | None) -> list[Job]:
@@ -224,8 +222,6 @@ class Jobs(Table[Job]):
 
 
 class Triggers(Table[Trigger]):
-    name = "triggers"
-
     def schedule_of(self, job: int) -> Trigger | None:
         return self._first("job = ? AND event = ''", job)
 
@@ -268,15 +264,11 @@ class Triggers(Table[Trigger]):
 
 
 class Probes(Table[Probe]):
-    name = "probes"
-
     def of(self, job: int) -> list[Probe]:
         return self._all("job = ? ORDER BY id", job)
 
 
 class Grants(Table[StoredGrant]):
-    name = "grants"
-
     def held_by(self, chat: int, job: int | None) -> list[StoredGrant]:
         return self._all("chat = ? AND job IS ?", chat, job)
 

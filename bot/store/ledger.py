@@ -22,9 +22,7 @@ class AuditEntry(Row, kw_only=True):
     archive: int | None = None  # the thread of a deleted loop
 
 
-class AuditLog(Table[AuditEntry]):
-    name = "audit"
-
+class Audit(Table[AuditEntry]):
     def newest(self, chat: int | None, limit: int, skip: int) -> list[AuditEntry]:
         return self._in(chat, "TRUE ORDER BY id DESC LIMIT ? OFFSET ?", limit, skip)
 

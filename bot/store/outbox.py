@@ -51,8 +51,6 @@ class OutboxItem(Row, kw_only=True):
 
 
 class Outbox(Table[OutboxItem]):
-    name = "outbox"
-
     def __init__(self, db: Database) -> None:
         super().__init__(db)
         # These are hints within this process. Readers check the rows, so a rollback does no harm.
@@ -65,8 +63,7 @@ class Outbox(Table[OutboxItem]):
         return found[0] if found else None
 
     def chats_with_unsent(self) -> list[int]:
-        rows = self.db.execute(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
-        return [chat for (chat,) in rows]
+        return self.db.column(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
 
     def copies(
         self, card: CardKind, subject: int | None, chat: int | None = None

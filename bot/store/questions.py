@@ -78,12 +78,10 @@ class Page(Row, kw_only=True):
 
 
 class Pages(Table[Page]):
-    name = "pages"
+    pass
 
 
 class Questions(Table[Question]):
-    name = "questions"
-
     def waiting(self, chat: int | None, limit: int = -1) -> list[Question]:
         """Open questions other than offers, oldest first."""
         return self._in(chat, "state = 'open' AND kind <> 'offer' ORDER BY +id LIMIT ?", limit)

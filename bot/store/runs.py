@@ -21,7 +21,8 @@ Role = Literal["user", "assistant", "tool", "aside"]  # the model never sees an 
 CLEARED_AT_ONCE = 500  # entries; pruning deletes the rest
 _CLEARED = "(SELECT cleared FROM threads WHERE id = ?1)"
 _SPAN = f"thread = ?1 AND shown = 1 AND id < ?2 AND id > {_CLEARED}"
-SEARCH_SPAN = 2000  # entries looked through for one page of history
+_QUEUED_IN = "thread = ? AND ended IS NULL AND state = 'queued'"
+SEARCH_SPAN = 2000  # entries searched for one page of history
 
 # Nothing starts beside a running run. Background work also waits for every run that has begun,
 # and a person's turn only for an earlier one of a person's that is ready or waits for the model.
@@ -124,8 +125,6 @@ class Entry(Row, kw_only=True):
 
 
 class Runs(Table[Run]):
-    name = "runs"
-
     def __init__(self, db: Database) -> None:
         super().__init__(db)
         self.stopped: set[int] = set()  # a hint for the dispatcher to cancel these runs' tasks
@@ -151,7 +150,7 @@ class Runs(Table[Run]):
 
     def running(self) -> list[int]:
         sql = "SELECT id FROM runs INDEXED BY runs_one_at_a_time WHERE state = 'running'"
-        return [number for (number,) in self.db.execute(sql)]
+        return self.db.column(sql)
 
     def open_in(self, thread: int) -> list[Run]:
         return self._all("thread = ? AND ended IS NULL ORDER BY id", thread)
@@ -178,13 +177,11 @@ class Runs(Table[Run]):
         return self._count("ended IS NULL AND NOT held AND waits_for NOT IN ('person', 'budget')")
 
     def queued_count(self, thread: int) -> int:
-        return self._count("thread = ? AND ended IS NULL AND state = 'queued'", thread)
+        return self._count(_QUEUED_IN, thread)
 
     def last_queued(self, thread: int, trigger: int) -> Run | None:
-        where = "thread = ? AND ended IS NULL AND state = 'queued'"
-        return self._first(
-            f"{where} AND json_extract(wake, '$.trigger') = ? ORDER BY id DESC", thread, trigger
-        )
+        where = f"{_QUEUED_IN} AND json_extract(wake, '$.trigger') = ? ORDER BY id DESC"
+        return self._first(where, thread, trigger)
 
     def slot_is_used(self, slot: str) -> bool:
         return bool(self._count("slot = ?", slot))
@@ -213,8 +210,6 @@ class Runs(Table[Run]):
 
 
 class Entries(Table[Entry]):
-    name = "entries"
-
     def journal(self, run: int) -> list[Entry]:
         """An unreadable entry raises, because leaving it out would repeat its step."""
         return [self._load(row) for row in self._rows("run = ? ORDER BY id", run)]
@@ -225,9 +220,7 @@ class Entries(Table[Entry]):
     def tokens_after(self, thread: int, since: int) -> list[tuple[str, int]]:
         """By role."""
         sql = "SELECT role, sum(tokens) FROM entries WHERE thread = ? AND shown = 1 AND id > ?"
-        return self.db.execute(
-            f"{sql} GROUP BY role ORDER BY role DESC", (thread, since)
-        ).fetchall()
+        return list(self.db.execute(f"{sql} GROUP BY role ORDER BY role DESC", (thread, since)))
 
     def talk_before(self, thread: int, before: int, limit: int) -> list[Entry]:
         """What was last said, oldest first, without the tools' traffic."""
@@ -238,18 +231,18 @@ class Entries(Table[Entry]):
         self, thread: int, before: int, limit: int, *, find: str, tool: str, role: str
     ) -> tuple[list[Entry], int]:
         """Matching entries, newest first, and where the next page begins (0 if nowhere)."""
-        floor = 0
+        oldest = 0
         if find or tool or role:
             sql = f"SELECT id FROM entries WHERE {_SPAN} ORDER BY id DESC LIMIT 1 OFFSET ?3"
-            floor = self.db.value(sql, thread, before, SEARCH_SPAN) or 0
+            oldest = self.db.value(sql, thread, before, SEARCH_SPAN) or 0
         has = "instr(lower(text), ?4)" if find.isascii() else "contains(text, ?4)"  # the slow way
         found = self._all(
             f"thread = ?1 AND shown = 1 AND id < ?2 AND id >= max(?3, {_CLEARED} + 1)"
             f" AND (?4 = '' OR {has})"
             " AND (?5 = '' OR name = ?5) AND (?6 = '' OR role = ?6) ORDER BY id DESC LIMIT ?7",
-            *(thread, before, floor, find.casefold(), tool, role, limit + 1),
+            *(thread, before, oldest, find.casefold(), tool, role, limit + 1),
         )
-        return found[:limit], found[limit - 1].id if len(found) > limit else floor
+        return found[:limit], found[limit - 1].id if len(found) > limit else oldest
 
     def hide_older_joined(self, thread: int, kept: int) -> None:
         """Hide all but the newest entries that were added to a thread from outside any run."""
@@ -267,6 +260,5 @@ class Entries(Table[Entry]):
         """Delete a history in which no run has begun. Returns the newest id that is left."""
         newest = "SELECT id FROM entries WHERE thread = ? ORDER BY shown DESC, id DESC LIMIT ?"
         self.db.execute(f"DELETE FROM entries WHERE id IN ({newest})", (thread, CLEARED_AT_ONCE))
-        return int(
-            self.db.value("SELECT max(id) FROM entries WHERE thread = ? AND shown = 1", thread) or 0
-        )
+        left = self.db.value("SELECT max(id) FROM entries WHERE thread = ? AND shown = 1", thread)
+        return int(left or 0)

@@ -8,7 +8,7 @@ from bot.secrets import Secrets
 from bot.store.chats import Chats, Threads
 from bot.store.database import Database
 from bot.store.jobs import Grants, Jobs, Probes, Triggers
-from bot.store.ledger import AuditEntry, AuditLog, Spend
+from bot.store.ledger import Audit, AuditEntry, Spend
 from bot.store.outbox import Outbox
 from bot.store.questions import Pages, Questions
 from bot.store.runs import Entries, Runs
@@ -35,7 +35,7 @@ class Store(Database):
         self.questions = Questions(self)
         self.pages = Pages(self)
         self.outbox = Outbox(self)
-        self.audit_log = AuditLog(self)
+        self.audit_log = Audit(self)
         self.spend = Spend(self)
 
     @property

@@ -4,7 +4,7 @@ import functools
 import logging
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, ClassVar, Generic, TypeVar, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -41,11 +41,11 @@ def _reader(annotation: Any) -> Callable[[Any], Any] | None:
 
 
 class Table(Generic[R]):
-    name: ClassVar[str]
+    """Each subclass is named after its SQL table, and holds the queries on it."""
 
     def __init__(self, db: Database, **read_as: object) -> None:
         """`read_as` gives the type to decode for a field whose annotation is only a base class."""
-        self.db = db
+        self.db, self.name = db, type(self).__name__.lower()
         self.record: type[R] = get_args(vars(type(self))["__orig_bases__"][0])[0]
         self._unreadable: set[int] = set()
         fields = [field for field in msgspec.structs.fields(self.record) if field.name != "id"]
@@ -122,8 +122,7 @@ class Table(Generic[R]):
 
     def _ids(self, where: str, *parameters: Any) -> list[int]:
         """For callers that must survive a row that cannot be read."""
-        rows = self.db.execute(f"SELECT id FROM {self.name} WHERE {where}", parameters)
-        return [number for (number,) in rows]
+        return self.db.column(f"SELECT id FROM {self.name} WHERE {where}", *parameters)
 
     def _count(self, where: str, *parameters: Any) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.name} WHERE {where}", *parameters))
