@@ -26,7 +26,7 @@ def post(
 ) -> OutboxItem:
     content = Post(content) if isinstance(content, str) else content
     content = replace(content, text=store.clean(content.text))
-    item = OutboxItem(chat=chat, post=content, created=store.now, **options)
+    item = OutboxItem(chat=chat, post=content, **options)
     if item.run in store.outbox.followed and not content.file:
         item.state = "sent"
     return _add(store, item)
@@ -45,10 +45,7 @@ def show_card(
     for older in store.outbox.copies(card, subject, chat):
         older.retired = True
         _mark_stale(store, older)
-    empty, now = Post(""), store.now
-    _add(
-        store, OutboxItem(chat=chat, card=card, subject=subject, post=empty, created=now, **options)
-    )
+    _add(store, OutboxItem(chat=chat, card=card, subject=subject, post=Post(""), **options))
 
 
 def invalidate(store: Store, card: CardKind, subject: int | None) -> None:
@@ -71,5 +68,6 @@ def _mark_stale(store: Store, item: OutboxItem) -> None:
 
 
 def _add(store: Store, item: OutboxItem) -> OutboxItem:
+    item.created = store.now
     store.outbox.changed.append((item.chat, store.outbox.add(item).id))
     return item

@@ -108,8 +108,6 @@ async def _try_show(platform: Platform, address: Address, turn: TurnProgress) ->
 
 def queued_card(store: Store, _: Chat, run: int) -> Card | None:
     """Shown while a person's message waits for a background turn."""
-    waiting, text = (
-        store.runs.find(run),
-        "⏳ I will answer after the turn under way. /stop ends that now.",
-    )
+    waiting = store.runs.find(run)
+    text = "⏳ I will answer after the turn under way. /stop ends that now."
     return Card(Post(text, silent=True)) if waiting and waiting.state == "queued" else None

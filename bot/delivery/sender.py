@@ -100,11 +100,11 @@ class Sender:
         try:
             if call.urgent:
                 throttle.count_send()
-                message = await self._make(call)
+                message = await self._call_platform(call)
             else:
                 async with throttle.slots:
                     await throttle.wait_turn()
-                    message = await self._make(call)
+                    message = await self._call_platform(call)
         except (TryLater, Unreachable):
             raise
         except Moved as moved:
@@ -118,8 +118,8 @@ class Sender:
             if call.pin:
                 await self._pin(call, message)
 
-    async def _make(self, call: PlatformCall) -> str:
-        """Returns the platform's id of the message."""
+    async def _call_platform(self, call: PlatformCall) -> str:
+        """Send, edit or delete the message, and return the platform's id of it."""
         platform = self._platforms[call.address.platform]
         if not call.message:
             return await platform.send(call.address, call.part, call.nonce)
@@ -170,19 +170,17 @@ class Sender:
                     notify(store, config, text, chat)
             forward_alerts(store, config, self.renderer, chat)
 
-    async def _back_off(
-        self, call: PlatformCall, error: TryLater, tries: int, since: float
-    ) -> None:
+    async def _back_off(self, call: PlatformCall, why: TryLater, tries: int, since: float) -> None:
         store = self._store
-        if error.after:
+        if why.after:
             self._throttles[call.address.platform].slow_down()
         elif tries == 1:
-            log.warning("Delivery to %s is delayed: %s", call.address, error)
+            log.warning("Delivery to %s is delayed: %s", call.address, why)
         if store.now - since >= LONG_OUTAGE_SECONDS:
             with store.transaction():
                 forward_alerts(store, self._config, self.renderer, store.chats.get(call.chat))
         self.busy.discard(call.chat)
-        await store.clock.sleep(error.after or min(2 ** min(tries - 2, 8), MAX_BACKOFF_SECONDS))
+        await store.clock.sleep(why.after or min(2 ** min(tries - 2, 8), MAX_BACKOFF_SECONDS))
         self.busy.add(call.chat)
 
     async def aclose(self) -> None:

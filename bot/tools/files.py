@@ -23,8 +23,8 @@ MAX_COMPARED_LINES = 5_000  # difflib is quadratic; past this a diff shows all a
 async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0) -> Outcome:
     """Read a text file. For part of it, give `offset` (the first line, from 1) and `limit`
     (how many lines)."""
-    target, first = await _readable(ctx, path, "read"), max(offset, 1)
-    with _explained("read", path):
+    target, first = await _require_read(ctx, path, "read"), max(offset, 1)
+    with _as_tool_error("read", path):
         text, next_line = await ctx.workspace.read_lines(target, first, max(limit, 0))
     if next_line:
         return Outcome(text, f"The file goes on, in line {next_line}.")
@@ -39,18 +39,16 @@ async def write_file(ctx: ToolContext, path: str, content: str) -> Outcome:
         raise ToolError(f"The content is over {MAX_EDIT_BYTES // 10**6} MB.")
 
     async def diff() -> str:
-        old = None
-        with suppress(WorkspaceError):
-            try:
-                old = await ctx.workspace.read_path(target, MAX_EDIT_BYTES) if can_read else None
-            except FileNotFoundError:
-                old = b""
-        if old is None:
-            return await _diff(target, "", content, " (whatever it holds now is replaced)")
-        return await _diff(target, old.decode(errors="replace"), content)
+        if access >= Access.READ:
+            with suppress(WorkspaceError):
+                try:
+                    old = await ctx.workspace.read_path(target, MAX_EDIT_BYTES)
+                except FileNotFoundError:
+                    old = b""
+                return await _diff(target, old.decode(errors="replace"), content)
+        return await _diff(target, "", content, " (whatever it holds now is replaced)")
 
-    can_read = access >= Access.READ
-    with _explained("write", path):
+    with _as_tool_error("write", path):
         await _require_write(ctx, target, access, diff)
         await ctx.workspace.write_path(target, encoded)
     lines = len(content.splitlines())
@@ -65,7 +63,7 @@ async def edit_file(ctx: ToolContext, path: str, old: str, new: str) -> Outcome:
     if hidden := access < Access.READ:
         # Neither the card nor an error may tell what a hidden file holds.
         await _require_write(ctx, target, access, lambda: _diff(target, old, new))
-    with _explained("edit", path):
+    with _as_tool_error("edit", path):
         before = (await ctx.workspace.read_path(target, MAX_EDIT_BYTES)).decode()
         after = _edited(before, old, new)
         if not hidden:
@@ -76,8 +74,8 @@ async def edit_file(ctx: ToolContext, path: str, old: str, new: str) -> Outcome:
 
 async def send_file(ctx: ToolContext, path: str) -> Outcome:
     """Send a file to the chat, up to 50 MB."""
-    target = await _readable(ctx, path, "send")
-    with _explained("send", path):
+    target = await _require_read(ctx, path, "send")
+    with _as_tool_error("send", path):
         content = await ctx.workspace.read_path(target, MAX_SEND_BYTES)
     if not content:
         raise ToolError(f"{path} is empty, and a chat takes no empty file.")
@@ -86,7 +84,7 @@ async def send_file(ctx: ToolContext, path: str) -> Outcome:
 
 
 @contextmanager
-def _explained(verb: str, path: str) -> Iterator[None]:
+def _as_tool_error(verb: str, path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -102,7 +100,7 @@ async def _locate(ctx: ToolContext, path: str) -> tuple[Path, Access]:
     return target, access
 
 
-async def _readable(ctx: ToolContext, path: str, verb: str) -> Path:
+async def _require_read(ctx: ToolContext, path: str, verb: str) -> Path:
     target, access = await _locate(ctx, path)
     level = Authority.READ_ONLY if access >= Access.READ else Authority.YOLO
     ctx.gate.require(Need(level, f"{verb} a file outside the workspace", str(target)))

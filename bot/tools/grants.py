@@ -31,9 +31,8 @@ async def prefix_grant(workspace: Workspace, prefix: str) -> Grant:
     if not (words := _simple_words(prefix)):
         raise Refusal("A prefix is plain words, with no shell operator or expansion.", example)
     if _runs_anything(words[0]):
-        raise Refusal(
-            f"{words[0]} can run any program, so it cannot be allowed by prefix.", example
-        )
+        cause = f"{words[0]} can run any program, so it cannot be allowed by prefix."
+        raise Refusal(cause, example)
     return Grant("prefix", shlex.join(words), await workspace.command_files(prefix))
 
 

@@ -5,20 +5,18 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
 from bot.config import Config
 from bot.errors import Refusal
 from bot.tools.context import ToolContext
-from bot.tools.shell import OFFLINE, run_unattended
+from bot.tools.shell import OFFLINE, ShellCommand
 from bot.tools.tool import ToolError
 from bot.tools.web import extract
+from bot.tools.web.extract import Page
 from bot.workspace.errors import WorkspaceError
-
-if TYPE_CHECKING:
-    from bot.tools.web.download import Page
 
 MAX_CHARACTERS = 50_000  # what follows is compared by its digest
 COMMAND_SECONDS = 60
@@ -77,30 +75,28 @@ async def read_probe(ctx: ToolContext, target: str, select: str = "") -> Reading
     return Reading(text, is_error=bool(status))
 
 
-async def _download(ctx: ToolContext, url: str) -> tuple["Page", str]:
+async def _download(ctx: ToolContext, url: str) -> tuple[Page, str]:
     page = await ctx.services.web().get(url, ctx.gate)
     if page.status >= 500 or page.status == 429:
         raise ProbeError(f"{url} answered with HTTP status {page.status}.")
     return page, "" if page.status == 200 else f"HTTP status {page.status}"
 
 
-async def _run(ctx: ToolContext, command: str) -> tuple["Page", str]:
-    from bot.tools.web.download import Page
-
-    done = await run_unattended(ctx, command, COMMAND_SECONDS, is_probe=True)
-    said = done.output[-4000:].strip()
-    if done.stopped:
-        raise ProbeError(f"The command {done.stopped}.")
-    if done.status in (126, 127) or (done.status and said.startswith("bwrap: ")):
-        raise ProbeError(f"The command cannot run: {said[-300:] or f'exit status {done.status}'}")
-    if done.status and (found := OFFLINE.search(said)):
-        line = said[said.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+async def _run(ctx: ToolContext, command: str) -> tuple[Page, str]:
+    result = await ShellCommand(ctx, command, COMMAND_SECONDS, is_probe=True).unattended()
+    tail = result.output[-4000:].strip()
+    if result.stopped:
+        raise ProbeError(f"The command {result.stopped}.")
+    if result.status in (126, 127) or (result.status and tail.startswith("bwrap: ")):
+        raise ProbeError(f"The command cannot run: {tail[-300:] or f'exit status {result.status}'}")
+    if result.status and (found := OFFLINE.search(tail)):
+        line = tail[tail.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
         raise ProbeError(f"The command cannot connect: {line[:300]}")
-    page = Page("", 200, "text/plain", "utf-8", done.output.encode())
-    return page, f"exit status {done.status}" if done.status else ""
+    page = Page("", 200, "text/plain", "utf-8", result.output.encode())
+    return page, f"exit status {result.status}" if result.status else ""
 
 
-def _whole(page: "Page", _: str) -> str:
+def _whole(page: Page, _: str) -> str:
     kind = extract.page_type(page)
     if kind == "binary":
         return f"{len(page.body):,} bytes, digest {_digest(page.body)}"
@@ -111,7 +107,7 @@ def _whole(page: "Page", _: str) -> str:
     return "\n".join(line.rstrip() for line in text.splitlines())
 
 
-def _selected(page: "Page", select: str) -> str | None:
+def _selected(page: Page, select: str) -> str | None:
     if extract.page_type(page) == "text":
         text = extract.whole_text(page)
         # A command may print a warning before or after its JSON.
@@ -131,9 +127,8 @@ def _by_jmespath(document: Any, select: str) -> str | None:
     try:
         found = jmespath.search(select, document)
     except (ValueError, TypeError) as error:
-        raise ProbeError(
-            f"The answer is JSON, and {select} does not work as a JMESPath: {error}"
-        ) from None
+        cause = f"The answer is JSON, and {select} does not work as a JMESPath: {error}"
+        raise ProbeError(cause) from None
     if found is None:
         # A field that is there and null is a value: a CI run's conclusion, until it ends.
         outer, _, key = select.strip().rpartition(".")
@@ -144,7 +139,7 @@ def _by_jmespath(document: Any, select: str) -> str | None:
     return found if isinstance(found, str) else _by_line(found)
 
 
-def _by_css(page: "Page", select: str) -> str | None:
+def _by_css(page: Page, select: str) -> str | None:
     import cssselect
     from lxml import etree
 

@@ -42,11 +42,10 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
     if not 0 < len(query) <= MAX_QUERY_CHARACTERS:
         raise ToolError(f"A query has 1 to {MAX_QUERY_CHARACTERS} characters.")
     try:
-        answer = msgspec.json.decode(await _ask(ctx, search, query), type=_Hits)
+        answer = msgspec.json.decode(await _search(ctx, search, query), type=_Hits)
     except msgspec.DecodeError:
-        raise ToolError(
-            f"That was not {search.provider} answering. Check search.base_url."
-        ) from None
+        cause = f"That was not {search.provider} answering. Check search.base_url."
+        raise ToolError(cause) from None
     hits = [hit for hit in (answer.web or answer).results if hit.url][:MAX_RESULTS]
     if not hits and answer.unresponsive_engines:
         failures = "; ".join(": ".join(failure) for failure in answer.unresponsive_engines)
@@ -55,7 +54,7 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
     return Outcome("\n\n".join(map(str.strip, shown)), "" if hits else "No results.")
 
 
-async def _ask(ctx: ToolContext, search: SearchConfig, query: str) -> bytes:
+async def _search(ctx: ToolContext, search: SearchConfig, query: str) -> bytes:
     import httpx
 
     body = bytearray()

@@ -1,6 +1,7 @@
 """Decides where a command runs and what that needs: for the agent, and for checks and probes."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta
@@ -10,7 +11,7 @@ from bot.authority import Authority, Grant, Need
 from bot.tools import grants
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, ToolError
-from bot.workspace import process
+from bot.workspace.process import ProcessResult
 
 DEFAULT_SECONDS = 120
 CHECK_SECONDS = 900
@@ -27,7 +28,7 @@ OFFLINE = re.compile(
     re.IGNORECASE,
 )
 _UNWRITABLE = re.compile(r"(?i)read-only file system|resource busy|operation not permitted")
-_UNSEEN = re.compile(
+_HIDDEN = re.compile(
     r"auth login|not logged in|credentials|publickey|command not found|\.sock\b"
     r"|/(?:home|root|Users|var|run|mnt|srv)/.{0,200}no such file",
     re.IGNORECASE,
@@ -44,111 +45,99 @@ async def shell(
     """Run a bash command in the workspace, with no stdin. It is sandboxed: no network, no home
     folder, and only workspace writes last. `network` and `outside` may ask the user, so set them
     only when needed. Background processes end with the command."""
-    _check(command)
+    checked = ShellCommand(ctx, command, timeout)
     if not 0 < timeout <= MAX_SECONDS:
         raise ToolError(f"timeout is in seconds: more than 0 and at most {MAX_SECONDS}.")
     if outside or ctx.gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
-        return _outcome(await _outside(ctx, command, timeout))
+        return _outcome(await checked.outside())
     write = ctx.gate.authority.covers(Authority.SAFE)
-    done = await _sandboxed(ctx, command, timeout, write=write, network=network)
-    return _outcome(done, _advice(done, write, network))
+    result = await checked.sandboxed(write, network)
+    return _outcome(result, _advice(result, write, network))
 
 
 async def run_check(ctx: ToolContext, command: str) -> Outcome:
-    """Run a command that the engine starts, with as much as the authority and grants give."""
-    return _outcome(await run_unattended(ctx, command, CHECK_SECONDS))
+    """Run a command that the engine starts, with all that the authority and grants allow."""
+    return _outcome(await ShellCommand(ctx, command, CHECK_SECONDS).unattended())
 
 
 async def run_script(ctx: ToolContext, command: str) -> Outcome:
-    """As `run_check`, but `yolo` alone is not enough: the script may have been edited since."""
+    """Like `run_check`, but `yolo` alone is not enough: the script may have been edited since."""
     if ctx.gate.authority is not Authority.YOLO:
         return await run_check(ctx, command)
-    _check(command)
-    return _outcome(await _outside(ctx, command, CHECK_SECONDS, level=None))
+    return _outcome(await ShellCommand(ctx, command, CHECK_SECONDS).outside(level=None))
 
 
-async def run_unattended(
-    ctx: ToolContext, command: str, seconds: float, is_probe: bool = False
-) -> process.ProcessResult:
-    """Run a check, script or probe. One that has a grant never falls back to the sandbox."""
-    _check(command)
-    gate = ctx.gate
-    meant_outside = any(grants.is_about(grant, command) for grant in gate.grants)
-    if meant_outside or gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
-        return await _outside(ctx, command, seconds, is_probe=is_probe)
-    write = gate.authority.covers(Authority.SAFE) and not is_probe
-    return await _sandboxed(ctx, command, seconds, write, NETWORK in list(gate.grants), is_probe)
+@dataclass(frozen=True)
+class ShellCommand:
+    """A valid command line. Each method passes the gate and runs it."""
 
+    ctx: ToolContext
+    line: str
+    seconds: float
+    is_probe: bool = False
 
-def _check(command: str) -> None:
-    if not command.strip() or "\0" in command:
-        raise ToolError("The command is empty or holds a NUL character.")
-    if len(command.encode()) > MAX_COMMAND_BYTES:
-        raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file.")
+    def __post_init__(self) -> None:
+        if not self.line.strip() or "\0" in self.line:
+            raise ToolError("The command is empty or holds a NUL character.")
+        if len(self.line.encode()) > MAX_COMMAND_BYTES:
+            raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file.")
 
+    async def unattended(self) -> ProcessResult:
+        """Run a check, script or probe. If the files of its grant have changed, it asks again and
+        does not fall back to the sandbox, where it could give a different answer."""
+        gate, workspace = self.ctx.gate, self.ctx.workspace
+        has_grant = any(grants.is_about(grant, self.line) for grant in gate.grants)
+        if has_grant or gate.authority is Authority.YOLO or await workspace.sandbox_problem():
+            return await self.outside()
+        write = gate.authority.covers(Authority.SAFE) and not self.is_probe
+        return await self.sandboxed(write, network=NETWORK in list(gate.grants))
 
-async def _outside(
-    ctx: ToolContext,
-    command: str,
-    seconds: float,
-    level: Authority | None = Authority.YOLO,
-    is_probe: bool = False,
-) -> process.ProcessResult:
-    gate, workspace = ctx.gate, ctx.workspace
-    need = Need(level, "run a command outside the sandbox", command, "sh", changes=not is_probe)
-    granted = gate.allows(need) or any(
-        [await grants.covers(g, workspace, command) for g in gate.grants]
-    )
-    if not granted:
-        problem = await ctx.workspace.sandbox_problem() if level else ""
-        need = replace(
-            need,
-            action=f"run a command unconfined. {problem.rstrip('.')}" if problem else need.action,
-            always=await grants.command_grant(workspace, command),
-            wider=await grants.suggested_prefix(workspace, command),
+    async def outside(self, level: Authority | None = Authority.YOLO) -> ProcessResult:
+        gate, workspace, line = self.ctx.gate, self.ctx.workspace, self.line
+        action = "run a command outside the sandbox"
+        need = Need(level, action, line, "sh", changes=not self.is_probe)
+        granted = gate.allows(need) or any(
+            [await grants.covers(g, workspace, line) for g in gate.grants]
         )
+        if not granted:
+            if level and (problem := await workspace.sandbox_problem()):
+                action = f"run a command unconfined. {problem.rstrip('.')}"
+            always = await grants.command_grant(workspace, line)
+            wider = await grants.suggested_prefix(workspace, line)
+            need = replace(need, action=action, always=always, wider=wider)
+        gate.require(need, granted)
+        return await workspace.run_outside(line, self.seconds)
 
-    gate.require(need, granted)
-    return await workspace.run_outside(command, seconds)
-
-
-async def _sandboxed(
-    ctx: ToolContext,
-    command: str,
-    seconds: float,
-    write: bool,
-    network: bool,
-    is_probe: bool = False,
-) -> process.ProcessResult:
-    level = Authority.SAFE if write else Authority.READ_ONLY
-    need = Need(level, "run a command", command, "sh", changes=(write or network) and not is_probe)
-    if network:
-        action = "run a command with the network"
-        need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
-
-    ctx.gate.require(need)
-    return await ctx.workspace.run_sandboxed(command, seconds, write=write, network=network)
+    async def sandboxed(self, write: bool, network: bool) -> ProcessResult:
+        level = Authority.SAFE if write else Authority.READ_ONLY
+        changes = (write or network) and not self.is_probe
+        need = Need(level, "run a command", self.line, "sh", changes=changes)
+        if network:
+            action = "run a command with the network"
+            need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
+        self.ctx.gate.require(need)
+        return await self.ctx.workspace.run_sandboxed(self.line, self.seconds, write, network)
 
 
-def _advice(done: process.ProcessResult, write: bool, network: bool) -> str:
+def _advice(result: ProcessResult, write: bool, network: bool) -> str:
     """How to ask for more, if the sandbox may be why the command failed."""
-    said = done.output[-4000:] if done.status else ""
-    if not network and OFFLINE.search(said):
+    tail = result.output[-4000:] if result.status else ""
+    if not network and OFFLINE.search(tail):
         return "The sandbox has no network. To ask for it, call again with network=true."
-    if _UNWRITABLE.search(said):
+    if _UNWRITABLE.search(tail):
         limit = "writes only in the workspace" if write else "is read-only in this run"
         return f"The sandbox {limit}. To ask for more, call again with outside=true."
-    if _UNSEEN.search(said):
+    if _HIDDEN.search(tail):
         return "The sandbox hides the user's files and logins. To ask for them, use outside=true."
     return ""
 
 
-def _outcome(done: process.ProcessResult, advice: str = "") -> Outcome:
-    if done.stopped:
-        remark = f"Stopped: it {done.stopped}."
-    elif done.status:
-        remark = f"Exit status {done.status}."
+def _outcome(result: ProcessResult, advice: str = "") -> Outcome:
+    if result.stopped:
+        remark = f"Stopped: it {result.stopped}."
+    elif result.status:
+        remark = f"Exit status {result.status}."
     else:
-        remark = "" if done.output.strip() else "Exit status 0, no output."
-    data = {"status": done.status}
-    return Outcome(done.output, f"{remark} {advice}".strip(), done.status == 0, data)
+        remark = "" if result.output.strip() else "Exit status 0, no output."
+    data = {"status": result.status}
+    return Outcome(result.output, f"{remark} {advice}".strip(), result.status == 0, data)

@@ -46,6 +46,7 @@ class Tool(Protocol):
 @dataclass(frozen=True)
 class FunctionTool:
     function: Callable[..., Outcome | Awaitable[Outcome]]
+    note: str = ""  # follows the docstring in the tool's description
 
     @property
     def name(self) -> str:
@@ -70,7 +71,8 @@ class FunctionTool:
         del schema["title"]
         for parameter in schema["properties"].values():
             parameter.pop("default", None)
-        return ToolSpec(self.name, " ".join((self.function.__doc__ or "").split()), schema)
+        description = " ".join((self.function.__doc__ or "").split()) + self.note
+        return ToolSpec(self.name, description, schema)
 
     def run(self, context: Any, arguments: str) -> Outcome | Awaitable[Outcome]:
         try:

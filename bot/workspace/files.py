@@ -41,11 +41,9 @@ def read_inside(workspace: Path, relative: str, limit: int) -> str:
 def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
     """A whole workspace file; nothing if there is no such file inside, or it is bigger."""
     try:
-        with nofollow.reader(inside(workspace, relative) or workspace) as file:
-            content = file.read(limit + 1)
-    except OSError:
+        return read_whole(inside(workspace, relative) or workspace, limit)
+    except (OSError, WorkspaceError):
         return b""
-    return content if len(content) <= limit else b""
 
 
 def write_inside(workspace: Path, relative: str, content: bytes) -> None:

@@ -36,10 +36,9 @@ def parent_of(path: Path, make: bool = False) -> Iterator[int]:
 
 
 def descriptor(path: Path, flags: int) -> int:
+    flags |= os.O_NOFOLLOW | os.O_NONBLOCK
     with parent_of(path) as folder:
-        return os.open(
-            path.name or ".", flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder
-        )
+        return os.open(path.name or ".", flags, 0o666, dir_fd=folder)
 
 
 def reader(path: Path) -> BinaryIO:

@@ -42,6 +42,8 @@ class AccessRules(Struct, frozen=True):
     workspace: Path
     by_path: dict[Path, Access]  # real paths, outermost first; the innermost that applies decides
     links: dict[Path, Path] = {}  # the other names by which people know some of those paths
+    write: bool = False  # whether a sandboxed command may write where `by_path` allows it
+    network: bool = False  # whether it may use the network
 
     def access(self, path: Path) -> Access:
         """`path` is a real path."""
@@ -67,9 +69,8 @@ def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
     named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
     others = [realpath(Path(name).expanduser()) for name in named if name]
     others = [other for other in others if not within(user, other)]
-    shown = system() | {
-        path: realpath(path) for path in (Path(name).expanduser() for name in config.sandbox.read)
-    }
+    listed = [Path(name).expanduser() for name in config.sandbox.read]
+    shown = system() | {path: realpath(path) for path in listed}
     # A command could have made a path in its workspace lead anywhere.
     shown = {name: path for name, path in shown.items() if not _in_any(name, root, workspace)}
     tools = _toolchains(os.environ.get("PATH", ""), user, root, workspace)
@@ -80,9 +81,8 @@ def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
     rules |= {root: Access.WRITE} | dict.fromkeys(git_controls(root), Access.READ)
     rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(spill): Access.READ}
     names = shown | {workspace: root, spill: realpath(spill), Path.home(): user}
-    return AccessRules(
-        root, dict(sorted(rules.items())), {n: p for n, p in names.items() if n != p}
-    )
+    links = {name: path for name, path in names.items() if name != path}
+    return AccessRules(root, dict(sorted(rules.items())), links)
 
 
 def system() -> dict[Path, Path]:

@@ -1,6 +1,7 @@
 """`Workspace`: the only way to a workspace's files, commands and checkpoints.
 
-Every method is async, so none can be used inside a transaction.
+Every method is async, so none can be used inside a transaction. `read_text` and `skills` are
+bounded and precede each model request, so they use no thread: all threads may be busy for long.
 """
 
 import asyncio
@@ -8,15 +9,15 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bot.config import Config
 from bot.secrets import Secrets
-from bot.workspace import files, long_output, nofollow, process
+from bot.workspace import command_files, files, long_output, nofollow, process, skills
 from bot.workspace.checkpoint.snapshots import Snapshots
-from bot.workspace.command_files import named_files
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.paths import Access, AccessRules, access_rules, own_folder
 from bot.workspace.sandbox.runner import Sandbox
-from bot.workspace.skills import list_skills
 
 
 class Workspaces:
@@ -43,15 +44,14 @@ class Workspace:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise WorkspaceError(
-                f"Cannot use the workspace {self.path}: {error.strerror}."
-            ) from None
+            cause = f"Cannot use the workspace {self.path}: {error.strerror}."
+            raise WorkspaceError(cause) from None
 
     # Files by their names in the workspace. A name that leads out of it counts as missing.
 
     async def read_text(self, name: str, limit: int) -> str:
         """The first `limit` characters, or "" if the file is missing."""
-        return await asyncio.to_thread(files.read_inside, self.path, name, limit)
+        return files.read_inside(self.path, name, limit)
 
     async def read_bytes(self, name: str, limit: int) -> bytes:
         """The whole file, or nothing if it is missing or over the limit."""
@@ -71,11 +71,11 @@ class Workspace:
         return await asyncio.to_thread(files.changed_since, self.path, moment)
 
     async def skills(self) -> str:
-        return await asyncio.to_thread(list_skills, self.path)
+        return skills.list_skills(self.path)
 
     async def command_files(self, command: str) -> dict[str, str]:
         """A digest of each file here that the command names."""
-        return await asyncio.to_thread(named_files, self.path, command)
+        return await asyncio.to_thread(command_files.named_files, self.path, command)
 
     async def clip_output(self, text: str, limit: int) -> str:
         """Clip long output, and keep the whole in a file that the agent can read."""
@@ -108,10 +108,10 @@ class Workspace:
         return await self._shared.sandbox.problem()
 
     async def run_sandboxed(
-        self, command: str, seconds: float, *, write: bool, network: bool
+        self, command: str, seconds: float, write: bool, network: bool
     ) -> process.ProcessResult:
-        sandbox, rules = self._shared.sandbox, self._rules()
-        return await sandbox.run(command, rules, write=write, network=network, seconds=seconds)
+        rules = replace(self._rules(), write=write, network=network)
+        return await self._shared.sandbox.run(command, rules, seconds)
 
     async def run_outside(self, command: str, seconds: float) -> process.ProcessResult:
         environment = self._shared.secrets.without_secrets(os.environ)

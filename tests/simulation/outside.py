@@ -23,6 +23,7 @@ from bot.models.messages import (
 from bot.store.database import StoreFailure
 from bot.workspace import files, process
 from bot.workspace.checkpoint.snapshots import Snapshots
+from bot.workspace.paths import AccessRules
 from bot.workspace.sandbox.runner import Sandbox
 from bot.workspace.workspace import Workspace
 
@@ -280,8 +281,8 @@ class Shell:
         async def outside(arguments, *_):
             return await self._run(arguments[-1], outside=True)
 
-        async def sandboxed(_, command, view, *, write, network, seconds):
-            return await self._run(command, write=write, network=network)
+        async def sandboxed(_, command, rules, seconds):
+            return await self._run(command, write=rules.write, network=rules.network)
 
         async def at_once(function, *arguments):  # a thread would make the order a matter of luck
             return function(*arguments)
@@ -297,7 +298,7 @@ class Shell:
             patch.multiple(Snapshots, **{name: giving(v) for name, v in snapshots.items()}),
             patch.object(Snapshots, "__init__", lambda *_: None),  # so git is never reached
             patch.object(files, "changed_since", lambda *_: self._wire.dice.random() >= 0.5),
-            patch.object(Workspace, "_rules", lambda _: None),
+            patch.object(Workspace, "_rules", lambda self: AccessRules(self.path, {})),
             patch.object(asyncio, "to_thread", at_once),
         ):
             yield

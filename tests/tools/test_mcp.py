@@ -44,6 +44,12 @@ class Hub(McpHub):
         super().__init__(Config(mcp_servers=servers, home=Home(home, home)), **options)
         self.names = [*servers]
 
+    def offered(self, servers, allowed=lambda _: True):
+        return super().offered(servers, allowed)
+
+    def find(self, servers, name, allowed=lambda _: True):
+        return super().find(servers, name, allowed)
+
     async def call(self, tool, gate=SAFE, /, **arguments):
         ctx = SimpleNamespace(gate=gate)
         return await self.find(self.names, tool).run(ctx, json.dumps(arguments))
@@ -163,9 +169,12 @@ async def test_many_tools_are_offered_as_two_small_ones(hub_of):
         await caller.run(SimpleNamespace(gate=yolo), '{"name": "desk__send"}')
 
 
-async def test_a_server_that_dies_or_hangs_fails_one_call_and_is_restarted(hub_of, monkeypatch):
+async def test_a_server_that_dies_or_hangs_fails_one_call_and_is_restarted(
+    hub_of, monkeypatch, monkeypatch
+):
+    monkeypatch.setattr("bot.tools.mcp.server.CALL_SECONDS", 1.5)
     monkeypatch.setenv("BOT_TOKEN", "not for servers")
-    hub = await hub_of({"desk": desk("all", LOCAL_COMMANDS="its own")}, call_seconds=1.5)
+    hub = await hub_of({"desk": desk("all", LOCAL_COMMANDS="its own")})
     about = await hub.about()
     assert about["environment"]["LOCAL_COMMANDS"] == "its own"
     assert "BOT_TOKEN" not in about["environment"]
@@ -206,9 +215,10 @@ async def test_a_server_that_will_not_start_is_reported_once_and_tried_later(hub
     assert await hub.prepare(hub.names) == []
 
 
-async def test_a_server_that_never_greets_is_given_up(hub_of):
+async def test_a_server_that_never_greets_is_given_up(hub_of, monkeypatch):
+    monkeypatch.setattr("bot.tools.mcp.server.START_SECONDS", 0.2)
     mute = McpServer(command="sh", args=("-c", "cat >/dev/null"))
-    hub = await hub_of({"mute": mute}, troubles=1, start_seconds=0.2)
+    hub = await hub_of({"mute": mute}, troubles=1)
     assert "did not answer in 0.2 s" in hub.troubles[0]
 
 
@@ -247,7 +257,7 @@ from bot.tools.mcp.server import connect
 
 async def main():
     server = McpServer(command=sys.executable, args=sys.argv[1:], env={"DESK_STUBBORN": "1"})
-    await (await connect(server, 60)).opened()
+    await (await connect(server)).opened()
     print("open", flush=True)
     await asyncio.Event().wait()
 

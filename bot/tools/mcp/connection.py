@@ -179,9 +179,8 @@ async def _list_tools(client: Client) -> list[ListedTool]:
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-            tools.append(
-                ListedTool(tool.name, tool.description or "", read_only, tool.input_schema)
-            )
+            description = tool.description or ""
+            tools.append(ListedTool(tool.name, description, read_only, tool.input_schema))
         if len(tools) > MAX_TOOLS:
             raise ToolError(f"It lists more than {MAX_TOOLS:,} tools.")
         if not (cursor := page.next_cursor):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -18,18 +17,6 @@ MAX_FOUND = 5
 MAX_NAMES = 300
 
 
-@dataclass(frozen=True)
-class _Described:
-    """A tool whose description names the servers behind it."""
-
-    tool: FunctionTool
-    spec: ToolSpec
-    slow = True
-
-    def run(self, context: Any, arguments: str) -> Any:
-        return self.tool.run(context, arguments)
-
-
 def directory(tools: Mapping[str, McpTool]) -> list[Tool]:
     async def mcp_find(ctx: ToolContext, query: str = "") -> Outcome:
         """Find tools by keyword or name, with their parameters. An empty query lists all names."""
@@ -42,14 +29,11 @@ def directory(tools: Mapping[str, McpTool]) -> list[Tool]:
             raise ToolError(f"There is no tool {name}.{did_you_mean(name, tools)} Use mcp_find.")
         return await tools[name].run(ctx, arguments)
 
-    finder = FunctionTool(mcp_find)
     servers = ", ".join(dict.fromkeys(tool.server.name for tool in tools.values()))
-    about = f"{finder.spec.description} There are tools for: {servers}."
-    described = _Described(finder, msgspec.structs.replace(finder.spec, description=about))
-    return [described, _Caller(mcp_call)]
+    return [FunctionTool(mcp_find, note=f" There are tools for: {servers}."), _CallTool(mcp_call)]
 
 
-class _Caller(FunctionTool):
+class _CallTool(FunctionTool):
     """`arguments` is declared as text, since some providers let a model put nothing in an object
     without named properties. Models write an object there all the same."""
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import msgspec
 
@@ -14,8 +14,8 @@ from bot.models.wire import safe_identifier
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
 from bot.tools.mcp import directory
-from bot.tools.mcp.listing import ListedTool, listing_file
-from bot.tools.mcp.server import CALL_SECONDS, START_SECONDS, McpTool, Server, connect
+from bot.tools.mcp.listing import ListedTool
+from bot.tools.mcp.server import McpTool, Server, connect
 from bot.tools.probe import MAX_CHARACTERS, ProbeError
 from bot.tools.tool import Tool, ToolError, read_arguments
 
@@ -28,27 +28,12 @@ _PROBE = re.compile(r"\s*([\w-]+)\s*(\{.*)?", re.DOTALL)
 Allowed = Callable[[str], bool]
 
 
-def _allow_all(name: str) -> bool:
-    return True
-
-
 class McpHub:
     """In each method, `servers` names the servers that the chat may use."""
 
-    def __init__(
-        self,
-        config: Config,
-        *,
-        start_seconds: float = START_SECONDS,
-        call_seconds: float = CALL_SECONDS,
-        now: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._servers = {
-            name: Server(
-                name, settings, listing_file(config.home, settings), start_seconds, call_seconds
-            )
-            for name, settings in config.mcp_servers.items()
-        }
+    def __init__(self, config: Config, *, now: Callable[[], float] = time.monotonic) -> None:
+        configured = config.mcp_servers.items()
+        self._servers = {name: Server(name, settings, config.home) for name, settings in configured}
         self._secrets = Secrets(config)
         self._now = now
         self._attempts: dict[str, asyncio.Task[None]] = {}
@@ -67,14 +52,14 @@ class McpHub:
             await asyncio.wait(first)
         return [self._unreported.pop(name) for name in servers if name in self._unreported]
 
-    def offered(self, servers: Sequence[str], allowed: Allowed = _allow_all) -> list[Tool]:
+    def offered(self, servers: Sequence[str], allowed: Allowed) -> list[Tool]:
         """`allowed` filters tools by their own names, also when they go through `mcp_call`."""
         tools = self._tools(servers, allowed)
         if len(tools) > MAX_DIRECT_TOOLS or sum(t.size for t in tools.values()) > MAX_DIRECT_BYTES:
             return directory.directory(tools)
         return [*tools.values()]
 
-    def find(self, servers: Sequence[str], name: str, allowed: Allowed = _allow_all) -> Tool | None:
+    def find(self, servers: Sequence[str], name: str, allowed: Allowed) -> Tool | None:
         tools = self._tools(servers, allowed)
         if tools and name in directory.NAMES:
             return directory.directory(tools)[directory.NAMES.index(name)]
@@ -100,7 +85,7 @@ class McpHub:
     def _named(self, servers: Sequence[str]) -> list[Server]:
         return [server for name, server in self._servers.items() if name in servers]
 
-    def _tools(self, servers: Sequence[str], allowed: Allowed = _allow_all) -> dict[str, McpTool]:
+    def _tools(self, servers: Sequence[str], allowed: Allowed) -> dict[str, McpTool]:
         every = (tool for server in self._named(servers) for tool in server.tools.values())
         return {tool.name: tool for tool in every if allowed(tool.name)}
 
@@ -120,7 +105,7 @@ class McpHub:
         for server in self._named(servers):
             if name.startswith(safe_identifier(f"{server.name}__")):
                 await server.connected()  # so that the read-only hint is current
-        tools = self._tools(servers)
+        tools = self._tools(servers, lambda _: True)
         if not (tool := tools.get(name)):
             raise ToolError(f"This chat has no MCP tool {name}.{did_you_mean(name, tools)}")
         if not tool.read_only:
@@ -141,9 +126,6 @@ class McpHub:
 
 async def list_tools(server: McpServer) -> list[ListedTool]:
     """Connect to a server once and list its tools. Raises `ToolError` if that fails."""
-    connection = await connect(server, START_SECONDS)
-    try:
+    async with aclosing(await connect(server)) as connection:
         await connection.opened()
         return connection.tools
-    finally:
-        await connection.aclose()

@@ -3,21 +3,19 @@
 import asyncio
 import hashlib
 import importlib
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from bot.authority import Authority, Grant, Need
-from bot.config import McpServer
+from bot.config import Home, McpServer
 from bot.models.messages import ToolSpec
 from bot.models.wire import safe_identifier
 from bot.tools.context import ToolContext
 from bot.tools.gate import Gate, NeedsApproval
-from bot.tools.mcp.listing import ListedTool, load_listing, save_listing
+from bot.tools.mcp.listing import ListedTool, listing_file, load_listing, save_listing
 from bot.tools.tool import Outcome, ToolError, read_arguments
 
 if TYPE_CHECKING:
@@ -31,16 +29,15 @@ MAX_DESCRIPTION_CHARACTERS = 2000
 _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
 
-async def connect(settings: McpServer, seconds: float) -> "Connection":
-    module = "bot.tools.mcp.connection"
+async def connect(settings: McpServer) -> "Connection":
     try:
-        await asyncio.to_thread(importlib.import_module, module)
+        module = await asyncio.to_thread(importlib.import_module, "bot.tools.mcp.connection")
     except ImportError as error:
         raise ToolError(
             "keepat was installed without MCP. Install it again with the extra, as keepat[mcp], "
             f"and restart it. ({error})"
         ) from None
-    connection: Connection = sys.modules[module].Connection(settings, seconds)
+    connection: Connection = module.Connection(settings, START_SECONDS)
     return connection
 
 
@@ -98,7 +95,7 @@ class McpTool:
                 raise ToolError(f"The MCP server {server.name} no longer has {self.listed.name}.")
             gate.require(tool.need(arguments), tool.trusted)
             try:
-                outcome = await connection.call(tool.listed.name, arguments, server.call_seconds)
+                outcome = await connection.call(tool.listed.name, arguments, CALL_SECONDS)
             except ToolError as error:
                 raise ToolError(f"The MCP server {server.name} failed. {error}") from None
             if outcome:
@@ -107,14 +104,10 @@ class McpTool:
 
 
 class Server:
-    def __init__(
-        self, name: str, settings: McpServer, file: Path, start_seconds: float, call_seconds: float
-    ) -> None:
+    def __init__(self, name: str, settings: McpServer, home: Home) -> None:
         self.name = name
         self.settings = settings
-        self.call_seconds = call_seconds
-        self._start_seconds = start_seconds
-        self._file = file
+        self._file = listing_file(home, settings)
         self._connection: Connection | None = None
         self._lock = asyncio.Lock()
 
@@ -140,7 +133,7 @@ class Server:
             async with self._lock:
                 if self._connection is None or self._connection.closed:
                     await self.aclose()
-                    self._connection = await connect(self.settings, self._start_seconds)
+                    self._connection = await connect(self.settings)
                 connection = self._connection
             await connection.opened()
         except ToolError as error:

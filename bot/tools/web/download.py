@@ -8,7 +8,6 @@ from contextlib import aclosing, suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
-from msgspec import Struct
 
 from bot.authority import Authority, Need
 from bot.errors import Refusal
@@ -16,6 +15,7 @@ from bot.http import tls
 from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
+from bot.tools.web.extract import Page
 
 MAX_BYTES = 20_000_000  # before and after decompression
 MAX_REDIRECTS = 10
@@ -31,14 +31,6 @@ _HEADERS = {
 _NAT64 = ip_network("64:ff9b::/96")
 
 Address = IPv4Address | IPv6Address
-
-
-class Page(Struct, frozen=True):
-    url: str  # after redirects
-    status: int
-    media_type: str
-    charset: str | None
-    body: bytes
 
 
 def is_public(address: Address) -> bool:

@@ -2,12 +2,11 @@
 
 import io
 import re
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from bot.tools.tool import ToolError
-
-if TYPE_CHECKING:
-    from bot.tools.web.download import Page
 
 MAX_PDF_PAGES = 300
 MAX_MARKUP_BYTES = 5_000_000  # a parsed tree takes many times the size of its source
@@ -28,7 +27,15 @@ _BLOCK = re.compile(
 )
 
 
-def page_type(page: "Page") -> PageType:
+class Page(Struct, frozen=True):
+    url: str  # after redirects
+    status: int
+    media_type: str
+    charset: str | None
+    body: bytes
+
+
+def page_type(page: Page) -> PageType:
     start = page.body[:2048]
     if start.startswith(b"%PDF-"):
         return "pdf"
@@ -39,7 +46,7 @@ def page_type(page: "Page") -> PageType:
     return "binary" if b"\0" in start and not page.charset else "text"
 
 
-def for_reading(page: "Page") -> str:
+def for_reading(page: Page) -> str:
     """The page's main content, without its menus."""
     if page_type(page) != "html":
         return whole_text(page)
@@ -57,7 +64,7 @@ def for_reading(page: "Page") -> str:
     return "\n".join([everything, *_links(page)])
 
 
-def whole_text(page: "Page") -> str:
+def whole_text(page: Page) -> str:
     match page_type(page):
         case "html":
             return visible_text(tree(page))
@@ -70,7 +77,7 @@ def whole_text(page: "Page") -> str:
     raise ToolError(f"It is not text: {page.media_type or 'data'}, {len(page.body):,} bytes.")
 
 
-def tree(page: "Page") -> Any:
+def tree(page: Page) -> Any:
     from lxml import etree, html
 
     body = _markup(page)
@@ -112,13 +119,13 @@ def _is_hidden(node: Any) -> bool:
     return node.tag in _INVISIBLE_TAGS or node.get("hidden") is not None or bool(styled)
 
 
-def _markup(page: "Page") -> bytes:
+def _markup(page: Page) -> bytes:
     if len(page.body) > MAX_MARKUP_BYTES:
         raise ToolError(f"The page is over the limit of {MAX_MARKUP_BYTES // 10**6} MB.")
     return page.body
 
 
-def _links(page: "Page") -> list[str]:
+def _links(page: Page) -> list[str]:
     root = tree(page)
     root.make_links_absolute(page.url, handle_failures="discard")
     named = {a.get("href", ""): " ".join(a.text_content().split()) for a in root.iter("a")}
@@ -126,7 +133,7 @@ def _links(page: "Page") -> list[str]:
     return links[:MAX_LINKS]
 
 
-def _feed_text(page: "Page") -> str:
+def _feed_text(page: Page) -> str:
     import feedparser
     from lxml import etree
 

@@ -22,21 +22,19 @@ def program() -> str | None:
     return own_program("bwrap")
 
 
-def confine(
-    rules: AccessRules, write: bool, network: bool, cleanup: ExitStack
-) -> tuple[list[str], list[int], Path]:
+def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int], Path]:
     """The arguments, the descriptors that they name, and the folder for temporary files."""
     filter_fd, writer = os.pipe()
     cleanup.callback(os.close, filter_fd)
     os.write(writer, seccomp.program())
     os.close(writer)
     descriptors = [filter_fd]
-    arguments = ["--unshare-all", *(["--share-net"] if network else []), "--die-with-parent"]
+    arguments = ["--unshare-all", *(["--share-net"] if rules.network else []), "--die-with-parent"]
     arguments += ["--cap-drop", "ALL", "--seccomp", str(filter_fd), "--tmpfs", str(_SCRATCH)]
     read_only = ["/"]
-    if write:
+    if rules.write:
         cleanup.callback(_guard_git(rules.workspace).close)
-    for path, access in _mounts(rules, write).items():
+    for path, access in _mounts(rules).items():
         if access < Access.READ:
             arguments += ["--tmpfs", str(path)]
             read_only.append(str(path))
@@ -54,11 +52,11 @@ def confine(
     return [*arguments, "--chdir", str(rules.workspace), "--"], descriptors, _SCRATCH
 
 
-def _mounts(rules: AccessRules, write: bool) -> dict[Path, Access]:
+def _mounts(rules: AccessRules) -> dict[Path, Access]:
     """The rules that need a mount, outermost first."""
     mounts: dict[Path, Access] = {}
     for path, rule in rules.by_path.items():
-        access = max(Access.HIDDEN, rule if write else min(rule, Access.READ))
+        access = max(Access.HIDDEN, rule if rules.write else min(rule, Access.READ))
         top = next((top for top in reversed(mounts) if within(path, top)), None)
         outer = mounts[top] if top else Access.WRITE if within(path, _SCRATCH) else Access.HIDDEN
         if not os.access(path, os.F_OK) or (access is outer and access is not Access.WRITE):

@@ -44,31 +44,23 @@ class Sandbox:
         links = {name: path for name, path in folders.items() if name != path}
         rules = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
         try:
-            result = await self._run("true", rules, False, False, CHECK_TIMEOUT_SECONDS, {})
+            result = await self._run("true", rules, CHECK_TIMEOUT_SECONDS, {})
         except WorkspaceError as error:
             return str(error).rstrip(".")
         cause = result.stopped or result.output.strip().rstrip(".")[:200]
         return (cause or f"status {result.status}") if result.status else ""
 
-    async def run(
-        self, command: str, rules: AccessRules, *, write: bool, network: bool, seconds: float
-    ) -> process.ProcessResult:
+    async def run(self, command: str, rules: AccessRules, seconds: float) -> process.ProcessResult:
         given = {name: os.environ[name] for name in self._variables if name in os.environ}
         variables = self._secrets.without_secrets(await self._git_identity(rules.workspace) | given)
-        return await self._run(command, rules, write, network, seconds, variables)
+        return await self._run(command, rules, seconds, variables)
 
     async def _run(
-        self,
-        command: str,
-        rules: AccessRules,
-        write: bool,
-        network: bool,
-        seconds: float,
-        variables: dict[str, str],
+        self, command: str, rules: AccessRules, seconds: float, variables: dict[str, str]
     ) -> process.ProcessResult:
         with ExitStack() as cleanup:
             try:
-                arguments, descriptors, scratch = _backend.confine(rules, write, network, cleanup)
+                arguments, descriptors, scratch = _backend.confine(rules, cleanup)
             except OSError as error:
                 raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
             search = os.environ.get("PATH", os.defpath).split(os.pathsep)

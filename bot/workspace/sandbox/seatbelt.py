@@ -40,14 +40,11 @@ def program() -> str | None:
     return shutil.which("/usr/bin/sandbox-exec")
 
 
-def confine(
-    rules: AccessRules, write: bool, network: bool, cleanup: ExitStack
-) -> tuple[list[str], list[int], Path]:
+def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int], Path]:
     """Return what `bubblewrap.confine` does. In a profile, the last matching rule decides."""
-    scratch = realpath(
-        cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-    )
-    profile = [_BASE, _NETWORK] if network else [_BASE]
+    temporary = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    scratch = realpath(temporary)
+    profile = [_BASE, _NETWORK] if rules.network else [_BASE]
     parameters: list[str] = []
 
     def parameter(path: Path) -> str:
@@ -57,7 +54,7 @@ def confine(
 
     for path, access in (rules.by_path | {scratch: Access.WRITE}).items():
         where = f"(subpath {parameter(path)})"
-        writable = access is Access.WRITE and (write or path == scratch)
+        writable = access is Access.WRITE and (rules.write or path == scratch)
         profile.append(f"({'allow' if access >= Access.READ else 'deny'} file-read* {where})")
         profile.append(f"({'allow' if writable else 'deny'} file-write* {where})")
     profile.append("(allow file-read-metadata)")  # to reach a workspace inside a hidden folder
