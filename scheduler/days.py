@@ -28,9 +28,8 @@ def parse_zone(text: str) -> str:
     places |= {key.rpartition("/")[2]: name for key, name in places.items()}
     near = [places[key] for key in difflib.get_close_matches(wanted, places, n=1, cutoff=0.75)]
     hint = f"Did you mean {near[0]}?" if near else "Name a region and a city."
-    raise ScheduleError(
-        f"{quoted(typed)} is not a time zone. {hint}", near[0] if near else "Europe/Paris"
-    )
+    example = near[0] if near else "Europe/Paris"
+    raise ScheduleError(f"{quoted(typed)} is not a time zone. {hint}", example)
 
 
 def local(at: float, zone: str) -> datetime:

@@ -7,11 +7,9 @@ import os
 import signal
 import time
 
-from adapters.app import folders, watchdog
+from adapters.app import folders, logs, watchdog, wiring
 from adapters.app.launch import POLL_SECONDS, START_TIMEOUT_SECONDS
-from adapters.app.logs import log_file, start_logging
 from adapters.app.platforms import remote_platforms
-from adapters.app.wiring import Bot, open_bot
 from adapters.tasks import Waiter, first_completed
 from adapters.terminal.client import connect
 from adapters.terminal.frames import HostMode
@@ -31,7 +29,7 @@ def run(config: Config, mode: HostMode, lock: int | None) -> int:
     """Run the bot. `lock` is the home's lock, if the parent process already took it."""
     home = config.home
     os.set_inheritable(_lock_home(home, mode) if lock is None else lock, False)
-    start_logging(config, on_screen=mode == "foreground")
+    logs.start_logging(config, on_screen=mode == "foreground")
     try:
         return asyncio.run(_main(config, mode))
     except Refusal as refusal:
@@ -39,7 +37,7 @@ def run(config: Config, mode: HostMode, lock: int | None) -> int:
         raise
     except Exception:
         log.exception("keepat crashed")  # through the log, which redacts
-        raise Refusal(f"keepat crashed. See {log_file(home)}.") from None
+        raise Refusal(f"keepat crashed. See {logs.log_file(home)}.") from None
 
 
 def _lock_home(home: Home, mode: HostMode) -> int:
@@ -79,7 +77,7 @@ async def _serve_commands(config: Config, stop: asyncio.Event) -> bool:
     terminal = Terminal(config.home.data)
     platforms = [terminal, *remote_platforms(config, SystemClock(), log.info)]
     async with (
-        open_bot(config, platforms, background=False) as bot,
+        wiring.open_bot(config, platforms, background=False) as bot,
         serve(config.home.data, terminal, bot.console, "command") as server,
     ):
         await first_completed(watchdog.until_no_clients(server), stop.wait(), _raise_failure(bot))
@@ -90,7 +88,7 @@ async def _serve_all(config: Config, mode: HostMode, stop: asyncio.Event) -> int
     terminal = Terminal(config.home.data)
     platforms = [terminal, *remote_platforms(config, SystemClock(), _announce)]
     async with (
-        open_bot(config, platforms) as bot,
+        wiring.open_bot(config, platforms) as bot,
         serve(config.home.data, terminal, bot.console, mode) as server,
     ):
         waits: list[Waiter] = [stop.wait(), _raise_failure(bot), _after_start(config, bot)]
@@ -103,7 +101,7 @@ async def _serve_all(config: Config, mode: HostMode, stop: asyncio.Event) -> int
     return EXIT_RESTART if status == EXIT_RESTART else 0
 
 
-async def _after_start(config: Config, bot: Bot) -> None:
+async def _after_start(config: Config, bot: wiring.Bot) -> None:
     gc.freeze()  # the objects loaded so far are permanent, so collections can skip them
     gc.set_threshold(2000)  # `cli.main` raised the threshold for the imports
     _announce(_summary(config))
@@ -130,11 +128,11 @@ def _summary(config: Config) -> str:
         f"keepat is running (process {os.getpid()}).\n"
         f"  Chats:  {', '.join([*chats, 'terminal'])}\n"
         f"  Model:  {model}\n"
-        f"  Log:    {log_file(config.home)}"
+        f"  Log:    {logs.log_file(config.home)}"
     )
 
 
-async def _raise_failure(bot: Bot) -> None:
+async def _raise_failure(bot: wiring.Bot) -> None:
     raise Refusal(await asyncio.shield(bot.engine.failure))
 
 

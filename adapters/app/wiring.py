@@ -52,10 +52,7 @@ log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 30
 # The tools that every run is offered.
-TOOLS = [
-    FunctionTool(each)
-    for each in (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
-]
+TOOLS = (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
 Service = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -86,13 +83,14 @@ async def open_bot(
     """Without `background` it only carries out commands, for a shell while no bot is running."""
     async with contextlib.AsyncExitStack() as stack:
         store = stack.enter_context(contextlib.closing(open_store(config, clock)))
+        tools = (*TOOLS, web_search) if config.search else TOOLS
         runtime = Runtime(
             store,
             config,
             models or ModelClient(config, Catalog(store.get_setting, store.set_setting)),
             Workspaces(config, store.secrets),
             McpHub(config),
-            [*TOOLS, FunctionTool(web_search)] if config.search else TOOLS,
+            [FunctionTool(tool) for tool in tools],
             run_kinds(PROPOSE),
         )
         services = ToolServices(config, store.secrets)

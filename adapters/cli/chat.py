@@ -6,9 +6,8 @@ import socket
 import sys
 from pathlib import Path
 
-from adapters.app import folders
+from adapters.app import folders, launch
 from adapters.app.config.load import find_home, is_configured
-from adapters.app.launch import connect_or_start
 from adapters.app.platforms import PLATFORMS
 from adapters.cli import forward
 from adapters.terminal.chat.connection import Connection
@@ -45,7 +44,7 @@ def _send_stdin(address: Address) -> int:
 
 
 def _open_socket(may_start: bool) -> socket.socket | None:
-    client = connect_or_start("background") if may_start else connect(folders.data_folder())
+    client = launch.connect_or_start("background") if may_start else connect(folders.data_folder())
     if client and client.mode == "command":
         client.close()
         return None

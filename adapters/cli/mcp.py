@@ -104,7 +104,6 @@ def _parse_trust(typed: str, tools: list[ListedTool]) -> str | list[str]:
     for name in names:
         if name not in known:
             suggestion = did_you_mean(name, [*known, *TRUST_LEVELS])
-            raise Refusal(
-                f"It has no tool {name}, so nothing was added.{suggestion}", "--trust read-only"
-            )
+            cause = f"It has no tool {name}, so nothing was added.{suggestion}"
+            raise Refusal(cause, "--trust read-only")
     return names or "none"

@@ -8,8 +8,7 @@ import logging
 import discord
 from discord.http import Route
 
-from adapters.discord import menu
-from adapters.discord.failures import retry
+from adapters.discord import failures, menu
 from adapters.discord.incoming import from_interaction
 from adapters.discord.parts import EPHEMERAL, NO_EMBEDS, DiscordPart, Json, split
 from adapters.discord.rest import Rest
@@ -177,7 +176,7 @@ class Interactions:
                 await self._rest.call(_route("DELETE", _ORIGINAL, webhook))
 
         with contextlib.suppress(Rejected, Unreachable):
-            await retry(self._clock, delete_if_empty)
+            await failures.retry(self._clock, delete_if_empty)
         self._thinking.discard(webhook)
         self._inbox.set_setting(_THINKING_KEY, " ".join(self._thinking))
 

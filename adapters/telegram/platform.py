@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
@@ -78,44 +79,21 @@ class Telegram(Platform):
 
     async def send(self, address: Address, part: TelegramPart, nonce: str) -> str:
         """`nonce` is unused, because the Bot API has no way to drop a duplicate."""
-        common: dict[str, Any] = {
-            "chat_id": address.id,
-            "message_thread_id": _topic(address),
-            "disable_notification": part.silent or None,
-            "reply_markup": part.keyboard,
-        }
-
-        async def call(entities: Entities) -> Message:
-            if not part.file:
-                return await self._bot.send_message(**_text(part, entities), **common)
-            return await self._bot.send_document(
-                document=InputFile(part.file.content, part.file.name),
-                caption=part.content.text or None,
-                caption_entities=entities or None,
-                read_timeout=UPLOAD_SECONDS,
-                **common,
-            )
-
+        method: Callable[..., Awaitable[Message]] = self._bot.send_message
+        if part.file:
+            file = InputFile(part.file.content, part.file.name)
+            method = partial(self._bot.send_document, document=file, read_timeout=UPLOAD_SECONDS)
+        topic, silent = _topic(address), part.silent or None
+        send = partial(method, address.id, message_thread_id=topic, disable_notification=silent)
         self._typing_sent_at.pop(address, None)  # a message ends "typing"
         async with self._calling(queue=not part.file):
-            return str((await _with_link_fallback(part.content, call)).message_id)
+            return str((await _with_link_fallback(send, part)).message_id)
 
     async def edit(self, address: Address, message: str, part: TelegramPart) -> None:
-        common: dict[str, Any] = {
-            "chat_id": address.id,
-            "message_id": int(message),
-            "reply_markup": part.keyboard,
-        }
-
-        async def call(entities: Entities) -> object:
-            if not part.file:
-                return await self._bot.edit_message_text(**_text(part, entities), **common)
-            return await self._bot.edit_message_caption(
-                caption=part.content.text, caption_entities=entities or None, **common
-            )
-
+        method = self._bot.edit_message_caption if part.file else self._bot.edit_message_text
+        edit = partial(method, chat_id=address.id, message_id=int(message))
         async with self._calling(done_if="message is not modified"):
-            await _with_link_fallback(part.content, call)
+            await _with_link_fallback(edit, part)
 
     async def delete(self, address: Address, message: str) -> None:
         async with self._calling(done_if="message to delete not found"):
@@ -166,9 +144,11 @@ class Telegram(Platform):
                 raise classify(failure, self._bot.token) from None
 
 
-def _text(part: TelegramPart, entities: Entities) -> dict[str, Any]:
-    """The arguments that sending and editing a text message share."""
+def _content(part: TelegramPart, entities: Entities) -> dict[str, Any]:
+    """The arguments that sending and editing share."""
     text = part.content.text
+    if part.file:
+        return {"caption": text or None, "caption_entities": entities or None}
     return {"text": text, "entities": entities or None, "link_preview_options": _NO_PREVIEW}
 
 
@@ -183,16 +163,15 @@ def _entities(content: FormattedText) -> Entities:
     ]
 
 
-async def _with_link_fallback(
-    content: FormattedText, call: Callable[[Entities], Awaitable[T]]
-) -> T:
+async def _with_link_fallback(call: Callable[..., Awaitable[T]], part: TelegramPart) -> T:
     """Make the call, and if Telegram refuses a link, make it again with the links as plain text."""
-    entities = _entities(content)
+    entities = _entities(part.content)
     try:
-        return await call(entities)
+        return await call(**_content(part, entities), reply_markup=part.keyboard)
     except BadRequest as failure:
         if not (any(e.url for e in entities) and _BAD_ENTITY.search(failure.message)):
             raise
     # If the text has an @name, links become code: as plain text, a label could ping.
-    muted = (e for e in entities if not e.url or "@" in content.text)
-    return await call([MessageEntity("code", e.offset, e.length) if e.url else e for e in muted])
+    muted = (e for e in entities if not e.url or "@" in part.content.text)
+    entities = [MessageEntity("code", e.offset, e.length) if e.url else e for e in muted]
+    return await call(**_content(part, entities), reply_markup=part.keyboard)

@@ -169,9 +169,7 @@ async def test_many_tools_are_offered_as_two_small_ones(hub_of):
         await caller.run(SimpleNamespace(gate=yolo), '{"name": "desk__send"}')
 
 
-async def test_a_server_that_dies_or_hangs_fails_one_call_and_is_restarted(
-    hub_of, monkeypatch, monkeypatch
-):
+async def test_a_server_that_dies_or_hangs_fails_one_call_and_is_restarted(hub_of, monkeypatch):
     monkeypatch.setattr("bot.tools.mcp.server.CALL_SECONDS", 1.5)
     monkeypatch.setenv("BOT_TOKEN", "not for servers")
     hub = await hub_of({"desk": desk("all", LOCAL_COMMANDS="its own")})

@@ -6,10 +6,9 @@ import os
 import time
 from collections.abc import Iterator
 
-from adapters.app import folders
+from adapters.app import folders, logs
 from adapters.app.config.edit import write_privately
 from adapters.app.config.load import find_home, load
-from adapters.app.logs import log_file
 from adapters.cli.findings import Finding, report
 from adapters.cli.service import environment
 from adapters.cli.service.supervisors import Supervisor, supervisor
@@ -129,7 +128,7 @@ def _status(home: Home, manager: Supervisor) -> int:
 
 
 def _logs(home: Home, follow: bool) -> int:
-    path = log_file(home)
+    path = logs.log_file(home)
     if follow:
         os.execvp("tail", ["tail", "-n", str(LOG_LINES), "-F", str(path)])
     if not path.exists():

@@ -6,12 +6,10 @@ import sys
 
 from msgspec.structs import replace
 
-from adapters.app import folders
+from adapters.app import folders, logs, wiring
 from adapters.app.config.edit import update_config
 from adapters.app.config.load import find_home, load
-from adapters.app.logs import start_logging
 from adapters.app.platforms import remote_platforms
-from adapters.app.wiring import open_bot
 from adapters.cli.checks import try_token
 from adapters.cli.prompts import ask, ask_async, pick
 from adapters.cli.service.command import install
@@ -90,9 +88,9 @@ def _pair(config: Config, link: str) -> None:
 
 
 async def _await_owner(config: Config, link: str) -> None:
-    start_logging(config, on_screen=True)
+    logs.start_logging(config, on_screen=True)
     platforms = [Terminal(config.home.data), *remote_platforms(config, SystemClock(), print)]
-    async with open_bot(config, platforms) as bot:
+    async with wiring.open_bot(config, platforms) as bot:
         if not (code := bot.pairing_code):
             return
         print(f"\nTo become its owner, send the bot this message: /start {code}")
