@@ -1,1 +1,1 @@
-"""The bot itself. It knows no platform."""
+"""The bot's logic, which is independent of any chat platform."""

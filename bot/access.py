@@ -1,4 +1,4 @@
-"""Who may do what: people's ranks, pairing the first owner, and the checks on members."""
+"""Decides who may do what: finds people's ranks, pairs the first owner, and checks rights."""
 
 import secrets
 
@@ -34,21 +34,18 @@ class Pairing:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._code = "".join(secrets.choice("ABCDEFGHJKMNPQRSTUVWXYZ23456789") for _ in range(10))
-        self._open = [
-            name
-            for name, people in config.platforms.items()
-            if people.token and not owners(store, config, name)
-        ]
+        enabled = (name for name, section in config.platforms.items() if section.token)
+        self._ownerless = [name for name in enabled if not owners(store, config, name)]
 
     @property
     def code(self) -> str:
-        return self._code if self._open else ""
+        return self._code if self._ownerless else ""
 
     def pair(self, platform: str, person: Person, code: str) -> bool:
         is_right = secrets.compare_digest(code.strip().upper().encode(), self._code.encode())
-        if is_right and platform in self._open:
+        if is_right and platform in self._ownerless:
             self._store.set_setting(f"owners:{platform}", person.id)
-            self._open = []
+            self._ownerless = []
             return True
         return False
 
@@ -76,7 +73,7 @@ def require_job(store: Store, config: Config, origin: Origin, job: Job) -> None:
 
 
 def require_thread(store: Store, config: Config, origin: Origin, thread: Thread) -> None:
-    """The same check for writing to a thread, since its history steers every run on it."""
+    """Check the right to write to a thread, because its history affects every run on it."""
     if origin.rank is Rank.OWNER:
         return
     if job := store.jobs.find(thread.job):

@@ -12,7 +12,7 @@ Args = TypeVarTuple("Args")
 
 
 class CallPending(BaseException):
-    """It is not an `Exception`, so that error handlers on the way let it pass."""
+    """A call has to be awaited first. This is not an `Exception`, so error handlers let it pass."""
 
     def __init__(self, make_call: Callable[[], Awaitable[None]]) -> None:
         self.make_call = make_call
@@ -42,7 +42,7 @@ class AsyncCalls:
 
 
 async def with_async_calls(work: Callable[[AsyncCalls], T]) -> T:
-    """Run `work`, and again after each call that it asks for."""
+    """Run `work`, and run it again after each call that it asks for."""
     calls = AsyncCalls()
     while True:
         try:

@@ -1,4 +1,4 @@
-"""What a run may do unasked, who a person is to the bot, and where a wake came from."""
+"""The records that permissions are decided from: authority, rank, origin, grant and need."""
 
 from enum import IntEnum, StrEnum
 from typing import Literal
@@ -12,13 +12,13 @@ class Authority(StrEnum):
     YOLO = "yolo"
 
     def covers(self, other: "Authority") -> bool:
-        return _ORDER.index(self) >= _ORDER.index(other)
+        return _LOWEST_FIRST.index(self) >= _LOWEST_FIRST.index(other)
 
     def at_most(self, ceiling: "Authority") -> "Authority":
         return self if ceiling.covers(self) else ceiling
 
 
-_ORDER = tuple(Authority)
+_LOWEST_FIRST = tuple(Authority)
 
 
 class Rank(IntEnum):
@@ -48,7 +48,7 @@ GrantKind = Literal["network", "command", "prefix", "host", "tool", "write"]
 
 
 class Grant(Struct, frozen=True, omit_defaults=True):
-    """A standing permission for one thing above a run's authority."""
+    """A lasting permission for one action that is above a run's authority."""
 
     kind: GrantKind
     subject: str = ""  # the command, prefix, `host:port`, MCP tool or path

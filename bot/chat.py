@@ -1,4 +1,4 @@
-"""What passes between the bot and a platform, in no platform's terms."""
+"""The platform-neutral records and interfaces between the bot and its adapters."""
 
 import getpass
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -31,7 +31,7 @@ class Person(Struct, frozen=True):
 
     @classmethod
     def local(cls) -> Self:
-        """Whoever is at this machine's terminal."""
+        """The user at this machine's terminal."""
         try:
             return cls("local", getpass.getuser())
         except (KeyError, OSError):  # a container's user may have no name
@@ -44,7 +44,7 @@ class Attachment(Struct, frozen=True):
     name: str
     kind: Literal["file", "photo", "voice"]
     size: int
-    download: Callable[[], Awaitable[bytes]]  # raises Refusal if it never can be had
+    download: Callable[[], Awaitable[bytes]]  # raises Refusal if a retry would not help
 
 
 class Incoming(Struct, frozen=True, kw_only=True):
@@ -65,7 +65,7 @@ class Incoming(Struct, frozen=True, kw_only=True):
 
 
 class Hook(Struct, frozen=True):
-    """A webhook that showed the right secret."""
+    """A webhook request that had the right secret."""
 
     name: str
     delivery: str  # the sender's id for it, if it gave one
@@ -74,9 +74,9 @@ class Hook(Struct, frozen=True):
 
 
 class Ack(Struct, frozen=True):
-    """What became of an `Incoming`, which is now safely stored."""
+    """The bot's response to an `Incoming`, once it is safely stored."""
 
-    whisper: str = ""  # plain text for that person's eyes only; given only if `can_whisper`
+    whisper: str = ""  # plain text that only the sender sees; set only if `can_whisper`
     answered: bool = False  # a post whose `answers` is its key is in the outbox
 
 
@@ -103,7 +103,7 @@ class Post(Struct, frozen=True, omit_defaults=True):
 
 
 class TurnProgress(Struct, frozen=True):
-    """A person's turn as it stands: thinking, writing `text`, using `tool`, or over."""
+    """The current state of a person's turn: thinking, writing `text`, using `tool`, or over."""
 
     run: int
     text: str = ""
@@ -112,7 +112,7 @@ class TurnProgress(Struct, frozen=True):
 
 
 class DeliveryError(Exception):
-    """A platform's failure, classified. Its text is fit for a person."""
+    """A platform's failure, classified. The message is written for a person."""
 
 
 class TryLater(DeliveryError):
@@ -124,11 +124,11 @@ class TryLater(DeliveryError):
 
 
 class Unreachable(DeliveryError):
-    """The chat takes nothing until a person acts: the bot is blocked, or the terminal closed."""
+    """No post arrives until a person acts: the bot is blocked, or the terminal is closed."""
 
 
 class Rejected(DeliveryError):
-    """The platform will never take this one message, or the message to change is gone."""
+    """The platform will never accept this message, or the message to change is gone."""
 
 
 class Moved(DeliveryError):
@@ -151,21 +151,21 @@ class Inbox(Protocol):
     """What a platform can tell and ask the bot."""
 
     async def receive(self, incoming: Incoming) -> Ack:
-        """Store it and act on it, once for each key. If this raises, deliver it again."""
+        """Store and handle a message, once for each key. If this raises, deliver it again."""
 
     def reachable(self, address: Address) -> None:
-        """A chat that was `Unreachable` can be reached again."""
+        """Report that a chat that was `Unreachable` can be reached again."""
 
     def moved(self, old: Address, new: Address) -> None: ...
 
     def health(self, platform: str, problem: str) -> None:
-        """Say what only an owner can mend, such as a rejected token; "" once all is well."""
+        """Report a problem that only an owner can fix, such as a rejected token; "" clears it."""
 
     def addresses(self, platform: str) -> list[Address]:
         """The chats on that platform in which the bot has been spoken to."""
 
     def get_setting(self, key: str) -> str:
-        """What `remember` last stored under the key, or ""."""
+        """The value that `set_setting` last stored under the key, or ""."""
 
     def set_setting(self, key: str, value: str) -> None: ...
 
@@ -219,12 +219,12 @@ class Overview(Struct, frozen=True):
 
     selected: str
     threads: tuple[ThreadView, ...]
-    goal: str = ""  # the name of a goal that is at work
+    goal: str = ""  # the name of an active goal
     paused: bool = False
 
 
 class Output(Struct, frozen=True, omit_defaults=True):
-    """Something for a shell to print, as it is. The last has the exit status."""
+    """Text for a shell to print unchanged. A command's last output has the exit status."""
 
     text: str = ""
     error: bool = False  # for standard error
@@ -233,7 +233,7 @@ class Output(Struct, frozen=True, omit_defaults=True):
 
 
 class Console(Inbox, Protocol):
-    """What the terminal and the shell can ask besides. Whoever reaches it is an owner."""
+    """The further calls of the terminal and the shell. Every caller counts as an owner."""
 
     def shell(self, argv: Sequence[str], folder: str, tty: bool) -> AsyncIterator[Output]:
         """Run `keepat ARGV…`, following any run that it has to wait for."""
@@ -247,7 +247,7 @@ class Console(Inbox, Protocol):
         """Return after the next change to the store."""
 
     def has_work(self) -> bool:
-        """Whether anything would happen, or a phone could answer, if the bot were left running."""
+        """Whether the bot has jobs or posts left, or questions open in a remote chat."""
 
     def is_idle(self) -> bool:
-        """Whether no run is at work just now."""
+        """Whether no run is in progress."""

@@ -1,4 +1,4 @@
-"""A chat's settings, each from the chat, its agent or the config."""
+"""Resolves a chat's settings, each from the job, the chat, its agent or the config."""
 
 import re
 from pathlib import Path
@@ -12,13 +12,13 @@ DEFAULT_AGENT = "assistant"
 
 
 def chat_at(store: Store, config: Config, address: Address) -> Chat:
-    """The chat at an address, made if it is new."""
+    """The chat at an address, created if it is new."""
     if chat := store.chats.at(str(address)):
         return chat
     section = config.platforms.get(address.platform)
-    is_users = section is not None and section.private_chat_has_user_id
+    is_user_id = section is not None and section.private_chat_has_user_id
     owned = address.platform == TERMINAL or (
-        is_users and address.id in owners(store, config, address.platform)
+        is_user_id and address.id in owners(store, config, address.platform)
     )
     return store.chats.add(Chat(address=str(address), private=owned, owned=owned))
 
@@ -34,10 +34,8 @@ def owner_chats(store: Store, config: Config) -> list[Chat]:
     chats = []
     for name, section in config.platforms.items():
         if section.token and section.private_chat_has_user_id:
-            chats += [
-                chat_at(store, config, Address(name, user))
-                for user in owners(store, config, name)[:1]
-            ]
+            if users := owners(store, config, name):
+                chats.append(chat_at(store, config, Address(name, users[0])))
         elif section.token and (direct := store.chats.first_owned(name)):
             chats.append(direct)
     return chats
@@ -97,6 +95,6 @@ def mcp_servers_of(config: Config, chat: Chat) -> list[str]:
 
 
 def may_use(config: Config, chat: Chat, settings: JobSettings, tool: str) -> bool:
-    """A list of tools may name an MCP server, for all of that server's."""
+    """A list of tools may name an MCP server, which allows all of that server's tools."""
     lists = (settings.tools, agent_of(config, chat, settings).tools)
     return all(names is None or {tool, tool.split("__")[0]} & set(names) for names in lists)

@@ -64,7 +64,7 @@ class PlatformConfig(Section, frozen=True):
     api_url: str = ""
 
     chat_id_pattern: ClassVar[str] = r"[\w.-]+"  # what follows `NAME:` in a chat's address
-    chat_id_forms: ClassVar[tuple[str, ...]] = ("ID",)  # the same, for people
+    chat_id_forms: ClassVar[tuple[str, ...]] = ("ID",)  # the same pattern, as shown to people
     private_chat_has_user_id: ClassVar[bool] = False
     token_help: ClassVar[str] = ""  # where to get a token
     people_help: ClassVar[str] = ""  # the comment that set-up writes above the section
@@ -179,7 +179,7 @@ class CoreConfig(Section, frozen=True):
     fetch: FetchConfig = FetchConfig()
     search: SearchConfig | None = None
     webhooks: WebhooksConfig = WebhooksConfig()
-    notify: tuple[str | NotifyTarget, ...] = ("desktop",)  # a word is `desktop` or a chat's address
+    notify: tuple[str | NotifyTarget, ...] = ("desktop",)  # a string is `desktop` or a chat address
     agents: dict[str, AgentConfig] = {}
     loops: dict[str, LoopConfig] = {}
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")

@@ -14,6 +14,6 @@ class Refusal(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that names the nearest known word, with a leading space, or nothing."""
+    """A sentence that names the nearest known word, with a leading space, or ""."""
     near = difflib.get_close_matches(word.lower(), list(known), n=1)
     return f" Did you mean {prefix}{near[0]}?" if near else ""

@@ -48,12 +48,12 @@ def block(text: str, language: str = "") -> str:
 
 
 def plain(markdown: str) -> str:
-    """Undo what the functions above did, for a shell or a notification."""
+    """Remove the Markdown that the functions above add, for a shell or a notification."""
     return _MARKED.sub(lambda m: m["block"] or m["escaped"] or m["code"] or "", markdown)
 
 
 def tagged(sections: Mapping[str, str]) -> str:
-    """Sections for a model, each between its tags. No text inside can pass for one of them."""
+    """Put each section between its tags, for a model. Such tags inside a section are escaped."""
     names = "|".join(opening.split()[0] for opening in sections)
     lookalike = re.compile(rf"<(?=\s*/?\s*({names})\b)", re.IGNORECASE)
     return "\n".join(
@@ -74,9 +74,8 @@ def clip(text: str, limit: int, hint: str = "") -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return (
-        f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out{hint} …]\n{text[-half:]}"
-    )
+    gap = f"[… {len(text) - 2 * half:,} characters left out{hint} …]"
+    return f"{text[:half]}\n{gap}\n{text[-half:]}"
 
 
 def count(number: int, noun: str) -> str:

@@ -34,5 +34,5 @@ class Secrets:
         return content
 
     def without_secrets(self, environment: Mapping[str, str]) -> dict[str, str]:
-        """The environment, less each variable that holds a secret."""
+        """The environment without the variables that hold a secret."""
         return {name: value for name, value in environment.items() if self.redact(value) == value}

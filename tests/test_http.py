@@ -7,7 +7,7 @@ import pytest
 from bot import http
 
 
-@pytest.mark.parametrize("url", ["https://example.test", "HTTPS://example.test", http.ANYWHERE])
+@pytest.mark.parametrize("url", ["https://example.test", "HTTPS://example.test", http.ANY_URL])
 def test_a_secure_address_is_checked_against_the_usual_certificates(url):
     context = http.tls(url)
     assert context is http.tls()

@@ -12,7 +12,7 @@ from bot.store import CardKind, Chat, OutboxItem, Store
 
 class Card(Struct, frozen=True):
     post: Post
-    live: bool = True  # its subject can still change
+    live: bool = True  # the subject can still change
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ CARD_LENGTH = 1500
 class ProgressDisplay:
     def __init__(self, store: Store, config: Config, platforms: Mapping[str, Platform]) -> None:
         self._store, self._config, self._platforms = store, config, platforms
-        self._turns: dict[int, TurnProgress] = {}  # these three are by run
+        self._turns: dict[int, TurnProgress] = {}  # these three are keyed by run id
         self._timers: dict[int, TimerHandle] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
@@ -57,7 +57,7 @@ class ProgressDisplay:
         """A temporary message, for a platform that cannot show a draft."""
         if run not in self._turns:
             return None
-        turn = self._presentable(run)
+        turn = self._safe_to_show(run)
         text = f"⚙️ {code(turn.tool)}" if turn.tool else f"{turn.text[:CARD_LENGTH]} …"
         return Card(Post(text, silent=True))
 
@@ -67,7 +67,7 @@ class ProgressDisplay:
         began, shown, shown_at, has_card = store.now, None, 0.0, False
         try:
             while True:
-                turn = self._presentable(run)
+                turn = self._safe_to_show(run)
                 if turn != shown or store.now - shown_at >= REFRESH_SECONDS:
                     has_changed, shown, shown_at = turn != shown, turn, store.now
                     has_draft = await _try_show(platform, address, turn)
@@ -87,8 +87,8 @@ class ProgressDisplay:
                     invalidate(store, CardKind.PROGRESS, run)
             await _try_show(platform, address, TurnProgress(run, over=True))
 
-    def _presentable(self, run: int) -> TurnProgress:
-        """The last word is held back: it may be half of a secret, or of HEARTBEAT_OK."""
+    def _safe_to_show(self, run: int) -> TurnProgress:
+        """Return the progress without its last word: that may be half a secret or HEARTBEAT_OK."""
         turn = self._turns[run]
         unfinished = re.match(r"[!-~]*", turn.text[::-1])
         whole = turn.text[: len(turn.text) - (unfinished.end() if unfinished else 0)]
@@ -107,7 +107,7 @@ async def _try_show(platform: Platform, address: Address, turn: TurnProgress) ->
 
 
 def queued_card(store: Store, _: Chat, run: int) -> Card | None:
-    """Shown while a person's message waits for a background turn."""
+    """The card that is shown while a person's message waits for a background turn."""
     waiting = store.runs.find(run)
     text = "⏳ I will answer after the turn under way. /stop ends that now."
     return Card(Post(text, silent=True)) if waiting and waiting.state == "queued" else None

@@ -17,7 +17,7 @@ def move_chat(store: Store, old: Address, new: Address) -> None:
     """A chat keeps its jobs and history at its new address."""
     if not (chat := store.chats.at(str(old))) or old == new:
         return
-    if existing := store.chats.at(str(new)):  # its pending answers still go to the new address
+    if existing := store.chats.at(str(new)):  # the new chat's posts still go to that address
         existing.address = f"{new}:"
         store.chats.save(existing)
     chat.address, chat.unreachable = str(new), ""

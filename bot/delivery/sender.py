@@ -21,8 +21,8 @@ from scheduler import TimerHandle
 log = logging.getLogger(__name__)
 
 MAX_BACKOFF_SECONDS = 15
-LONG_OUTAGE_SECONDS = 300  # after which the notify targets hear of posts that need a person
-CLOSE_SECONDS = 3  # for a send under way when the bot stops
+LONG_OUTAGE_SECONDS = 300  # after this, posts that need a person go to the notify targets
+CLOSE_SECONDS = 3  # how long a send in progress may delay the bot's stop
 
 
 class Sender:
@@ -184,7 +184,7 @@ class Sender:
         self.busy.add(call.chat)
 
     async def aclose(self) -> None:
-        """A send under way gets time to be recorded, or the next start would repeat it."""
+        """Give sends in progress time to be recorded, or the next start would repeat them."""
         self._closing = True
         for timer in self._postponed.values():
             timer.cancel()

@@ -20,7 +20,7 @@ PRIVATE_EDIT_SECONDS, GROUP_EDIT_SECONDS = 1.5, 6.0  # between edits that change
 
 
 class PlatformCall(Struct, frozen=True, kw_only=True):
-    """Sends `part`. With a `message`, it edits that message, or deletes it if `part` is None."""
+    """A call that sends `part`, or edits `message`, or deletes `message` if `part` is None."""
 
     item: int
     chat: int
@@ -40,7 +40,7 @@ class PlatformCall(Struct, frozen=True, kw_only=True):
 def next_call(
     store: Store, config: Config, renderer: Renderer, platform: Platform, item: OutboxItem
 ) -> PlatformCall | None:
-    """None if the item needs no call after all. It is then marked as sent."""
+    """Prepare the item's next call. If it needs none, mark it as sent and return None."""
     chat, card = store.chats.get(item.chat), renderer.render(item)
     is_new = item.state == "pending"
     digest = _digest(card.post) if card and item.card else ""

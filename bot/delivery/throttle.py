@@ -12,7 +12,7 @@ MAX_IN_FLIGHT = 12  # background sends at once, on one platform
 
 
 class Throttle:
-    """Lets posts through at once until the platform says to slow down, then at its limit."""
+    """Delays no post until the platform says to slow down, and then keeps to its rate limit."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock

@@ -1,4 +1,4 @@
-"""Chats and their threads."""
+"""The tables of chats and their threads."""
 
 from bot.authority import Authority
 from bot.store.table import Row, Table
@@ -23,7 +23,7 @@ class Thread(Row, kw_only=True):
     chat: int
     name: str
     job: int | None = None  # the loop or task whose history it is
-    since: int = 0  # entries up to this id have left the context, and `summary` stands for them
+    since: int = 0  # entries up to this id have left the context, and `summary` replaces them
     cleared: int = 0  # entries up to this id are never read again, and wait to be pruned
     summary: str = ""
     threshold: int | None = None  # tokens at which it is summarized
@@ -48,6 +48,6 @@ class Chats(Table[Chat]):
 
 class Threads(Table[Thread]):
     def of_chat(self, chat: int, name: str = MAIN) -> Thread:
-        """A thread that belongs to no job, made when it is first needed."""
+        """A thread that belongs to no job, created when it is first needed."""
         found = self._first("chat = ? AND name = ? AND job IS NULL", chat, name)
         return found or self.add(Thread(chat=chat, name=name))

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
-_ROW_FAULTS = (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError)
+_ROW_ERRORS = (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError)
 
 
 class StoreFailure(BaseException):
@@ -36,12 +36,12 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.loaded: dict[tuple[str, int], Any] = {}  # within a transaction, a row is one object
-        self.stored: dict[tuple[str, int], Sequence[Any]] = {}  # and these are its columns
+        self.stored: dict[tuple[str, int], Sequence[Any]] = {}  # each loaded row's stored columns
         self.on_commit: Callable[[], None] = lambda: None
         self.on_failure: Callable[[str], None] = lambda _: None
         self._connection = _open(path)
         self._depth = 0
-        self._gathered: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._batch: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, parameters)
@@ -60,7 +60,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. Inside another it is a savepoint, and an error undoes only its part."""
+        """Run a transaction. A nested one is a savepoint, so an error undoes only its changes."""
         connection, outermost = self._connection, not self._depth
         changes = connection.total_changes
         self._depth += 1
@@ -75,7 +75,7 @@ class Database:
                     connection.execute("RELEASE part")
                 raise
             connection.execute("RELEASE part")
-        except _ROW_FAULTS:
+        except _ROW_ERRORS:
             raise
         except sqlite3.Error as error:
             connection.rollback()
@@ -96,20 +96,20 @@ class Database:
         The work is done even if the caller is cancelled meanwhile.
         """
         loop = asyncio.get_running_loop()
-        if not self._gathered:
-            loop.call_soon(self._commit_gathered)
+        if not self._batch:
+            loop.call_soon(self._commit_batch)
         done: asyncio.Future[T] = loop.create_future()
-        self._gathered.append((work, done))
+        self._batch.append((work, done))
         return await done
 
-    def _commit_gathered(self) -> None:
-        gathered, self._gathered = self._gathered, []
+    def _commit_batch(self) -> None:
+        batch, self._batch = self._batch, []
         try:
             with self.transaction():
-                outcomes = [self._attempt(work) for work, _ in gathered]
+                outcomes = [self._attempt(work) for work, _ in batch]
         except (Exception, StoreFailure) as error:
-            outcomes = [error] * len(gathered)
-        for (_, done), outcome in zip(gathered, outcomes, strict=True):
+            outcomes = [error] * len(batch)
+        for (_, done), outcome in zip(batch, outcomes, strict=True):
             if not done.cancelled():
                 failed = isinstance(outcome, BaseException)
                 (done.set_exception if failed else done.set_result)(outcome)
@@ -127,15 +127,15 @@ class Database:
 
     @contextlib.contextmanager
     def rehearsal(self) -> Iterator[None]:
-        """Whatever is done inside is undone. It reads its own copies of the records."""
-        held = self.loaded, self.stored
+        """Run a transaction that is always undone, on its own copies of the records."""
+        saved = self.loaded, self.stored
         self.loaded, self.stored = {}, {}
         try:
             with contextlib.suppress(_Undo), self.transaction():
                 yield
                 raise _Undo
         finally:
-            self.loaded, self.stored = held
+            self.loaded, self.stored = saved
 
     def close(self) -> None:
         self._connection.close()
@@ -187,7 +187,7 @@ def _reader(path: Path) -> contextlib.closing[sqlite3.Connection]:
 
 
 def inspect(path: Path) -> str:
-    """What is wrong with a store, or "". It may be in use."""
+    """Return what is wrong with a store, or "". The store may be in use."""
     if not path.exists():
         return ""
     try:
@@ -201,7 +201,7 @@ def inspect(path: Path) -> str:
 
 
 def backup(source: Path, target: Path) -> None:
-    """Copy a store that may be in use, as it stands at one instant, to a new file."""
+    """Copy a store that may be in use, as it is at one instant, to a new file."""
     if not source.exists():
         raise Refusal(f"There is no store at {source} yet.")
     try:

@@ -1,4 +1,4 @@
-"""Jobs, and what each has any number of: triggers, probes and grants."""
+"""The tables of jobs, and of their triggers, probes and grants."""
 
 from enum import StrEnum
 from typing import ClassVar, Literal, TypeVar
@@ -36,17 +36,17 @@ class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
     max_cost: float = 0
     max_tokens: int = 0
     budgets: int = 1  # how many times `max_cost` and `max_tokens` have been granted
-    own_budget: bool = False  # `max_cost` stands in place of the daily caps
+    own_budget: bool = False  # `max_cost` replaces the daily caps
 
     kind: ClassVar[JobKind]
     label: ClassVar[str]  # what people call it
     run_kind: ClassVar[str]  # the kind of run that it makes
-    options: ClassVar[tuple[str, ...]] = ()  # that it accepts, when it is created or edited
+    options: ClassVar[tuple[str, ...]] = ()  # the options accepted when it is created or edited
     chosen_by: ClassVar[str] = ""  # the option of /task that makes this kind of job
     takes_prompt: ClassVar[bool] = True
     priority: ClassVar[Priority] = Priority.BACKGROUND
     cap_share: ClassVar[float] = 1  # the share of a daily cap at which it is held
-    uses_chat_grants: ClassVar[bool] = False  # besides its own, if an owner started it
+    uses_chat_grants: ClassVar[bool] = False  # besides its own grants, if an owner started it
 
     @property
     def sees_chat(self) -> bool:
@@ -57,7 +57,7 @@ class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
         return f"{self.label.capitalize()} {name}"
 
     def count_limit(self, job: "Job") -> str:
-        """Its limit on runs or turns, in words; "" if it has none."""
+        """The job's limit on runs or turns, in words; "" if it has none."""
         return ""
 
 
@@ -67,7 +67,7 @@ class CheckFile(Struct, frozen=True):
 
 
 class GoalProgress(Struct, kw_only=True, omit_defaults=True):
-    """Where a goal stands between turns."""
+    """The state that a goal keeps between turns."""
 
     subgoals: list[str] = []
     last_turn: int = 0  # the turn after which it stops for a person; 0 for never
@@ -77,7 +77,7 @@ class GoalProgress(Struct, kw_only=True, omit_defaults=True):
     check_files: dict[str, CheckFile] = {}  # as they were when last trusted
     feedback: str = ""  # for the next turn
     notes: list[str] = []  # from people, for the next turn
-    latest: str = ""  # for the card
+    latest: str = ""  # the latest news, shown on the card
     undos: int = 0
 
 
@@ -103,7 +103,7 @@ class Job(Row, kw_only=True):
     tokens: int = 0
     usd: float = 0
     note: str = ""
-    last_report: str = ""  # a digest
+    last_report: str = ""  # a digest of the last report
     last_task: str = ""  # a digest of the prompt or checklist of the last run
     last_error: str = ""
     thought_at: float = 0  # when the model last finished a run
@@ -120,7 +120,7 @@ class Job(Row, kw_only=True):
 
     @property
     def grant_holders(self) -> list[int | None]:
-        """Whose grants its runs may use: its own id, and None for the chat."""
+        """The holders whose grants the job's runs may use: the job's id, and None for the chat."""
         shares = self.settings.uses_chat_grants and self.origin.rank is Rank.OWNER
         return [self.id, None] if shares else [self.id]
 
@@ -136,7 +136,7 @@ class Trigger(Row, kw_only=True):
     chat: int
     schedule: Schedule | None = None
     next_at: float | None = None
-    armed_at: float = 0  # when `next_at` was worked out
+    armed_at: float = 0  # when `next_at` was computed
     fired_at: float = 0  # the last slot that was used
     event: str = ""
     match: str = ""
@@ -156,7 +156,7 @@ class Probe(Row, kw_only=True):
 
 class StoredGrant(Row, kw_only=True):
     chat: int
-    job: int | None  # None if it is the chat's
+    job: int | None  # None for a grant that the chat holds
     what: Grant
     given_by: str
 
@@ -189,11 +189,9 @@ class Jobs(Table[Job]):
         return bool(self._in(chat, "ended IS NULL AND state = 'active' LIMIT 1 OFFSET ?", than))
 
     def live_names(self, chat: int, prefix: str, limit: int) -> list[tuple[str, JobKind]]:
-        return self.db.execute(
-            "SELECT name, kind FROM jobs WHERE chat = ?1 AND ended IS NULL"
-            " AND name >= ?2 AND name < ?2 || char(1114111) ORDER BY name LIMIT ?3",
-            (chat, prefix, limit),
-        ).fetchall()
+        sql = """SELECT name, kind FROM jobs WHERE chat = ?1 AND ended IS NULL
+            AND name >= ?2 AND name < ?2 || char(1114111) ORDER BY name LIMIT ?3"""
+        return self.db.execute(sql, (chat, prefix, limit)).fetchall()
 
     def live_of_type(self, chat: int, settings: type[JobSettings]) -> list[Job]:
         where = "chat = ? AND kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
@@ -207,12 +205,10 @@ class Jobs(Table[Job]):
 
     def loop_summaries(self, chat: int, limit: int) -> list[tuple[int, str, float | None, bool]]:
         """Each live loop's id, name and next wake, and whether it is active with no open run."""
-        return self.db.execute(
-            f"SELECT id, name, ({_NEXT_WAKE}), state = 'active' AND NOT EXISTS"
-            " (SELECT 1 FROM runs WHERE thread = it.thread AND ended IS NULL)"
-            " FROM jobs it WHERE chat = ? AND ended IS NULL AND kind = 'loop' ORDER BY id LIMIT ?",
-            (chat, limit),
-        ).fetchall()
+        sql = f"""SELECT id, name, ({_NEXT_WAKE}), state = 'active' AND NOT EXISTS
+            (SELECT 1 FROM runs WHERE thread = it.thread AND ended IS NULL)
+            FROM jobs it WHERE chat = ? AND ended IS NULL AND kind = 'loop' ORDER BY id LIMIT ?"""
+        return self.db.execute(sql, (chat, limit)).fetchall()
 
     def goal_of(self, thread: int) -> Job | None:
         return self._first("thread = ? AND kind = 'goal' AND ended IS NULL", thread)

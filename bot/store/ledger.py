@@ -1,4 +1,4 @@
-"""What was spent, and who did what."""
+"""The tables of spending and of the audit log."""
 
 from msgspec import Struct
 
@@ -28,7 +28,7 @@ class Audit(Table[AuditEntry]):
 
 
 class Spend:
-    """Days are local dates, such as 2027-01-02."""
+    """Sums of cost by day and by job. Days are local dates, such as 2027-01-02."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -51,11 +51,10 @@ class Spend:
     def total(self, period: str, chat: int | None = None) -> Spent:
         """`period` is a day, or a month such as 2027-01."""
         table = "days WHERE" if chat is None else "spend WHERE chat = ?2 AND"
-        calls, tokens, usd = self.db.execute(
-            f"SELECT total(calls), total(tokens), total(usd) FROM {table}"
-            " day BETWEEN ?1 AND ?1 || 'z'",
-            (period,) if chat is None else (period, chat),
-        ).fetchone()
+        sql = f"""SELECT total(calls), total(tokens), total(usd) FROM {table}
+            day BETWEEN ?1 AND ?1 || 'z'"""
+        parameters = (period,) if chat is None else (period, chat)
+        calls, tokens, usd = self.db.execute(sql, parameters).fetchone()
         return Spent(int(calls), int(tokens), usd)
 
     def against_daily_caps(self, day: str) -> Spent:
@@ -64,9 +63,7 @@ class Spend:
 
     def biggest(self, day: str, chat: int | None, limit: int) -> list[tuple[str, Spent]]:
         where = "day = ?1" if chat is None else "chat = ?3 AND day = ?1"
-        rows = self.db.execute(
-            f"SELECT name, calls, tokens, usd FROM spend WHERE {where}"
-            " ORDER BY usd DESC, tokens DESC LIMIT ?2",
-            (day, limit) if chat is None else (day, limit, chat),
-        )
+        sql = f"""SELECT name, calls, tokens, usd FROM spend WHERE {where}
+            ORDER BY usd DESC, tokens DESC LIMIT ?2"""
+        rows = self.db.execute(sql, (day, limit) if chat is None else (day, limit, chat))
         return [(name, Spent(*spent)) for name, *spent in rows]

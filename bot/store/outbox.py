@@ -1,4 +1,4 @@
-"""What is to be sent, and what was."""
+"""The table of posts and cards, both unsent and sent."""
 
 from enum import StrEnum
 from typing import Literal
@@ -11,7 +11,7 @@ _UNSENT = "state IN ('pending', 'stale')"
 
 
 class CardKind(StrEnum):
-    """What a card shows. The comments say what its subject is the id of."""
+    """What a card shows. Each comment says what the `subject` id refers to."""
 
     NONE = ""  # a plain post
     JOB = "job"
@@ -45,8 +45,8 @@ class OutboxItem(Row, kw_only=True):
     state: Literal["pending", "stale", "sent", "dead"] = "pending"
     version: int = 0  # goes up with each change to a card's subject
     parts_sent: int = 0
-    message: str = ""  # the platform's id of its last part
-    digest: str = ""  # of what the chat shows
+    message: str = ""  # the platform's id of the last part
+    digest: str = ""  # a digest of what the chat shows
     post: Post
 
 

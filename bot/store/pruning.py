@@ -1,4 +1,4 @@
-"""Deletes what nobody needs any more, so that the store stays a bounded size."""
+"""Deletes old rows that are no longer needed, so that the store stays a bounded size."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,12 @@ from bot.store.database import Database
 DAY = 86400
 KEPT_DAYS = 30  # history that has left the context, ended jobs, runs, keys and old posts
 AUDIT_DAYS = 365  # the audit log, the histories archived in it, and spend by job
-BATCH_SIZE = 2000  # rows looked at in one transaction
+BATCH_SIZE = 2000  # rows examined in one transaction
 
 _RUN_IS_OVER = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run AND ended IS NULL)"
 _SUMMARIZED = "id <= (SELECT since FROM threads WHERE threads.id = thread)"
 _UNREACHABLE = "(SELECT unreachable <> '' FROM chats WHERE chats.id = chat)"
-# Each table, with its column of age, how many days are kept, and which old rows may go.
+# Each table, with its column of age, how many days are kept, and which old rows are deleted.
 _RULES = (
     ("entries", "at", KEPT_DAYS, f"{_RUN_IS_OVER} AND (NOT shown OR run IS NULL OR {_SUMMARIZED})"),
     ("runs", "created", KEPT_DAYS, "ended IS NOT NULL"),
@@ -24,7 +24,7 @@ _RULES = (
 
 
 def prune(db: Database, now: float) -> Iterator[None]:
-    """Each step of this is one short transaction."""
+    """Delete old rows in short transactions, and yield after each."""
     for table, age, days, expendable in _RULES:
         before, start = now - days * DAY, 0
         while True:

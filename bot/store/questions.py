@@ -1,4 +1,4 @@
-"""What people are asked, with what follows each answer."""
+"""The tables of questions, with what each answer does, and of paging buttons."""
 
 from enum import StrEnum
 from typing import Literal
@@ -27,7 +27,7 @@ class Decision(StrEnum):
 
 
 class Invocation(Struct, frozen=True, omit_defaults=True):
-    """A command line, with options that count as if they stood in it."""
+    """A command line, with options that count as if they were typed in it."""
 
     line: str
     options: dict[str, list[str]] = {}
@@ -97,10 +97,7 @@ class Questions(Table[Question]):
 
     def idle_before(self, before: float, limit: int) -> list[Question]:
         """Old confirmations and offers that were delivered and never answered."""
-        return self._all(
-            "state = 'open' AND kind IN ('confirm', 'offer') AND created < ? AND NOT EXISTS ("
-            " SELECT 1 FROM outbox WHERE card <> '' AND card = 'question'"
-            " AND subject = questions.id AND outbox.state = 'pending') LIMIT ?",
-            before,
-            limit,
-        )
+        where = """state = 'open' AND kind IN ('confirm', 'offer') AND created < ? AND NOT EXISTS (
+            SELECT 1 FROM outbox WHERE card <> '' AND card = 'question'
+            AND subject = questions.id AND outbox.state = 'pending') LIMIT ?"""
+        return self._all(where, before, limit)

@@ -1,4 +1,4 @@
-"""Runs, and the journal that each writes."""
+"""The tables of runs and of their journals' entries."""
 
 from enum import IntEnum, StrEnum
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from bot.store.table import Row, Table
 # queued:  woken, and not begun. It may have a `due` time before which it does not begin.
 # running: a task of this process has it. After a crash, recovery makes it ready.
 # waiting: it holds nothing. An answer, a raised cap or its `due` time makes it ready.
-# ready:   begun, and to be taken up again.
+# ready:   begun, and to be resumed.
 State = Literal["queued", "running", "waiting", "ready", "done", "failed", "stopped"]
 Wait = Literal["", "person", "model", "cap", "budget", "retry"]
 Role = Literal["user", "assistant", "tool", "aside"]  # the model never sees an aside
@@ -24,8 +24,8 @@ _SPAN = f"thread = ?1 AND shown = 1 AND id < ?2 AND id > {_CLEARED}"
 _QUEUED_IN = "thread = ? AND ended IS NULL AND state = 'queued'"
 SEARCH_SPAN = 2000  # entries searched for one page of history
 
-# Nothing starts beside a running run. Background work also waits for every run that has begun,
-# and a person's turn only for an earlier one of a person's that is ready or waits for the model.
+# No run starts while another runs on its thread. Background work also waits for any run that has
+# begun. A person's turn also waits for an earlier person's turn that is ready or awaits the model.
 _STARTABLE = """state IN ('queued', 'ready') AND due IS NULL AND NOT held AND NOT EXISTS (
     SELECT 1 FROM runs other
     WHERE other.thread = runs.thread AND other.ended IS NULL AND other.id <> runs.id
@@ -80,7 +80,7 @@ class Run(Row, kw_only=True):
     outcome: str = ""
     started_step: str = ""  # a step that may have changed something, and has no result yet
     changed_at: float = 0  # by the machine's own clock: when the first such step began
-    recoveries: int = 0  # since it last made progress
+    recoveries: int = 0  # crashes recovered from since it last made progress
     retries: int = 0
     outages: int = 0
     outage_since: float = 0
@@ -94,7 +94,7 @@ class NotRun(StrEnum):
     """Why a step has no result of its own."""
 
     DENIED = "denied"
-    CUT_OFF = "cut-off"  # by a crash, after it may have changed something
+    CUT_OFF = "cut-off"  # a crash interrupted it after it may have changed something
 
 
 class Detail(Struct, frozen=True, omit_defaults=True):
@@ -116,7 +116,7 @@ class Entry(Row, kw_only=True):
     run: int | None  # None for a report or message that another thread added
     role: Role
     key: str = ""  # the call or step that it is the result of
-    name: str = ""  # of the tool or model
+    name: str = ""  # the name of the tool or model
     shown: bool = True  # it is part of the thread's history
     tokens: int = 0
     at: float
@@ -190,7 +190,7 @@ class Runs(Table[Run]):
         return self._all("job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT ?", job, limit)
 
     def forget_beyond(self, job: int, kept: int) -> None:
-        """Shorten a job's run log. What its runs added to a history stays."""
+        """Shorten a job's run log. The runs' entries in a thread's history are kept."""
         old = "job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
         for run in self._ids(old, job, kept):
             self.db.execute("DELETE FROM entries WHERE run = ? AND NOT shown", (run,))
@@ -199,11 +199,9 @@ class Runs(Table[Run]):
     def abandon(self, number: int, why: str, now: float) -> int:
         """Fail a run whose row cannot be read. Returns its chat."""
         self.db.loaded.pop((self.name, number), None)
-        ((chat,),) = self.db.execute(
-            "UPDATE runs SET state = 'failed', waits_for = '', due = NULL, ended = ?, outcome = ?"
-            " WHERE id = ? RETURNING chat",
-            (now, why, number),
-        ).fetchall()
+        sql = """UPDATE runs SET state = 'failed', waits_for = '', due = NULL, ended = ?,
+            outcome = ? WHERE id = ? RETURNING chat"""
+        (chat,) = self.db.column(sql, now, why, number)
         sql = "UPDATE questions SET state = 'withdrawn' WHERE run = ? AND state = 'open'"
         self.db.execute(sql, (number,))
         return int(chat)
@@ -218,24 +216,25 @@ class Entries(Table[Entry]):
         return self._all("thread = ? AND shown = 1 AND id > ? ORDER BY id", thread, since)
 
     def tokens_after(self, thread: int, since: int) -> list[tuple[str, int]]:
-        """By role."""
+        """Each role with the tokens of its entries after `since`."""
         sql = "SELECT role, sum(tokens) FROM entries WHERE thread = ? AND shown = 1 AND id > ?"
         return list(self.db.execute(f"{sql} GROUP BY role ORDER BY role DESC", (thread, since)))
 
     def talk_before(self, thread: int, before: int, limit: int) -> list[Entry]:
-        """What was last said, oldest first, without the tools' traffic."""
+        """The latest messages, oldest first, without tool calls and their results."""
         where = f"{_SPAN} AND role <> 'tool' AND text <> ''"
         return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, limit)[::-1]
 
     def page(
         self, thread: int, before: int, limit: int, *, find: str, tool: str, role: str
     ) -> tuple[list[Entry], int]:
-        """Matching entries, newest first, and where the next page begins (0 if nowhere)."""
+        """Matching entries, newest first, and where the next page begins (0 if there is none)."""
         oldest = 0
         if find or tool or role:
             sql = f"SELECT id FROM entries WHERE {_SPAN} ORDER BY id DESC LIMIT 1 OFFSET ?3"
             oldest = self.db.value(sql, thread, before, SEARCH_SPAN) or 0
-        has = "instr(lower(text), ?4)" if find.isascii() else "contains(text, ?4)"  # the slow way
+        # `contains` calls Python and is slow, so it is used only where `lower` would not work.
+        has = "instr(lower(text), ?4)" if find.isascii() else "contains(text, ?4)"
         found = self._all(
             f"thread = ?1 AND shown = 1 AND id < ?2 AND id >= max(?3, {_CLEARED} + 1)"
             f" AND (?4 = '' OR {has})"
@@ -246,12 +245,9 @@ class Entries(Table[Entry]):
 
     def hide_older_joined(self, thread: int, kept: int) -> None:
         """Hide all but the newest entries that were added to a thread from outside any run."""
-        self.db.execute(
-            "UPDATE entries SET shown = 0 WHERE id IN (SELECT id FROM entries"
-            " INDEXED BY entries_joined WHERE thread = ? AND run IS NULL AND shown = 1"
-            " ORDER BY id DESC LIMIT -1 OFFSET ?)",
-            (thread, kept),
-        )
+        older = """SELECT id FROM entries INDEXED BY entries_joined
+            WHERE thread = ? AND run IS NULL AND shown = 1 ORDER BY id DESC LIMIT -1 OFFSET ?"""
+        self.db.execute(f"UPDATE entries SET shown = 0 WHERE id IN ({older})", (thread, kept))
 
     def hide(self, run: int) -> None:
         self.db.execute("UPDATE entries SET shown = 0 WHERE run = ?", (run,))

@@ -1,4 +1,4 @@
-"""All the tables, on one database."""
+"""`Store`, which holds every table of the database, the clock and the secrets to redact."""
 
 from pathlib import Path
 
@@ -61,7 +61,7 @@ class Store(Database):
         return bool(self.value("SELECT 1 FROM inbox WHERE key = ?", key))
 
     def claim_key(self, key: str, times: int = 1) -> bool:
-        """Count one more use of a key. False, and not counted, if it was used `times` already."""
+        """Count one more use of a key, or return False if it already has `times` uses."""
         sql = """INSERT INTO inbox VALUES (?, ?, 1)
             ON CONFLICT DO UPDATE SET count = count + 1 WHERE count < ?"""
         return bool(self.execute(sql, (key, self.now, times)).rowcount)

@@ -21,18 +21,18 @@ class Row(Struct, kw_only=True):
 R = TypeVar("R", bound=Row)
 
 
-def _in_json(annotation: Any) -> bool:
+def _is_json(annotation: Any) -> bool:
     """Scalars have columns of their own type; all else is stored as JSON."""
     if isinstance(annotation, type):
         return not issubclass(annotation, int | float | str | Enum | None)
     parts = get_args(annotation)
     if type(None) in parts:
-        return any(map(_in_json, parts))
+        return any(map(_is_json, parts))
     return not all(isinstance(part, str) for part in parts)  # a Literal is a scalar
 
 
 def _reader(annotation: Any) -> Callable[[Any], Any] | None:
-    if _in_json(annotation):
+    if _is_json(annotation):
         return msgspec.json.Decoder(annotation).decode
     if annotation in (int, float, str, int | None, float | None, str | None):
         return None
@@ -44,13 +44,13 @@ class Table(Generic[R]):
     """Each subclass is named after its SQL table, and holds the queries on it."""
 
     def __init__(self, db: Database, **read_as: object) -> None:
-        """`read_as` gives the type to decode for a field whose annotation is only a base class."""
+        """`read_as` names the type to decode for a field whose annotation is only a base class."""
         self.db, self.name = db, type(self).__name__.lower()
         self.record: type[R] = get_args(vars(type(self))["__orig_bases__"][0])[0]
         self._unreadable: set[int] = set()
         fields = [field for field in msgspec.structs.fields(self.record) if field.name != "id"]
         self._readers = [(f.name, _reader(read_as.get(f.name, f.type))) for f in fields]
-        self._writers = [(field.name, _in_json(field.type)) for field in fields]
+        self._writers = [(field.name, _is_json(field.type)) for field in fields]
         columns = ", ".join(field.name for field in fields)
         marks = ", ".join("?" * len(fields))
         self._select = f"SELECT id, {columns} FROM {self.name}"
@@ -64,7 +64,7 @@ class Table(Generic[R]):
         return record
 
     def save(self, record: R) -> None:
-        """Only what has changed is written: each column that is set rewrites its indexes."""
+        """Write only the changed columns, because each column that is set rewrites its indexes."""
         key, values = (self.name, record.id), self._values(record)
         stored = self.db.stored.get(key)
         changed = {
@@ -88,7 +88,7 @@ class Table(Generic[R]):
         return loaded or next(map(self._load, self._rows("id = ?", number)), None)
 
     def readable(self, number: int | None) -> R | None:
-        """As `find`, but a row that cannot be read counts as missing."""
+        """Like `find`, but a row that cannot be read counts as missing."""
         return self._first("id = ?", number)
 
     def get(self, number: int) -> R:
@@ -97,7 +97,7 @@ class Table(Generic[R]):
         raise LookupError(f"{self.name} has no row {number}")
 
     def _all(self, where: str, *parameters: Any) -> list[R]:
-        """A row that cannot be read is left out, so that it takes no other down."""
+        """A row that cannot be read is left out, so that the others can still be used."""
         records = []
         for row in self._rows(where, *parameters):
             try:
@@ -121,7 +121,7 @@ class Table(Generic[R]):
         return next(iter(self._all(f"{where} LIMIT 1", *parameters)), None)
 
     def _ids(self, where: str, *parameters: Any) -> list[int]:
-        """For callers that must survive a row that cannot be read."""
+        """Only the ids, for callers that must handle a row that cannot be read."""
         return self.db.column(f"SELECT id FROM {self.name} WHERE {where}", *parameters)
 
     def _count(self, where: str, *parameters: Any) -> int:

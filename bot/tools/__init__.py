@@ -1,1 +1,1 @@
-"""What the agent can do in the world, and the gate that each such act passes."""
+"""The tools that the model may call, and the gate that checks each action."""

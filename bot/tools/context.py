@@ -17,7 +17,7 @@ SERVICE_SECONDS = 30
 
 
 class ToolServices:
-    """Each HTTP client is made when it is first needed."""
+    """What all tool calls share. Each HTTP client is created when it is first needed."""
 
     def __init__(self, config: Config, secrets: Secrets) -> None:
         self.config, self.secrets = config, secrets
@@ -25,14 +25,14 @@ class ToolServices:
         self._web: Web | None = None
 
     def http(self) -> "httpx.AsyncClient":
-        """For the services that the config names. It does not check addresses."""
+        """The client for the services that the config names. It does not check addresses."""
         from bot.http import client
 
         self._http = self._http or client(SERVICE_SECONDS)
         return self._http
 
     def web(self) -> "Web":
-        """For the addresses that a model or a person names."""
+        """The client for the addresses that a model or a person names."""
         from bot.tools.web.download import Web
 
         self._web = self._web or Web(self.config.fetch.allow)

@@ -119,7 +119,7 @@ async def _require_write(
 
 
 def _edited(text: str, old: str, new: str) -> str:
-    """The model reads every line end as \\n, so its text is given the file's own."""
+    """The model reads every line end as \\n, so its text is converted to the file's line ends."""
     as_crlf = [part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new)]
     if "\r\n" in text and as_crlf[0] in text:
         old, new = as_crlf

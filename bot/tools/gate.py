@@ -1,4 +1,4 @@
-"""The one gate that every tool, check, probe and script passes."""
+"""Decides whether a tool, check, probe or script may act, or needs approval first."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ class Gate:
 
     authority: Authority
     grants: Collection[Grant] = ()
-    approved: Collection[Need] = ()  # what people have approved for this very call
+    approved: Collection[Need] = ()  # what people have approved for this call
     before_change: Callable[[], None] = lambda: None  # records that the call has started
 
     def allows(self, need: Need, granted: bool = False) -> bool:
-        """`granted` says that the caller has matched a grant by rules of its own, as a prefix."""
+        """`granted` means that the caller has itself matched a grant, such as a prefix."""
         return (
             granted
             or (need.level is not None and self.authority.covers(need.level))
@@ -33,7 +33,7 @@ class Gate:
         )
 
     def require(self, need: Need, granted: bool = False) -> None:
-        """Call this just before the act."""
+        """Raise `NeedsApproval` unless the need is allowed. Call this just before acting."""
         if not self.allows(need, granted):
             raise NeedsApproval(need)
         if need.changes:

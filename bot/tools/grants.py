@@ -37,7 +37,7 @@ async def prefix_grant(workspace: Workspace, prefix: str) -> Grant:
 
 
 async def suggested_prefix(workspace: Workspace, command: str) -> Grant | None:
-    """What [Any …] offers: the program and its subcommands."""
+    """The grant that the [Any …] button offers: the program and its subcommands."""
     words = _simple_words(command)
     if not words or _runs_anything(words[0]):
         return None
@@ -60,7 +60,7 @@ def host_grant(url: str) -> Grant:
 
 
 def is_about(grant: Grant, command: str) -> bool:
-    """Whether the grant was given for this command, whatever became of its files since."""
+    """Whether the grant was given for this command, even if its files have changed since."""
     if grant.kind == "prefix":
         prefix = _simple_words(grant.subject)
         return bool(prefix) and _simple_words(command)[: len(prefix)] == prefix

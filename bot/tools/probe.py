@@ -18,9 +18,9 @@ from bot.tools.web import extract
 from bot.tools.web.extract import Page
 from bot.workspace.errors import WorkspaceError
 
-MAX_CHARACTERS = 50_000  # what follows is compared by its digest
+MAX_CHARACTERS = 50_000  # any further text is compared by its digest
 COMMAND_SECONDS = 60
-MAX_SELECT = 500
+MAX_SELECT_CHARACTERS = 500
 
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
@@ -49,21 +49,21 @@ def check_select(select: str) -> None:
     import cssselect
     import jmespath
 
-    if len(select) <= MAX_SELECT:
+    if len(select) <= MAX_SELECT_CHARACTERS:
         with suppress(cssselect.SelectorError, RecursionError):
             cssselect.HTMLTranslator().css_to_xpath(select)
             return
         with suppress(ValueError, RecursionError):
             jmespath.compile(select)
             return
-    cause = f"{select[:MAX_SELECT]} is neither a CSS selector nor a JMESPath."
+    cause = f"{select[:MAX_SELECT_CHARACTERS]} is neither a CSS selector nor a JMESPath."
     raise Refusal(cause, "--select .price, or --select jobs[0].status")
 
 
 async def read_probe(ctx: ToolContext, target: str, select: str = "") -> Reading:
     try:
         page, status = await (_download if is_url(target) else _run)(ctx, target.strip())
-        text = await asyncio.to_thread(_selected if select else _whole, page, select)
+        text = await asyncio.to_thread(_selected_text if select else _all_text, page, select)
     except (ToolError, WorkspaceError) as error:
         raise ProbeError(str(error)) from None
     if text is None:
@@ -96,18 +96,18 @@ async def _run(ctx: ToolContext, command: str) -> tuple[Page, str]:
     return page, f"exit status {result.status}" if result.status else ""
 
 
-def _whole(page: Page, _: str) -> str:
+def _all_text(page: Page, _: str) -> str:
     kind = extract.page_type(page)
     if kind == "binary":
         return f"{len(page.body):,} bytes, digest {_digest(page.body)}"
     text = extract.whole_text(page)
     if kind == "text" and _JSON_START.match(text):
         with suppress(ValueError, RecursionError):
-            return _by_line(json.loads(text))
+            return _format_json(json.loads(text))
     return "\n".join(line.rstrip() for line in text.splitlines())
 
 
-def _selected(page: Page, select: str) -> str | None:
+def _selected_text(page: Page, select: str) -> str | None:
     if extract.page_type(page) == "text":
         text = extract.whole_text(page)
         # A command may print a warning before or after its JSON.
@@ -133,10 +133,10 @@ def _by_jmespath(document: Any, select: str) -> str | None:
         # A field that is there and null is a value: a CI run's conclusion, until it ends.
         outer, _, key = select.strip().rpartition(".")
         with suppress(ValueError):
-            holder = jmespath.search(outer or "@", document)
-            return "null" if isinstance(holder, dict) and key in holder else None
+            parent = jmespath.search(outer or "@", document)
+            return "null" if isinstance(parent, dict) and key in parent else None
         return None
-    return found if isinstance(found, str) else _by_line(found)
+    return found if isinstance(found, str) else _format_json(found)
 
 
 def _by_css(page: Page, select: str) -> str | None:
@@ -153,7 +153,7 @@ def _by_css(page: Page, select: str) -> str | None:
     return "\n".join(texts) if found else None
 
 
-def _by_line(value: Any) -> str:
+def _format_json(value: Any) -> str:
     text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
     return text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
 

@@ -16,7 +16,7 @@ from bot.workspace.process import ProcessResult
 DEFAULT_SECONDS = 120
 CHECK_SECONDS = 900
 MAX_SECONDS = 1800
-MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument
+MAX_COMMAND_BYTES = 100_000  # Linux allows 128 KiB in one argument
 
 NETWORK = Grant("network")
 OFFLINE = re.compile(

@@ -1,4 +1,4 @@
-"""A tool is one function: its signature is the schema, and its docstring tells the model."""
+"""Turns a function into a tool: its signature is the schema, its docstring the description."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -15,9 +15,9 @@ from bot.models.messages import ToolSpec
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
-    """What a call gave. The model is shown `output`, then `remark`."""
+    """The result of a call. The model is shown `output`, then `remark`."""
 
-    output: str = ""  # what the command, file or page gave; only this can be quoted as proof
+    output: str = ""  # from the command, file or page; only this can be quoted as proof
     remark: str = ""  # what keepat says: "exit status 2", "Wrote 3 lines."
     ok: bool = True
     data: dict[str, Any] = {}  # for the job that made the call, not for the model
@@ -31,7 +31,7 @@ class ToolError(Refusal):
 
 
 class Tool(Protocol):
-    """A `slow` tool's `run` gets a `ToolContext` and is awaited. Any other gets the `RunContext`,
+    """A `slow` tool's `run` gets a `ToolContext` and is awaited. Other tools get the `RunContext`,
     inside the transaction that records its outcome."""
 
     @property
@@ -83,7 +83,7 @@ class FunctionTool:
 
 
 def read_arguments(arguments: str) -> dict[str, Any]:
-    """A call's arguments. Models write null for those that they mean to leave out."""
+    """Parse a call's arguments. Nulls are dropped, because models write them to mean "not set"."""
     try:
         given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
     except msgspec.DecodeError as error:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from bot.workspace import nofollow
 from bot.workspace.files import inside
 
-HASHED_BYTES = 8_000_000  # a larger file is known by its size and the time of its last change
+HASHED_BYTES = 8_000_000  # a larger file is identified by its size and the time of its last change
 INTERPRETER = re.compile(
     r"(\.|source|(a|ba|c|da|fi|k|mk|tc|z)?sh|nu|pwsh|powershell|cmd|i?python|pypy|node(js)?|deno"
     r"|bun|tsx|ts-node|ruby|perl|php|lua(jit)?|r(script)?|julia|java|tclsh|expect|osascript"
@@ -45,9 +45,9 @@ def _digest(root: Path, name: str) -> str:
         return f"link to {nofollow.realpath(name)}"
     try:
         with nofollow.reader(path) as file:
-            facts = os.fstat(file.fileno())
-            if facts.st_size > HASHED_BYTES:
-                return f"{facts.st_size} bytes at {facts.st_ctime_ns}"
+            status = os.fstat(file.fileno())
+            if status.st_size > HASHED_BYTES:
+                return f"{status.st_size} bytes at {status.st_ctime_ns}"
             return hashlib.sha256(file.read(HASHED_BYTES)).hexdigest()
     except OSError:
         return ""
@@ -58,22 +58,22 @@ def _names(command: str, folder: PurePath, depth: int = 3) -> Iterator[tuple[str
     start = folder
     for words in _commands(command):
         program = ""
-        script_due = False
+        expects_script = False
         for word in words:
             name = PurePath(word).name or word
             executed = False
             if depth and re.search(r"[\s;|&(`]", word):  # as in sh -c '…' and "$(…)"
                 yield from _names(word, folder, depth - 1)
-                script_due = False
+                expects_script = False
             elif word.startswith("-"):
-                script_due &= word not in ("-c", "-m", "-e")
+                expects_script &= word not in ("-c", "-m", "-e")
             elif program == "cd":
                 folder /= word
             elif program:
-                executed, script_due = script_due and name not in ("run", "test"), False
+                executed, expects_script = expects_script and name not in ("run", "test"), False
             elif not (ASSIGNMENT.fullmatch(word) or word in KEYWORDS or word[:1].isdigit()):
-                executed, script_due = "/" in word, bool(INTERPRETER.fullmatch(name))
-                script_due &= not name.endswith(("awk", "sed"))
+                executed, expects_script = "/" in word, bool(INTERPRETER.fullmatch(name))
+                expects_script &= not name.endswith(("awk", "sed"))
                 # PATH may lead into the workspace, as with an active virtualenv.
                 yield from ((str(folder / entry / word), False) for entry in os.get_exec_path())
                 program = "" if WRAPPER.fullmatch(name) else name
@@ -84,7 +84,7 @@ def _names(command: str, folder: PurePath, depth: int = 3) -> Iterator[tuple[str
 
 
 def _commands(line: str) -> Iterator[list[str]]:
-    """The words of each command on a line, less the files that it only writes to."""
+    """The words of each command on a line, without the files that it only writes to."""
     lexer = shlex.shlex(line.replace("\\\n", "").replace("\0", ""), None, True, "();<>|&`\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:

@@ -4,4 +4,4 @@ from bot.errors import Refusal
 
 
 class WorkspaceError(Refusal):
-    """A file, command or checkpoint cannot be used. The text is fit for a person or the model."""
+    """A file, command or checkpoint cannot be used. The message is for a person or the model."""

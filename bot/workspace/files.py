@@ -1,4 +1,4 @@
-"""Reads and writes files. These functions block, so `Workspace` calls them in a thread."""
+"""Reads and writes files. These functions block, so `Workspace` calls most in a thread."""
 
 import io
 import itertools
@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from bot.workspace import nofollow
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.nofollow import realpath
-from bot.workspace.paths import git_controls, within
+from bot.workspace.paths import git_control_files, within
 
 MAX_READ = 1_000_000  # characters in one call
 MAX_FILES_SCANNED = 5000  # a bigger workspace is assumed to have changed
@@ -27,7 +27,7 @@ def resolve(workspace: Path, path: str) -> Path:
 
 
 def read_inside(workspace: Path, relative: str, limit: int) -> str:
-    """The first `most` characters of a workspace file; "" if there is no such file inside."""
+    """The first `limit` characters of a workspace file; "" if there is no such file inside."""
     # Each request asks for files that mostly do not exist, and resolving a path is slow.
     if not (os.path.lexists(workspace / relative) and (path := inside(workspace, relative))):
         return ""
@@ -39,7 +39,7 @@ def read_inside(workspace: Path, relative: str, limit: int) -> str:
 
 
 def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
-    """A whole workspace file; nothing if there is no such file inside, or it is bigger."""
+    """A whole workspace file; empty if there is no such file inside, or it is over the limit."""
     try:
         return read_whole(inside(workspace, relative) or workspace, limit)
     except (OSError, WorkspaceError):
@@ -48,7 +48,7 @@ def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
 
 def write_inside(workspace: Path, relative: str, content: bytes) -> None:
     path = inside(workspace, relative)
-    if not path or any(within(path, control) for control in git_controls(realpath(workspace))):
+    if not path or any(within(path, control) for control in git_control_files(realpath(workspace))):
         raise WorkspaceError(f"{relative} leads outside what may be written in the workspace.")
     try:
         nofollow.replace(path, content)

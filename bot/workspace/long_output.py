@@ -9,13 +9,13 @@ OUTPUT_SIZE = 16_000  # characters that the model is shown
 FILES_KEPT = 50  # for each workspace
 
 
-def fit(text: str, limit: int, spill: Path) -> str:
+def fit(text: str, limit: int, folder: Path) -> str:
     if len(text) <= limit:
         return text
     content = text.encode()
-    spill.mkdir(parents=True, exist_ok=True)
-    path = spill / f"{hashlib.sha256(content).hexdigest()[:12]}.txt"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{hashlib.sha256(content).hexdigest()[:12]}.txt"
     path.write_bytes(content)
-    for old in sorted(spill.iterdir(), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
+    for old in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
         old.unlink()
     return clip(text, limit, f"; the whole is in {path}")

@@ -1,4 +1,4 @@
-"""What can be seen and written from a workspace. The sandbox and the file tools both obey it."""
+"""Decides which paths a workspace's sandbox and file tools may read and write."""
 
 import functools
 import hashlib
@@ -22,9 +22,9 @@ SYSTEM = ("/usr", "/bin", "/sbin", "/etc", "/opt", "/nix/store") + (
     else ("/lib", "/lib32", "/lib64", "/sys", "/home/linuxbrew/.linuxbrew", "/etc/resolv.conf")
 )
 
-# What the programs in a `bin` or `shims` folder need from beside it. The folder above them is never
+# What the programs in a `bin` or `shims` folder need from its parent folder. That parent is never
 # shown whole, because ~/.cargo and ~/.local also hold credentials.
-BESIDE_PROGRAMS = (
+TOOLCHAIN_SIBLINGS = (
     *("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"),
     *("versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
     *("share/uv/python", "share/uv/tools", "share/pipx/venvs", "pipx/venvs"),
@@ -32,7 +32,7 @@ BESIDE_PROGRAMS = (
 
 
 class Access(IntEnum):
-    PRIVATE = 0  # keepat's own: hidden, and no approval opens it to a file tool
+    PRIVATE = 0  # keepat's own files: hidden, and a file tool cannot ask for approval to use them
     HIDDEN = 1
     READ = 2
     WRITE = 3
@@ -41,7 +41,7 @@ class Access(IntEnum):
 class AccessRules(Struct, frozen=True):
     workspace: Path
     by_path: dict[Path, Access]  # real paths, outermost first; the innermost that applies decides
-    links: dict[Path, Path] = {}  # the other names by which people know some of those paths
+    links: dict[Path, Path] = {}  # symlinks to some of those paths, and their targets
     write: bool = False  # whether a sandboxed command may write where `by_path` allows it
     network: bool = False  # whether it may use the network
 
@@ -63,14 +63,14 @@ def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
     return home.data / purpose / hashlib.sha256(bytes(realpath(workspace))).hexdigest()[:12]
 
 
-def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
+def access_rules(workspace: Path, config: Config, output_folder: Path) -> AccessRules:
     root, user = realpath(workspace), realpath(Path.home())
     private = [realpath(config.home.config), realpath(config.home.data)]
     named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
     others = [realpath(Path(name).expanduser()) for name in named if name]
     others = [other for other in others if not within(user, other)]
     listed = [Path(name).expanduser() for name in config.sandbox.read]
-    shown = system() | {path: realpath(path) for path in listed}
+    shown = system_folders() | {path: realpath(path) for path in listed}
     # A command could have made a path in its workspace lead anywhere.
     shown = {name: path for name, path in shown.items() if not _in_any(name, root, workspace)}
     tools = _toolchains(os.environ.get("PATH", ""), user, root, workspace)
@@ -78,20 +78,20 @@ def access_rules(workspace: Path, config: Config, spill: Path) -> AccessRules:
     rules = dict.fromkeys((user, *others), Access.HIDDEN)
     rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
     rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
-    rules |= {root: Access.WRITE} | dict.fromkeys(git_controls(root), Access.READ)
-    rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(spill): Access.READ}
-    names = shown | {workspace: root, spill: realpath(spill), Path.home(): user}
+    rules |= {root: Access.WRITE} | dict.fromkeys(git_control_files(root), Access.READ)
+    rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(output_folder): Access.READ}
+    names = shown | {workspace: root, output_folder: realpath(output_folder), Path.home(): user}
     links = {name: path for name, path in names.items() if name != path}
     return AccessRules(root, dict(sorted(rules.items())), links)
 
 
-def system() -> dict[Path, Path]:
+def system_folders() -> dict[Path, Path]:
     """The system's folders, each with its real path."""
     return {Path(name): realpath(name) for name in SYSTEM}
 
 
 def own_program(name: str, *workspaces: Path) -> str | None:
-    """Finds a program that keepat itself runs unconfined. PATH may lead into a workspace, as with
+    """Find a program that keepat itself runs unconfined. PATH may lead into a workspace, as with
     an active virtualenv, so a folder that the user cannot write to is searched first."""
     entries = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
     folders = [entry for entry in entries if not _in_any(realpath(entry), *workspaces)]
@@ -106,14 +106,14 @@ def _in_any(path: Path, *tops: Path) -> bool:
 @functools.lru_cache(maxsize=256)
 def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, ...]:
     found: list[Path] = []
-    covered = [path for path in system().values() if not within(user, path)]
+    covered = [path for path in system_folders().values() if not within(user, path)]
     for entry in map(Path, search_path.split(os.pathsep)):
         folder = realpath(entry)
         if not entry.is_absolute() or _in_any(entry, *workspace) or within(user, folder):
             continue
         wanted = [folder]
         if folder.name in ("bin", "shims") and not within(user, folder.parent):
-            wanted += [folder.parent / name for name in BESIDE_PROGRAMS]
+            wanted += [folder.parent / name for name in TOOLCHAIN_SIBLINGS]
         if folder.parent.name == ".cargo":
             wanted.append(user / ".rustup")
         for path in wanted:
@@ -123,8 +123,8 @@ def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, .
     return tuple(found)
 
 
-def git_controls(root: Path) -> list[Path]:
-    """What tells git which programs to run when the user next works in the repository."""
+def git_control_files(root: Path) -> list[Path]:
+    """The files that tell git which programs to run when the user next works in the repository."""
     git = root / ".git"
     if os.path.isfile(git):  # noqa: PTH113 - a worktree's pointer; Path raises if unreadable
         controls = [git]

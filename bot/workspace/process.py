@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from bot.workspace.errors import WorkspaceError
 
-KEPT_BYTES = 2_000_000  # of the output's head, and as much again of its tail
+KEPT_BYTES = 2_000_000  # this much is kept of the output's head, and as much of its tail
 MAX_BYTES = 200_000_000  # a command that prints more is stopped
 DRAIN_SECONDS = 0.2  # a daemon that has left the process group may hold the pipe for ever
 
@@ -40,7 +40,7 @@ class ProcessResult(Struct, frozen=True):
 
 
 def launcher(command: str, max_processes: int = 0) -> list[str]:
-    """The arguments that run a command line under `_LAUNCHER`, in bash, which models write for."""
+    """The arguments that run a command line under `_LAUNCHER`, in bash, which models expect."""
     shell = shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
     return ["/bin/sh", "-c", _LAUNCHER, "sh", str(max_processes), shell, "-c", "--", command]
 

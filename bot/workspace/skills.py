@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bot.workspace.files import inside, read_inside
 
-MAX_ENTRIES = 500  # of the skills folder that are looked at
-MAX_CHARACTERS = 8000  # of the whole list
+MAX_ENTRIES = 500  # how many entries of the skills folder are read
+MAX_CHARACTERS = 8000  # the length of the whole list
 MAX_HEAD = 8000  # characters of a SKILL.md in which its front matter must end
 MAX_DESCRIPTION = 1024  # the format's own limit
 
@@ -26,8 +26,8 @@ def list_skills(workspace: Path) -> str:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in itertools.islice(entries, MAX_ENTRIES):
             with suppress(OSError):
-                seen = Path(entry.path, "SKILL.md").stat()
-                stamps.append((entry.name, seen.st_ino, seen.st_ctime_ns, seen.st_size))
+                stat = Path(entry.path, "SKILL.md").stat()
+                stamps.append((entry.name, stat.st_ino, stat.st_ctime_ns, stat.st_size))
     return _lines(workspace, tuple(sorted(stamps)))
 
 

@@ -54,7 +54,7 @@ class Workspace:
         return files.read_inside(self.path, name, limit)
 
     async def read_bytes(self, name: str, limit: int) -> bytes:
-        """The whole file, or nothing if it is missing or over the limit."""
+        """The whole file, or b"" if it is missing or over the limit."""
         return await asyncio.to_thread(files.read_bytes_inside, self.path, name, limit)
 
     async def write(self, name: str, content: bytes) -> None:
@@ -81,7 +81,7 @@ class Workspace:
         """Clip long output, and keep the whole in a file that the agent can read."""
         return await asyncio.to_thread(long_output.fit, text, limit, self._output_folder)
 
-    # Files by any path, for the file tools. They check the access that `locate` gives first.
+    # Files by any path, for the file tools. The caller first checks the access with `locate`.
 
     async def locate(self, path: str) -> tuple[Path, Access]:
         """The real path, and what the sandbox's rules allow there."""
@@ -95,7 +95,7 @@ class Workspace:
         return await asyncio.to_thread(files.read_whole, target, limit)
 
     async def read_lines(self, target: Path, first: int, count: int) -> tuple[str, int]:
-        """The text, and the number of the line in which the file goes on (0 if it ends)."""
+        """The text, and the number of the first line that was not read whole (0 at the end)."""
         return await asyncio.to_thread(files.read_lines, target, first, count)
 
     async def write_path(self, target: Path, content: bytes) -> None:

@@ -57,7 +57,7 @@ class Connection:
         return self._client
 
     async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Outcome | None:
-        """None means that the server has forgotten this connection, and did nothing."""
+        """Return None if the server no longer knows this session, and so did nothing."""
         client = await self.opened()
         try:
             async with asyncio.timeout(seconds):

@@ -41,7 +41,7 @@ class McpHub:
         self._unreported: dict[str, str] = {}
 
     async def prepare(self, servers: Sequence[str]) -> list[str]:
-        """List the tools of servers that were never reached. Returns each new failure once."""
+        """List the tools of servers that were never reached. Return each new failure once."""
         unknown = [server for server in self._named(servers) if server.listing is None]
         for server in unknown:
             attempt = self._attempts.get(server.name)

@@ -1,4 +1,4 @@
-"""A configured MCP server: started when a call needs it, and again after it dies."""
+"""Starts an MCP server when a call needs it, restarts it after it dies, and calls its tools."""
 
 import asyncio
 import hashlib
@@ -25,7 +25,7 @@ START_SECONDS = 60  # `npx` and `uvx` download a server the first time
 CALL_SECONDS = 120
 MAX_DESCRIPTION_CHARACTERS = 2000
 
-# Providers refuse a whole request if one tool's schema has these at its top.
+# Providers refuse a whole request if one tool's schema has these at its top level.
 _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
 
@@ -44,7 +44,7 @@ async def connect(settings: McpServer) -> "Connection":
 @dataclass(frozen=True)
 class McpTool:
     server: "Server"
-    name: str  # as the model knows it
+    name: str  # the name that the model sees
     listed: ListedTool
     slow = True
 

@@ -1,1 +1,1 @@
-"""The `fetch` and `web_search` tools, and the downloading and parsing of pages."""
+"""Downloads web pages and extracts their text."""

@@ -166,7 +166,7 @@ def _request(target: httpx.URL, address: Address) -> httpx.Request:
 
 
 async def _body(reply: httpx.Response) -> bytes:
-    """httpx would inflate a whole chunk at once, however large that makes it."""
+    """Decompress the body within the limit. httpx would inflate a whole chunk, however large."""
     compressed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()

@@ -10,7 +10,7 @@ from bot.tools.tool import ToolError
 
 MAX_PDF_PAGES = 300
 MAX_MARKUP_BYTES = 5_000_000  # a parsed tree takes many times the size of its source
-MAX_ARTICLE_BYTES = 1_000_000  # a larger page is given whole: finding its article takes too long
+MAX_ARTICLE_BYTES = 1_000_000  # a larger page is returned whole: finding its article takes too long
 MAX_LINKS = 100
 
 PageType = Literal["html", "feed", "pdf", "text", "binary"]
@@ -58,7 +58,7 @@ def for_reading(page: Page) -> str:
             tree(page), url=page.url, output_format="markdown", include_links=True, fast=True
         )
     everything = whole_text(page)
-    # On a short page, or one that is mostly not an article, what was dropped may be the point.
+    # On a short page, or one that is mostly not an article, the dropped text may matter.
     if article and len(everything) > 2000 and len(article) > len(everything) / 5:
         return article
     return "\n".join([everything, *_links(page)])

@@ -38,7 +38,7 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
         if access < Access.READ:
             arguments += ["--tmpfs", str(path)]
             read_only.append(str(path))
-        elif (source := _open_source(path, cleanup)) is not None:
+        elif (source := _open_mount_source(path, cleanup)) is not None:
             descriptors.append(source)
             bind = "--bind-fd" if access is Access.WRITE else "--ro-bind-fd"
             arguments += [bind, str(source), str(path)]
@@ -69,8 +69,8 @@ def _mounts(rules: AccessRules) -> dict[Path, Access]:
     return mounts
 
 
-def _open_source(path: Path, cleanup: ExitStack) -> int | None:
-    """Mounting by descriptor leaves a running command no moment to swap in a symlink."""
+def _open_mount_source(path: Path, cleanup: ExitStack) -> int | None:
+    """Mounting by descriptor leaves a running command no chance to swap in a symlink."""
     try:
         source = nofollow.descriptor(path, nofollow.HANDLE)
     except FileNotFoundError:

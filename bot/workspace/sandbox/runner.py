@@ -11,7 +11,7 @@ from pathlib import Path
 from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.paths import Access, AccessRules, own_program, system
+from bot.workspace.paths import Access, AccessRules, own_program, system_folders
 from bot.workspace.sandbox import bubblewrap, seatbelt
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
@@ -40,7 +40,7 @@ class Sandbox:
     async def _self_test(self) -> str:
         if not self._program:
             return "its program is not installed"
-        folders = system()
+        folders = system_folders()
         links = {name: path for name, path in folders.items() if name != path}
         rules = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
         try:
@@ -65,7 +65,7 @@ class Sandbox:
                 raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
             search = os.environ.get("PATH", os.defpath).split(os.pathsep)
             environment = {
-                "PATH": os.pathsep.join(_reachable(entry, rules) for entry in search),
+                "PATH": os.pathsep.join(_usable_path(entry, rules) for entry in search),
                 "TERM": "dumb",
                 "TMPDIR": str(scratch),
                 "XDG_CACHE_HOME": f"{scratch}/.cache",  # the home folder cannot be written
@@ -92,7 +92,7 @@ class Sandbox:
         return self._identities[workspace]
 
 
-def _reachable(entry: str, rules: AccessRules) -> str:
+def _usable_path(entry: str, rules: AccessRules) -> str:
     """An entry of PATH that is a symlink in a hidden folder works only by its real path."""
     plain = not entry.startswith("/") or rules.access(Path(entry)) >= Access.READ
     return entry if plain else os.path.realpath(entry)

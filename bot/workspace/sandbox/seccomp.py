@@ -9,7 +9,7 @@ import functools
 import struct
 
 # AUDIT_ARCH_* value: the numbers of socket, socketpair and keyctl. Other architectures can make no
-# call at all, so a 32-bit x86 program cannot go round the filter through socketcall.
+# call at all, so a 32-bit x86 program cannot bypass the filter through socketcall.
 _ARCHITECTURES = {
     0xC000003E: (41, 53, 250),  # x86-64
     0xC00000B7: (198, 199, 219),  # arm64
