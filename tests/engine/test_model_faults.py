@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -110,7 +111,7 @@ async def test_an_outage_is_no_failure_of_a_job_for_six_hours_and_the_chat_is_to
 
 
 async def test_a_model_that_never_answers_times_out_and_other_jobs_go_on(world, monkeypatch):
-    monkeypatch.setitem(ModelClient.__init__.__kwdefaults__, "timeout", 0.3)
+    monkeypatch.setattr("adapters.app.wiring.ModelClient", partial(ModelClient, timeout=0.3))
     hangs = [Reply("never", delay=600)]
     await world.start(
         lambda r: hangs.pop() if hangs and "slow" in r.prompt else r.prompt.split("\n\n")[1]

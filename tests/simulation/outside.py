@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from bot.chat import Post, Rejected, TryLater, Unreachable
+from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import (
     ContextOverflow,
@@ -170,7 +171,7 @@ class Model(Faulty, ModelClient):
     FAULTS = ("outage", "key", "overflow", "empty", "garbage")
 
     def __init__(self, config, wire, referee):
-        super().__init__(config, lambda _: "", lambda *_: None)
+        super().__init__(config, Catalog(lambda _: "", lambda *_: None))
         self._wire, self._referee = wire, referee
 
     def price(self, model, usage):
