@@ -15,6 +15,7 @@ from scheduler import Clock
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
+Announce = Callable[[str], None]  # prints a line for whoever runs the bot
 
 
 class Home(Struct, frozen=True):
@@ -63,14 +64,14 @@ class PlatformConfig(Section, frozen=True):
     api_url: str = ""
 
     chat_id_pattern: ClassVar[str] = r"[\w.-]+"  # what follows `NAME:` in a chat's address
-    chat_id_forms: ClassVar[tuple[str, ...]] = ("ID",)  # the same, for people
+    chat_id_forms: ClassVar[tuple[str, ...]] = ("ID",)  # the same pattern, as shown to people
     private_chat_has_user_id: ClassVar[bool] = False
     token_help: ClassVar[str] = ""  # where to get a token
     people_help: ClassVar[str] = ""  # the comment that set-up writes above the section
     pairing_link: ClassVar[str] = ""  # a URL that sends `/start {code}` to the bot `{username}`
 
-    def connect(self, clock: Clock, announce: Callable[[str], None]) -> Platform:
-        """Import the adapter and make it. `announce` prints a line for whoever runs the bot."""
+    def connect(self, clock: Clock, announce: Announce) -> Platform:
+        """Import the platform's adapter, and create it."""
         raise NotImplementedError
 
     def identity_request(self) -> tuple[str, dict[str, str]]:
@@ -178,7 +179,7 @@ class CoreConfig(Section, frozen=True):
     fetch: FetchConfig = FetchConfig()
     search: SearchConfig | None = None
     webhooks: WebhooksConfig = WebhooksConfig()
-    notify: tuple[str | NotifyTarget, ...] = ("desktop",)  # a word is `desktop` or a chat's address
+    notify: tuple[str | NotifyTarget, ...] = ("desktop",)  # a string is `desktop` or a chat address
     agents: dict[str, AgentConfig] = {}
     loops: dict[str, LoopConfig] = {}
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")

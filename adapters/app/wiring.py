@@ -1,6 +1,5 @@
 """Builds the bot from its parts, starts its background tasks, and closes everything again."""
 
-import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from adapters.tasks import BackgroundTasks
 from bot.chat import Platform
 from bot.commands.console import LocalConsole
 from bot.commands.proposals import PROPOSE
@@ -32,12 +32,12 @@ from bot.jobs.inner.loops import declare_loops
 from bot.jobs.kinds import ANY_SETTINGS, run_kinds
 from bot.jobs.on_schedule import tick
 from bot.jobs.prompted.follow_up import follow_up
+from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Models
 from bot.secrets import Secrets
+from bot.store import CardKind, Store
 from bot.store.database import StoreFailure
-from bot.store.outbox import CardKind
-from bot.store.store import Store
 from bot.tools.context import ToolServices
 from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
@@ -52,10 +52,7 @@ log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 30
 # The tools that every run is offered.
-TOOLS = [
-    FunctionTool(each)
-    for each in (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
-]
+TOOLS = (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
 Service = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -68,10 +65,6 @@ class Bot:
     @property
     def pairing_code(self) -> str:
         return self.console.pairing.code
-
-    async def failure(self) -> str:
-        """Returns only if the bot cannot go on."""
-        return await asyncio.shield(self.engine.failure)
 
 
 def open_store(config: Config, clock: Clock | None = None) -> Store:
@@ -90,13 +83,14 @@ async def open_bot(
     """Without `background` it only carries out commands, for a shell while no bot is running."""
     async with contextlib.AsyncExitStack() as stack:
         store = stack.enter_context(contextlib.closing(open_store(config, clock)))
+        tools = (*TOOLS, web_search) if config.search else TOOLS
         runtime = Runtime(
             store,
             config,
-            models or ModelClient(config, store.get_setting, store.set_setting),
+            models or ModelClient(config, Catalog(store.get_setting, store.set_setting)),
             Workspaces(config, store.secrets),
             McpHub(config),
-            [*TOOLS, FunctionTool(web_search)] if config.search else TOOLS,
+            [FunctionTool(tool) for tool in tools],
             run_kinds(PROPOSE),
         )
         services = ToolServices(config, store.secrets)
@@ -113,14 +107,10 @@ async def open_bot(
                     emit(store, None, Event("startup", "", {}))
         except StoreFailure as failure:
             raise Refusal(str(failure)) from None
-        named = _services(bot, platforms).items() if background else ()
-        tasks = [asyncio.create_task(_supervise(bot, *service)) for service in named]
-        try:
+        async with contextlib.aclosing(BackgroundTasks(log.error)) as tasks:
+            for name, service in _services(bot, platforms).items() if background else ():
+                tasks.start(_supervise(bot, name, service))
             yield bot
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _engine(

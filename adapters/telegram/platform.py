@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
@@ -16,7 +17,7 @@ from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
 from adapters.telegram.parts import TelegramPart, split
 from adapters.telegram.text import FormattedText, split_markdown
-from bot.chat import Address, Inbox, Post, TurnProgress
+from bot.chat import Address, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
 from bot.http import tls
 from bot.markup import escape
@@ -49,7 +50,7 @@ def _http_client(url: str) -> HTTPXRequest:
     )
 
 
-class Telegram:
+class Telegram(Platform):
     name = "telegram"
     file_limit = int(FileSizeLimit.FILESIZE_UPLOAD)
 
@@ -78,44 +79,21 @@ class Telegram:
 
     async def send(self, address: Address, part: TelegramPart, nonce: str) -> str:
         """`nonce` is unused, because the Bot API has no way to drop a duplicate."""
-        common: dict[str, Any] = {
-            "chat_id": address.id,
-            "message_thread_id": _topic(address),
-            "disable_notification": part.silent or None,
-            "reply_markup": part.keyboard,
-        }
-
-        async def call(entities: Entities) -> Message:
-            if not part.file:
-                return await self._bot.send_message(**_text(part, entities), **common)
-            return await self._bot.send_document(
-                document=InputFile(part.file.content, part.file.name),
-                caption=part.content.text or None,
-                caption_entities=entities or None,
-                read_timeout=UPLOAD_SECONDS,
-                **common,
-            )
-
+        method: Callable[..., Awaitable[Message]] = self._bot.send_message
+        if part.file:
+            file = InputFile(part.file.content, part.file.name)
+            method = partial(self._bot.send_document, document=file, read_timeout=UPLOAD_SECONDS)
+        topic, silent = _topic(address), part.silent or None
+        send = partial(method, address.id, message_thread_id=topic, disable_notification=silent)
         self._typing_sent_at.pop(address, None)  # a message ends "typing"
         async with self._calling(queue=not part.file):
-            return str((await _with_link_fallback(part.content, call)).message_id)
+            return str((await _with_link_fallback(send, part)).message_id)
 
     async def edit(self, address: Address, message: str, part: TelegramPart) -> None:
-        common: dict[str, Any] = {
-            "chat_id": address.id,
-            "message_id": int(message),
-            "reply_markup": part.keyboard,
-        }
-
-        async def call(entities: Entities) -> object:
-            if not part.file:
-                return await self._bot.edit_message_text(**_text(part, entities), **common)
-            return await self._bot.edit_message_caption(
-                caption=part.content.text, caption_entities=entities or None, **common
-            )
-
+        method = self._bot.edit_message_caption if part.file else self._bot.edit_message_text
+        edit = partial(method, chat_id=address.id, message_id=int(message))
         async with self._calling(done_if="message is not modified"):
-            await _with_link_fallback(part.content, call)
+            await _with_link_fallback(edit, part)
 
     async def delete(self, address: Address, message: str) -> None:
         async with self._calling(done_if="message to delete not found"):
@@ -125,10 +103,10 @@ class Telegram:
         async with self._calling():
             await self._bot.pin_chat_message(address.id, int(message), disable_notification=True)
 
-    async def show(self, address: Address, activity: TurnProgress) -> bool:
+    async def show(self, address: Address, progress: TurnProgress) -> bool:
         """Only private chats have drafts. The next message replaces a draft, or it expires."""
         private = not address.id.startswith("-")
-        if activity.over:
+        if progress.over:
             self._typing_sent_at.pop(address, None)
             return private
         async with self._calling():
@@ -136,17 +114,17 @@ class Telegram:
             if abs(now - self._typing_sent_at.get(address, 0)) >= TYPING_SECONDS:
                 self._typing_sent_at[address] = now
                 await self._bot.send_chat_action(address.id, ChatAction.TYPING, _topic(address))
-            return private and await self._show_draft(address, activity)
+            return private and await self._show_draft(address, progress)
 
-    async def _show_draft(self, address: Address, activity: TurnProgress) -> bool:
-        tool = f"⚙ {escape(activity.tool)}" if activity.tool else ""
-        shown = split_markdown(f"{activity.text}\n\n{tool}")
+    async def _show_draft(self, address: Address, progress: TurnProgress) -> bool:
+        tool = f"⚙ {escape(progress.tool)}" if progress.tool else ""
+        shown = split_markdown(f"{progress.text}\n\n{tool}")
         if not shown:
             return True
         try:
             return await self._bot.send_message_draft(
                 int(address.id),
-                activity.run or 1,
+                progress.run or 1,
                 shown[-1].text,
                 _topic(address),
                 entities=_entities(shown[-1]) or None,
@@ -166,9 +144,11 @@ class Telegram:
                 raise classify(failure, self._bot.token) from None
 
 
-def _text(part: TelegramPart, entities: Entities) -> dict[str, Any]:
-    """The arguments that sending and editing a text message share."""
+def _content(part: TelegramPart, entities: Entities) -> dict[str, Any]:
+    """The arguments that sending and editing share."""
     text = part.content.text
+    if part.file:
+        return {"caption": text or None, "caption_entities": entities or None}
     return {"text": text, "entities": entities or None, "link_preview_options": _NO_PREVIEW}
 
 
@@ -183,16 +163,15 @@ def _entities(content: FormattedText) -> Entities:
     ]
 
 
-async def _with_link_fallback(
-    content: FormattedText, call: Callable[[Entities], Awaitable[T]]
-) -> T:
+async def _with_link_fallback(call: Callable[..., Awaitable[T]], part: TelegramPart) -> T:
     """Make the call, and if Telegram refuses a link, make it again with the links as plain text."""
-    entities = _entities(content)
+    entities = _entities(part.content)
     try:
-        return await call(entities)
+        return await call(**_content(part, entities), reply_markup=part.keyboard)
     except BadRequest as failure:
         if not (any(e.url for e in entities) and _BAD_ENTITY.search(failure.message)):
             raise
     # If the text has an @name, links become code: as plain text, a label could ping.
-    muted = (e for e in entities if not e.url or "@" in content.text)
-    return await call([MessageEntity("code", e.offset, e.length) if e.url else e for e in muted])
+    muted = (e for e in entities if not e.url or "@" in part.content.text)
+    entities = [MessageEntity("code", e.offset, e.length) if e.url else e for e in muted]
+    return await call(**_content(part, entities), reply_markup=part.keyboard)

@@ -1,4 +1,4 @@
-"""What is to be sent, and what was."""
+"""The table of posts and cards, both unsent and sent."""
 
 from enum import StrEnum
 from typing import Literal
@@ -11,7 +11,7 @@ _UNSENT = "state IN ('pending', 'stale')"
 
 
 class CardKind(StrEnum):
-    """What a card shows. The comments say what its subject is the id of."""
+    """What a card shows. Each comment says what the `subject` id refers to."""
 
     NONE = ""  # a plain post
     JOB = "job"
@@ -45,14 +45,12 @@ class OutboxItem(Row, kw_only=True):
     state: Literal["pending", "stale", "sent", "dead"] = "pending"
     version: int = 0  # goes up with each change to a card's subject
     parts_sent: int = 0
-    message: str = ""  # the platform's id of its last part
-    digest: str = ""  # of what the chat shows
+    message: str = ""  # the platform's id of the last part
+    digest: str = ""  # a digest of what the chat shows
     post: Post
 
 
 class Outbox(Table[OutboxItem]):
-    name = "outbox"
-
     def __init__(self, db: Database) -> None:
         super().__init__(db)
         # These are hints within this process. Readers check the rows, so a rollback does no harm.
@@ -65,8 +63,7 @@ class Outbox(Table[OutboxItem]):
         return found[0] if found else None
 
     def chats_with_unsent(self) -> list[int]:
-        rows = self.db.execute(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
-        return [chat for (chat,) in rows]
+        return self.db.column(f"SELECT DISTINCT chat FROM outbox WHERE {_UNSENT}")
 
     def copies(
         self, card: CardKind, subject: int | None, chat: int | None = None
