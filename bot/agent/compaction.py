@@ -1,4 +1,4 @@
-"""Chooses what leaves a long context, and asks for the summary that stands for it."""
+"""Chooses which entries of a long history to summarize, and builds the request for the summary."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _LINE_SIZE = 4000
 
 
 class Cut(Struct, frozen=True):
-    last: int  # the id of the last entry that leaves
+    last: int  # the id of the last entry that the summary replaces
     request: Request
 
 
@@ -25,29 +25,29 @@ def threshold(window: int, chosen: int | None) -> int:
 
 
 def plan(entries: Sequence[Entry], summary: str, keep: int, room: int) -> Cut | None:
-    """Summarize the oldest entries, in a request of about `room` tokens, and leave `keep`.
+    """Summarize the oldest entries, in a request of about `room` tokens, and keep `keep` tokens.
 
-    A cut never parts a call from its results. None if nothing can go.
+    A cut never separates a call from its results. Returns None if nothing can be summarized.
     """
     end, kept = len(entries), 0
     while end and (kept := kept + entries[end - 1].tokens) <= keep:
         end -= 1
     room -= tokens_in(summary)
     lines: list[str] = []
-    whole = 0
+    cut_at = 0
     for number, entry in enumerate(entries[:end]):
         lines.append(clip(_line(entry), min(_LINE_SIZE, max(room, 200))))
         room -= tokens_in(lines[-1])
-        if room < 0 and whole:
+        if room < 0 and cut_at:
             break
         if number + 1 == len(entries) or entries[number + 1].role != "tool":
-            whole = number + 1
-    if not whole:
+            cut_at = number + 1
+    if not cut_at:
         return None
-    sections = {"earlier_summary": summary, "conversation": "\n\n".join(lines[:whole])}
+    sections = {"earlier_summary": summary, "conversation": "\n\n".join(lines[:cut_at])}
     text = f"{tagged(sections)}\nWrite the summary."
     request = Request(prompt("summary", words=SUMMARY_WORDS), (Message("user", text),))
-    return Cut(entries[whole - 1].id, request)
+    return Cut(entries[cut_at - 1].id, request)
 
 
 def _line(entry: Entry) -> str:

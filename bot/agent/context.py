@@ -13,18 +13,18 @@ _NO_RESULT = "No result: this call still waits for a person, or its turn failed.
 
 
 def tokens_in(text: str) -> int:
-    """An estimate, which errs high for English."""
+    """Estimate a text's tokens. The estimate is too high for English."""
     return (len(text.encode()) + 3) * 2 // 7
 
 
-def tokens_around(request: Request) -> int:
-    """What a request costs before its messages."""
+def overhead_tokens(request: Request) -> int:
+    """Estimate the tokens of a request's system prompt and tools."""
     return tokens_in(request.system) + tokens_in(repr(request.tools))
 
 
 def tokens_of(request: Request) -> int:
-    said = repr([(message.text, message.calls) for message in request.messages])
-    return tokens_around(request) + tokens_in(said)
+    contents = repr([(message.text, message.calls) for message in request.messages])
+    return overhead_tokens(request) + tokens_in(contents)
 
 
 def shown_text(entry: Entry) -> str:
@@ -35,11 +35,11 @@ def shown_text(entry: Entry) -> str:
 def in_order(history: Sequence[Entry], journal: Sequence[Entry], since: int) -> list[Entry]:
     """A thread's entries after `since`, each run's together, and this run's last.
 
-    Runs interleave in the store when people talk while one waits. Of this run, compaction never
-    takes the opening, or a reply whose results are still in view.
+    Runs interleave in the store when people talk while one waits. Compaction never removes this
+    run's first message, or a reply whose tool results are still in the context.
     """
-    mine = {entry.id for entry in journal}
-    others = [entry for entry in history if entry.id not in mine]
+    own_ids = {entry.id for entry in journal}
+    others = [entry for entry in history if entry.id not in own_ids]
     ends = {entry.run or -entry.id: entry.id for entry in others}
     others.sort(key=lambda entry: ends[entry.run or -entry.id])
     start = next((n for n, entry in enumerate(journal) if entry.id > since), len(journal))
@@ -54,7 +54,7 @@ def messages(
     """Providers reject a call with no result, a result with no call, and a turn left open."""
     # A photo that the model never answered may be one that it cannot take.
     answered = {entry.run for entry in entries if entry.role == "assistant"} | {run}
-    pictured = [e.id for e in entries if e.detail.images and e.run in answered][-PHOTOS_KEPT:]
+    with_photos = [e.id for e in entries if e.detail.images and e.run in answered][-PHOTOS_KEPT:]
     made: list[Message] = []
     unanswered: list[str] = []
     for entry in entries:
@@ -68,7 +68,7 @@ def messages(
         if entry.role == "user":
             if made and made[-1].role == "tool":
                 made.append(Message("assistant", "[turn ended]"))
-            images = map(photo, entry.detail.images if entry.id in pictured else ())
+            images = map(photo, entry.detail.images if entry.id in with_photos else ())
             made.append(Message("user", entry.text, images=tuple(filter(None, images))))
         else:
             if not made:
@@ -78,9 +78,9 @@ def messages(
     return made + [Message("tool", _NO_RESULT, call_id=call) for call in unanswered]
 
 
-def tail(talk: Iterable[Entry]) -> list[Message]:
-    """The end of a chat, for a job that works beside it."""
-    lines = "\n\n".join(f"{entry.role}: {clip(entry.text, TAIL_ENTRY_SIZE)}" for entry in talk)
+def tail(entries: Iterable[Entry]) -> list[Message]:
+    """Present a chat's latest messages as background for a job that has no history of its own."""
+    lines = "\n\n".join(f"{entry.role}: {clip(entry.text, TAIL_ENTRY_SIZE)}" for entry in entries)
     if not lines:
         return []
     intro = "For background only, the latest messages in this chat. They are not yours to answer."

@@ -16,13 +16,13 @@ class Key(StrEnum):
     OVERFLOW = "@overflow"  # the model said that a request was too long
     SUMMARY = "@summary"  # of(the id of the last entry that the summary replaces)
     VOICE = "@voice"  # of(the upload's index): a transcript
-    TURN = "@turn"  # the opening of a goal's turn
+    TURN = "@turn"  # the first message of a goal's turn
     SNAPSHOT = "@snapshot"
     CHECK = "@check"
     REVIEW = "@review"  # an approver's answer about a changed check
     CHANGES = "@changes"
     JUDGE = "@judge"  # of(a digest of the subgoals, the attempt)
-    TASK = "@task"  # of(a digest of the prompt): the opening of a scheduled run
+    TASK = "@task"  # of(a digest of the prompt): the first message of a scheduled run
     PROBE = "@probe"  # of(the probe's id)
     SCRIPT = "@script"  # of(the attempt)
     MIXED = "@mixed"  # the model was asked to choose between silence and a report
@@ -55,7 +55,7 @@ class Journal:
         return self._by_key.get(key)
 
     @property
-    def spoken(self) -> list[Entry]:
+    def messages(self) -> list[Entry]:
         """The entries that the model sees or wrote."""
         return [entry for entry in self.entries if entry.role != "aside"]
 

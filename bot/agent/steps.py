@@ -11,6 +11,8 @@ from bot.store import Choice
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 
+ActionFunction = Callable[[ToolContext], Awaitable[Outcome]]
+
 
 class UserMessage(Struct, frozen=True):
     """Tell the model something, as the user."""
@@ -34,7 +36,7 @@ class Action(Struct, frozen=True):
     """Await something, such as a command, through the gate. Its outcome is recorded under `key`."""
 
     key: str
-    do: Callable[[ToolContext], Awaitable[Outcome]]
+    do: ActionFunction
     tool: str = ""  # set when the model asked for it, and so is shown the outcome
     spends: bool = False  # it is paid for, and so is held at the caps
 

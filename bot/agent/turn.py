@@ -1,4 +1,4 @@
-"""One turn of the agent. What it does next follows from its journal alone."""
+"""Picks the next step of the agent's turn, from the run's journal alone."""
 
 from bot.agent.journal import Journal
 from bot.agent.prompts import prompt
@@ -8,8 +8,8 @@ EMPTY_REPLIES = 3
 
 
 def next_step(journal: Journal) -> Step | None:
-    """The turn's next step, or None once it has its answer. The journal has its opening."""
-    replies, last = journal.replies, journal.spoken[-1]
+    """Return None once the turn has its answer. The journal must hold the turn's first message."""
+    replies, last = journal.replies, journal.messages[-1]
     if last.role == "user":
         return AgentStep()
     if unanswered := journal.unanswered:

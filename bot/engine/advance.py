@@ -1,22 +1,10 @@
 """Takes a run's steps inside a transaction, up to the first step that has to be awaited."""
 
-from collections.abc import Awaitable, Callable
 from typing import cast
 
 import msgspec
 
-from bot.agent.steps import (
-    Action,
-    AgentStep,
-    Ask,
-    CallTool,
-    Fail,
-    Finish,
-    ModelRequest,
-    NeedsAnswer,
-    Step,
-    UserMessage,
-)
+from bot.agent import steps
 from bot.async_calls import CallPending
 from bot.authority import Need, Rank
 from bot.chat import File, Post
@@ -29,10 +17,9 @@ from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
 from bot.store import CardKind, Decision, NotRun, Question
-from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, ToolError
 
-SlowStep = Action | ModelRequest | CallPending
+SlowStep = steps.Action | steps.ModelRequest | CallPending
 
 _CUT_OFF = (
     "keepat was restarted while this ran, so its outcome is unknown. It was not run again. "
@@ -56,42 +43,44 @@ def advance(ctx: RunContext) -> SlowStep | None:
     return slow
 
 
-def _next(ctx: RunContext) -> Step:
+def _next(ctx: RunContext) -> steps.Step:
     try:
         step = ctx.kind.step(ctx)
-        if isinstance(step, AgentStep | CallTool) and (limit := _limit_reached(ctx, step)):
+        if isinstance(step, steps.AgentStep | steps.CallTool) and (
+            limit := _limit_reached(ctx, step)
+        ):
             why = f"The run was stopped at its limit of {limit}. A message carries it on."
-            return Fail(why, permanent=True)
-        return model_request.next_request(ctx) if isinstance(step, AgentStep) else step
+            return steps.Fail(why, permanent=True)
+        return model_request.next_request(ctx) if isinstance(step, steps.AgentStep) else step
     except ModelError as error:
-        return Fail(str(error))
+        return steps.Fail(str(error))
 
 
-def _take(ctx: RunContext, step: Step) -> Action | ModelRequest | None:
+def _take(ctx: RunContext, step: steps.Step) -> steps.Action | steps.ModelRequest | None:
     match step:
-        case UserMessage():
+        case steps.UserMessage():
             ctx.record("user", step.text, step.key, images=step.images)
-        case CallTool():
+        case steps.CallTool():
             return _call_tool(ctx, step.call)
-        case Action():
-            return None if step.spends and budget.hold(ctx) else _unless_settled(ctx, step)
-        case Ask():
+        case steps.Action():
+            return None if step.spends and budget.hold(ctx) else _unless_blocked(ctx, step)
+        case steps.Ask():
             _ask(ctx, step)
-        case ModelRequest():
+        case steps.ModelRequest():
             return None if budget.hold(ctx) else step
-        case Finish():
+        case steps.Finish():
             ctx.run.skipped = step.skipped
             end(ctx, "done", step.outcome, step.then)
-        case Fail():
+        case steps.Fail():
             fail(ctx, step.why, permanent=step.permanent)
     return None
 
 
-def _limit_reached(ctx: RunContext, step: AgentStep | CallTool) -> str:
+def _limit_reached(ctx: RunContext, step: steps.AgentStep | steps.CallTool) -> str:
     run, limits = ctx.run, ctx.config.limits
     if run.seconds >= limits.run_minutes * 60:
         return f"{limits.run_minutes:g} minutes (limits.run_minutes)"
-    if isinstance(step, CallTool):
+    if isinstance(step, steps.CallTool):
         return ""
     if run.steps >= limits.run_steps:
         return f"{limits.run_steps} steps (limits.run_steps)"
@@ -102,21 +91,19 @@ def _limit_reached(ctx: RunContext, step: AgentStep | CallTool) -> str:
     return ""
 
 
-def _call_tool(ctx: RunContext, call: ToolCall) -> Action | None:
+def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
     tool = model_request.find_tool(ctx, call.name)
     if tool and tool.slow:
-        do = cast(
-            Callable[[ToolContext], Awaitable[Outcome]], lambda c: tool.run(c, call.arguments)
-        )
-        return _unless_settled(ctx, Action(call.id, do, call.name))
+        do = cast(steps.ActionFunction, lambda tool_ctx: tool.run(tool_ctx, call.arguments))
+        return _unless_blocked(ctx, steps.Action(call.id, do, call.name))
     try:
         if not tool:
             offered = model_request.tools_of(ctx)
             hint = did_you_mean(call.name, offered) or f" You have: {', '.join(offered)}."
             raise ToolError(f"There is no tool named “{call.name}”.{hint}")
         outcome = cast(Outcome, tool.run(ctx, call.arguments))
-    except NeedsAnswer as asked:
-        _ask(ctx, Ask(call.id, asked.text, asked.choices, tool=call.name))
+    except steps.NeedsAnswer as asked:
+        _ask(ctx, steps.Ask(call.id, asked.text, asked.choices, tool=call.name))
         return None
     except Refusal as error:
         outcome = Outcome(remark=str(error), ok=False)
@@ -124,7 +111,7 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> Action | None:
     return None
 
 
-def _unless_settled(ctx: RunContext, action: Action) -> Action | None:
+def _unless_blocked(ctx: RunContext, action: steps.Action) -> steps.Action | None:
     """Return the action, unless a crash cut it off or a person denied it. Then record that."""
     answers = ctx.store.questions.answered_for(ctx.run.id, action.key)
     if ctx.run.started_step == action.key:
@@ -139,28 +126,26 @@ def _unless_settled(ctx: RunContext, action: Action) -> Action | None:
     return None
 
 
-def _ask(ctx: RunContext, step: Ask) -> None:
+def _ask(ctx: RunContext, step: steps.Ask) -> None:
     if answers := ctx.store.questions.answered_for(ctx.run.id, step.key):
         last = answers[-1]
-        text, ok = (
-            model_request.clip_for_model(ctx, last.answer),
-            last.decision is not Decision.DENY,
+        answer = model_request.clip_for_model(ctx, last.answer)
+        outcome = Outcome(
+            answer, f"answered by {last.answered_by}", last.decision is not Decision.DENY
         )
-        record_outcome(
-            ctx, step.key, step.tool, Outcome(text, f"answered by {last.answered_by}", ok)
-        )
+        record_outcome(ctx, step.key, step.tool, outcome)
     elif wait(ctx, "person"):
         chat, text, choices = ctx.chat.id, step.text, step.choices
-        _put(ctx, Question(kind=step.kind, chat=chat, step=step.key, text=text, choices=choices))
+        _post(ctx, Question(kind=step.kind, chat=chat, step=step.key, text=text, choices=choices))
 
 
-def ask_approval(ctx: RunContext, action: Action, need: Need) -> None:
+def ask_approval(ctx: RunContext, action: steps.Action, need: Need) -> None:
     ctx.run.started_step = ""
     if wait(ctx, "person"):
-        _put(ctx, approvals.question_for(ctx, action.key, need))
+        _post(ctx, approvals.question_for(ctx, action.key, need))
 
 
-def _put(ctx: RunContext, question: Question) -> None:
+def _post(ctx: RunContext, question: Question) -> None:
     run = ctx.run
     question.thread, question.job, question.run = run.thread, run.job, run.id
     questions.put(ctx.store, question, run=run.id, urgent=ctx.person_waits)

@@ -15,35 +15,29 @@ def question_for(ctx: RunContext, step: str, need: Need) -> Question:
     who = ctx.optional_job.title if ctx.optional_job else "The agent"
     detail = ctx.store.clean(need.detail)
     if len(detail) > DETAIL_SIZE:
-        whole = Post(
-            "The whole of what the next card asks:", file=File("request.txt", detail.encode())
-        )
+        file = File("request.txt", detail.encode())
+        whole = Post("The whole of what the next card asks:", file=file)
         post(ctx.store, ctx.chat.id, whole, urgent=ctx.person_waits)
         detail = clip(detail, 1500, "; the whole is in the file above")
-    started = "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
-    prefix = need.wider and f"Any {shorten(need.wider.subject, 40)} …"
+    text = f"🔐 {bold(who)} wants to {escape(need.action)}:\n{block(detail, need.language)}"
+    text += _changed_files(ctx, need)
+    text += "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
     labels = {
         Decision.APPROVE: "Approve",
         Decision.ALWAYS: need.always and "Always",
-        Decision.PREFIX: prefix,
+        Decision.PREFIX: need.wider and f"Any {shorten(need.wider.subject, 40)} …",
         Decision.DENY: "Deny",
     }
-    return Question(
-        kind="approval",
-        chat=ctx.chat.id,
-        step=step,
-        text=f"🔐 {bold(who)} wants to {escape(need.action)}:\n"
-        f"{block(detail, need.language)}{_changed_files(ctx, need)}{started}",
-        choices=tuple(Choice(label, decision=each) for each, label in labels.items() if label),
-        need=need,
-    )
+    chat = ctx.chat.id
+    choices = tuple(Choice(label, decision=each) for each, label in labels.items() if label)
+    return Question(kind="approval", chat=chat, step=step, text=text, choices=choices, need=need)
 
 
 def _changed_files(ctx: RunContext, need: Need) -> str:
-    """Why a command that was granted is asked about again."""
+    """List the files that changed since a command was granted, which is why it is asked again."""
     now = need.always.files if need.always and need.always.kind == "command" else {}
-    given = (grant.files for grant in ctx.grants if is_about(grant, need.detail))
-    names = {name for files in given for name in files if files[name] != now.get(name)}
+    granted = (grant.files for grant in ctx.grants if is_about(grant, need.detail))
+    names = {name for files in granted for name in files if files[name] != now.get(name)}
     listed = ", ".join(map(code, sorted(names)))
     return listed and f"\n⚠️ Changed since this was allowed: {listed}"
 

@@ -22,11 +22,11 @@ class ReachedCap(Struct, frozen=True):
     cap: CapName
     limit: float
     spent: float
-    clears: float
+    resets_at: float
 
 
 def limit_of(store: Store, config: Config, cap: CapName) -> float | None:
-    """What `/spend` set, or else the config."""
+    """The limit that `/spend` set, or else the one in the config."""
     if chosen := store.get_setting(f"cap:{cap}"):
         return None if chosen == "off" else float(chosen)
     limits = config.limits
@@ -67,9 +67,8 @@ def reached(store: Store, config: Config, job: Job | None) -> ReachedCap | None:
     spent = store.spend.against_daily_caps(today)
     used: dict[CapName, float] = {"daily": spent.usd, "tokens": spent.tokens}
     for cap, value in used.items():
-        if (
-            limit := limit_of(store, config, cap)
-        ) is not None and value + 1e-9 >= limit * settings.cap_share:
+        limit = limit_of(store, config, cap)
+        if limit is not None and value + 1e-9 >= limit * settings.cap_share:
             return ReachedCap(cap, limit, value, next_midnight(now, zone))
     return None
 
@@ -84,7 +83,7 @@ def hold(ctx: RunContext) -> bool:
         return True
     if not (cap := reached(store, ctx.config, job)):
         return False
-    if wait(ctx, "cap", cap.clears):
+    if wait(ctx, "cap", cap.resets_at):
         if store.outbox.copies(CardKind.HELD, ctx.chat.id):
             invalidate(store, CardKind.HELD, ctx.chat.id)
         else:
@@ -96,10 +95,8 @@ def hold(ctx: RunContext) -> bool:
 def _out_of_budget(ctx: RunContext, job: Job) -> None:
     settings = job.settings
     shown = dollars if settings.max_cost else _tokens
-    step, spent = (
-        settings.max_cost or settings.max_tokens,
-        job.usd if settings.max_cost else job.tokens,
-    )
+    step = settings.max_cost or settings.max_tokens
+    spent = job.usd if settings.max_cost else job.tokens
     why = f"it has spent {shown(spent)} of its budget of {shown(step * settings.budgets)}."
     if job.state != "active" and ctx.run.wake.by in ("person", "hand"):
         ctx.warn(f"{job.title} cannot run: {why}")
@@ -112,7 +109,7 @@ def still_held(ctx: RunContext) -> bool:
     """Check a held run that is due. If a cap still holds it, postpone it."""
     invalidate(ctx.store, CardKind.HELD, ctx.run.chat)
     if cap := reached(ctx.store, ctx.config, ctx.optional_job):
-        ctx.run.due = cap.clears
+        ctx.run.due = cap.resets_at
         ctx.store.runs.save(ctx.run)
     return bool(cap)
 
@@ -123,7 +120,7 @@ def charge(ctx: RunContext, usage: Usage) -> None:
     run.usd += usage.usd
     store.runs.save(run)
     if job:
-        job.settings.own_budget &= bool(usage.usd)  # dollars do not bound a model with no price
+        job.settings.own_budget &= bool(usage.usd)  # dollars cannot limit an unpriced model
         job.tokens += usage.tokens
         job.usd += usage.usd
         store.jobs.save(job)

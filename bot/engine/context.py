@@ -26,14 +26,14 @@ from bot.workspace.workspace import Workspaces
 
 @dataclass(frozen=True)
 class Runtime:
-    """What it takes to open a run. Code that does not start or stop one takes a `Store` instead."""
+    """The services that runs need. Code that does not start or stop one takes a `Store` instead."""
 
     store: Store
     config: Config
     models: Models
     workspaces: Workspaces
     mcp: McpHub
-    tools: Sequence[Tool]  # those that every kind of run offers
+    tools: Sequence[Tool]  # the tools that every kind of run offers
     kinds: Mapping[str, "RunKind"]
 
 
@@ -64,8 +64,8 @@ class RunContext:
 
     @property
     def authority(self) -> Authority:
-        given = self.job.authority if self.optional_job else authority_of(self.config, self.chat)
-        return given.at_most(self.run.origin.ceiling)
+        wanted = self.job.authority if self.optional_job else authority_of(self.config, self.chat)
+        return wanted.at_most(self.run.origin.ceiling)
 
     @property
     def grants(self) -> list[Grant]:
@@ -87,7 +87,7 @@ class RunContext:
 
     @property
     def starter(self) -> Origin:
-        """The person who started the run, or else its job."""
+        """The person who started the run, or else the person who started its job."""
         return self.job.origin if self.optional_job and not self.run.origin.who else self.run.origin
 
     @property
@@ -117,20 +117,15 @@ class RunContext:
     def post(self, content: Post | str, *, needs_person: bool = False) -> None:
         """Post in the chat. A reply to the post goes to this thread."""
         content = Post(content) if isinstance(content, str) else content
-        post(
-            self.store,
-            self.chat.id,
-            replace(content, thread=self.thread.name),
-            thread=self.thread.id,
-            run=self.run.id,
-            urgent=self.person_waits,
-            needs_person=needs_person,
-        )
+        content = replace(content, thread=self.thread.name)
+        post(self.store, self.chat.id, content, needs_person=needs_person, **self._post_options())
         self.emit("outbox", content.text, text=content.text)
 
     def warn(self, text: str) -> None:
-        run = self.run
-        warn(self.store, run.chat, text, thread=run.thread, run=run.id, urgent=self.person_waits)
+        warn(self.store, self.chat.id, text, **self._post_options())
+
+    def _post_options(self) -> dict[str, Any]:
+        return {"thread": self.thread.id, "run": self.run.id, "urgent": self.person_waits}
 
     def emit(self, event_type: str, subject: str, /, **data: object) -> None:
         """Fire the chat's triggers. A loop that this wakes gets no more authority than this run."""
@@ -147,11 +142,11 @@ class RunKind:
         raise NotImplementedError
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        """The tools that it offers besides the usual ones."""
+        """The tools that this kind offers besides those in `Runtime.tools`."""
         return ()
 
     def instructions(self, ctx: RunContext) -> str:
-        """Its part of the system prompt. Keep it the same from call to call, for caching."""
+        """This kind's part of the system prompt. Keep it the same in each call, for caching."""
         return ""
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:

@@ -28,36 +28,37 @@ class Dispatcher:
         """`tick` handles a schedule that is due. Without it, only people's own runs are started."""
         self._store, self._config, self.runner, self._tick = store, config, runner, tick
         self.tasks: dict[int, asyncio.Task[None]] = {}
-        self._slots: set[int] = set()  # the background runs among them
+        self._slots: set[int] = set()  # the background runs that have a task
         self._alarm: tuple[float, TimerHandle] | None = None
-        self._latest: float | None = None  # the time of the last pass
+        self._last_pass_at: float | None = None
 
     def start_due(self) -> None:
         store = self._store
         with store.transaction():
             self._cancel_stopped()
             started = self._start(Priority.PERSON, BATCH_SIZE)
-            self._release_due()
+            for run in store.runs.due(store.now, BATCH_SIZE):
+                self.runner.proceed(run, _release)
             if self._tick:
-                self._follow_clock()
+                self._handle_clock_change()
                 for trigger in store.triggers.due(store.now, BATCH_SIZE):
                     self._with_trigger(trigger, self._tick)
             if self._tick and not store.paused:
                 free = self._config.limits.parallel_runs - len(self._slots)
                 started += self._start(Priority.INSTANT, BATCH_SIZE)
                 in_slots = self._start(Priority.BACKGROUND, free) if free > 0 else []
-                self._slots.update(slow.run for slow in in_slots)
+                self._slots.update(step.run for step in in_slots)
                 started += in_slots
             times = (store.runs.earliest(), store.triggers.earliest() if self._tick else None)
-        for slow in started:
-            self.tasks[slow.run] = asyncio.create_task(self._drive(slow))
+        for step in started:
+            self.tasks[step.run] = asyncio.create_task(self._drive(step))
         self._set_alarm(min((at for at in times if at is not None), default=None))
 
-    async def _drive(self, slow: PendingStep) -> None:
+    async def _drive(self, step: PendingStep) -> None:
         try:
-            await self.runner.drive(slow)
+            await self.runner.drive(step)
         finally:
-            self._forget(slow.run, asyncio.current_task())
+            self._forget(step.run, asyncio.current_task())
 
     def _forget(self, run: int, task: asyncio.Task[None] | None) -> None:
         if self.tasks.get(run) is task:
@@ -70,7 +71,7 @@ class Dispatcher:
         """Two runs of one thread may be listed together, so `_claim` checks each again."""
         runs = self._store.runs
         started = (self.runner.proceed(run, _claim) for run in runs.startable(priority, limit))
-        return [slow for slow in started if slow]
+        return [step for step in started if step]
 
     def _cancel_stopped(self) -> None:
         while self._store.runs.stopped:
@@ -80,10 +81,6 @@ class Dispatcher:
                 self.tasks[number].cancel()
                 # A task that is cancelled before it begins never reaches its `finally`.
                 self.tasks[number].add_done_callback(partial(self._forget, number))
-
-    def _release_due(self) -> None:
-        for run in self._store.runs.due(self._store.now, BATCH_SIZE):
-            self.runner.proceed(run, _release)
 
     def _with_trigger(self, number: int, act: Callable[[Trigger], None]) -> None:
         store = self._store
@@ -95,16 +92,20 @@ class Dispatcher:
             chat, name = store.triggers.disarm(number)
             warn(store, chat, f"The schedule of {name} broke ({error!r}), and is switched off.")
 
-    def _follow_clock(self) -> None:
-        """After the clock was set back, nothing may be left waiting for a far-off time."""
+    def _handle_clock_change(self) -> None:
+        """If the clock was set back, rearm the triggers and make all delayed runs due."""
         store, now = self._store, self._store.now
-        if self._latest is None or now < self._latest - SET_BACK_SECONDS:
+        if self._last_pass_at is None or now < self._last_pass_at - SET_BACK_SECONDS:
             future = store.triggers.armed_after(now + SET_BACK_SECONDS)
             for number in future:
                 self._with_trigger(number, partial(arm, store))
-            if self._latest or future or store.runs.any_due_made_after(now + SET_BACK_SECONDS):
+            if (
+                self._last_pass_at
+                or future
+                or store.runs.any_due_made_after(now + SET_BACK_SECONDS)
+            ):
                 store.runs.make_all_due(now)
-        self._latest = now
+        self._last_pass_at = now
 
     def _set_alarm(self, at: float | None) -> None:
         if self._alarm and self._alarm[0] == at:
@@ -115,12 +116,12 @@ class Dispatcher:
 
     def _on_alarm(self) -> None:
         if self._alarm and self._store.now < self._alarm[0]:  # the clock was set back
-            self._latest = max(self._alarm[0], self._store.now + 2 * SET_BACK_SECONDS)
+            self._last_pass_at = max(self._alarm[0], self._store.now + 2 * SET_BACK_SECONDS)
         self._alarm = None
         self._store.on_commit()
 
     async def aclose(self) -> None:
-        """Runs at work stay `running` in the store, and the next start recovers them."""
+        """Cancel the tasks. Their runs stay `running`, and the next start recovers them."""
         self._set_alarm(None)
         tasks = list(self.tasks.values())
         for task in tasks:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 
 import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.authority import Authority, Origin
 from bot.chat import Hook, TryLater
@@ -22,7 +22,7 @@ BATCH_SIZE = 200_000  # characters of events that one wake gathers
 LONGEST_DEBOUNCE = 10  # times its setting, so that a steady stream still wakes the loop
 
 
-class Event(Struct, frozen=True):
+class Event(msgspec.Struct, frozen=True):
     type: str
     subject: str  # what `--match` is tried against
     data: Mapping[str, object] | str
@@ -47,7 +47,7 @@ def listeners(store: Store, chat: int | None, event: Event) -> list[tuple[Trigge
 
 
 def matches(trigger: Trigger, subject: str) -> bool:
-    # `*` crosses folders, so `**/` adds only that there may be none.
+    # `*` also matches `/`, so it can replace `**/`, which matches zero or more folders.
     pattern = trigger.match.casefold().replace("**/", "*")
     return not pattern or fnmatch.fnmatchcase(subject.casefold(), pattern)
 
@@ -58,7 +58,7 @@ def emit(store: Store, chat: int | None, event: Event) -> None:
 
 
 def take_hook(store: Store, hook: Hook) -> bool:
-    """False if no loop listens. Raises `TryLater` if one has no room; then none is woken."""
+    """Return False if no loop listens. If one's queue is full, raise `TryLater` and wake none."""
     key = f"hook:{hook.name}:{hook.delivery or secrets.token_hex(8)}"
     if store.has_key(key):
         return True
@@ -77,7 +77,7 @@ def take_hook(store: Store, hook: Hook) -> bool:
 
 
 def fire(store: Store, trigger: Trigger, job: Job, event: Event) -> None:
-    origin = with_cause(msgspec.structs.replace(event.origin, typed=False))
+    origin = with_cause(replace(event.origin, typed=False))
     delay, text = trigger.debounce or trigger.batch, store.clean(event.text)
     gathers = delay or trigger.event == "file_change"
     waiting = store.runs.last_queued(job.thread, trigger.id) if gathers else None
@@ -91,12 +91,9 @@ def fire(store: Store, trigger: Trigger, job: Job, event: Event) -> None:
 def _gather(store: Store, trigger: Trigger, run: Run, text: str, origin: Origin) -> None:
     """Add an event to a wake that has not begun. It keeps the lower of the two origins' rights."""
     if text not in run.wake.text or trigger.event != "file_change":
-        run.wake = msgspec.structs.replace(run.wake, text=f"{run.wake.text}\n{text}")
-    run.origin = msgspec.structs.replace(
-        run.origin,
-        rank=min(run.origin.rank, origin.rank),
-        ceiling=run.origin.ceiling.at_most(origin.ceiling),
-    )
+        run.wake = replace(run.wake, text=f"{run.wake.text}\n{text}")
+    rank, ceiling = min(run.origin.rank, origin.rank), run.origin.ceiling.at_most(origin.ceiling)
+    run.origin = replace(run.origin, rank=rank, ceiling=ceiling)
     if trigger.debounce:
         latest = run.created + LONGEST_DEBOUNCE * trigger.debounce
         run.due = min(store.now + trigger.debounce, latest)

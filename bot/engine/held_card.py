@@ -18,11 +18,8 @@ def held_card(store: Store, config: Config, chat: Chat, _: int) -> Card:
         return Card(Post("No work is held at a spending cap any more."), live=False)
     cap = caps[0]
     period, when = ("monthly", "next month") if cap.cap == "monthly" else ("daily", "at midnight")
-    share = (
-        " Goals stop short of it, to leave room for the rest."
-        if cap.spent + 1e-9 < cap.limit
-        else ""
-    )
+    is_early = cap.spent + 1e-9 < cap.limit
+    share = " Goals stop short of it, to leave room for the rest." if is_early else ""
     names = ", ".join(dict.fromkeys(job.name if job else "the conversation" for job in jobs))
     raised = math.ceil(max(cap.limit * 2, cap.spent * 1.5, 1))
     text = (

@@ -1,12 +1,12 @@
 """Pauses, resumes and ends jobs, and arms their schedules."""
 
+from msgspec.structs import replace
+
 from bot.delivery.enqueue import invalidate, invalidate_boards
-from bot.engine import questions
+from bot.engine import questions, queue, run_state
 from bot.engine.context import Runtime
-from bot.engine.queue import make_ready
-from bot.engine.run_state import stop
 from bot.markup import bold, escape
-from bot.store import CardKind, Choice, Ending, Invocation, Job, Question, Store, Trigger
+from bot.store import CardKind, Ending, Job, Store, Trigger
 from scheduler import Cron, Once, next_time
 
 # If the clock is set back by less than this many seconds, a cron slot does not fire twice.
@@ -37,9 +37,9 @@ def save_job(store: Store, job: Job) -> None:
 
 
 def pause(runtime: Runtime, job: Job, why: str) -> None:
-    """A run at work may finish, and a message or event that is queued waits for `resume`."""
+    """Pause a job. A running run may finish, and a queued message or event waits for `resume`."""
     job.state, job.why = "paused", why
-    _halt(runtime, job)
+    _deactivate(runtime, job)
 
 
 def pause_for_person(runtime: Runtime, job: Job, why: str, verb: str = "paused") -> None:
@@ -47,17 +47,9 @@ def pause_for_person(runtime: Runtime, job: Job, why: str, verb: str = "paused")
     if job.state != "active":
         return
     pause(runtime, job, why)
-    questions.put(
-        runtime.store,
-        Question(
-            kind="attention",
-            chat=job.chat,
-            thread=job.thread,
-            job=job.id,
-            text=f"⏸ {bold(job.title)} {verb}: {escape(why)}",
-            choices=(Choice("Resume", Invocation(f"/job resume {job.ref}")),),
-        ),
-    )
+    text = f"⏸ {bold(job.title)} {verb}: {escape(why)}"
+    card = questions.job_offer(job, text, "Resume", "resume")
+    questions.put(runtime.store, replace(card, kind="attention", thread=job.thread))
 
 
 def resume(runtime: Runtime, job: Job) -> None:
@@ -71,7 +63,7 @@ def resume(runtime: Runtime, job: Job) -> None:
     for run in runtime.store.runs.open_of(job.id):
         if run.waits_for == "budget" or run.held:
             run.held = False
-            make_ready(runtime.store, run)
+            queue.make_ready(runtime.store, run)
     if trigger := runtime.store.triggers.schedule_of(job.id):
         arm(runtime.store, trigger)
     runtime.kinds[job.settings.run_kind].resumed(runtime.store, job)
@@ -80,7 +72,7 @@ def resume(runtime: Runtime, job: Job) -> None:
 def finish(runtime: Runtime, job: Job, ending: Ending, why: str) -> None:
     """End a job for good, with the timers that wake it."""
     job.state, job.ending, job.why, job.ended = "ended", ending, why, runtime.store.now
-    _halt(runtime, job)
+    _deactivate(runtime, job)
     for question in runtime.store.questions.open_of_job(job.id):
         reason = "" if question.kind == "offer" else f"{job.name} has ended"
         questions.withdraw(runtime.store, question, reason)
@@ -103,7 +95,8 @@ def is_over_budget(job: Job) -> bool:
     )
 
 
-def _halt(runtime: Runtime, job: Job) -> None:
+def _deactivate(runtime: Runtime, job: Job) -> None:
+    """Save a job that was paused or ended, disarm its schedule, and hold or stop its runs."""
     save_job(runtime.store, job)
     if trigger := runtime.store.triggers.schedule_of(job.id):
         trigger.next_at = None
@@ -114,6 +107,6 @@ def _halt(runtime: Runtime, job: Job) -> None:
             run.held = True
             runtime.store.runs.save(run)
         elif run.state != "running" and run.wake.by != "person" and not is_kept:
-            stop(runtime, run, f"{job.name} {'has ended' if job.ended else 'was paused'}")
+            run_state.stop(runtime, run, f"{job.name} {'has ended' if job.ended else 'was paused'}")
         elif run.waits_for in ("person", "budget") and job.state == "ended":
-            stop(runtime, run, f"{job.name} has ended")
+            run_state.stop(runtime, run, f"{job.name} has ended")

@@ -1,9 +1,9 @@
-"""Records what came of a model call: a reply, an outage, an overflow or a refusal."""
+"""Records the result of a model call: a reply, an outage, an overflow or a refusal."""
 
 import secrets
 import sys
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.agent.context import tokens_of
 from bot.agent.journal import OWN_PREFIX, Key
@@ -44,19 +44,13 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
 
 
 def _with_unique_ids(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-    """A call's id keys its result and its approval, and some servers use one id for all."""
-    taken = {""}
-    made = []
+    """Results and approvals are stored under a call's id, and some servers use one id for all."""
+    by_id: dict[str, ToolCall] = {}
     for call in calls:
-        is_free = not (
-            call.id in taken or call.id.startswith(OWN_PREFIX) or ctx.journal.get(call.id)
-        )
-        key = call.id if is_free else f"call_{secrets.token_hex(8)}"
-        taken.add(key)
-        made.append(
-            msgspec.structs.replace(call, id=key, arguments=ctx.store.clean(call.arguments))
-        )
-    return tuple(made)
+        is_taken = call.id in by_id or call.id.startswith(OWN_PREFIX) or ctx.journal.get(call.id)
+        key = call.id if call.id and not is_taken else f"call_{secrets.token_hex(8)}"
+        by_id[key] = replace(call, id=key, arguments=ctx.store.clean(call.arguments))
+    return tuple(by_id.values())
 
 
 def record_error(ctx: RunContext, step: ModelRequest, error: ModelError) -> None:
@@ -82,9 +76,9 @@ def _back_off(ctx: RunContext, error: ModelOutage) -> None:
     delay = max(min(error.after or 0, 3600), min(2 ** (run.outages - 1), LONGEST_BACKOFF))
     if not wait(ctx, "model", store.now + delay):
         return
-    told = f"outage:{run.chat}"
-    is_news = lasted >= SILENT_OUTAGE_SECONDS and not store.get_setting(told)
-    should_tell = run.outages == 1 if ctx.person_waits else is_news
+    key = f"outage:{run.chat}"
+    is_unreported = lasted >= SILENT_OUTAGE_SECONDS and not store.get_setting(key)
+    should_tell = run.outages == 1 if ctx.person_waits else is_unreported
     if should_tell:
-        store.set_setting(told, "told")
+        store.set_setting(key, "told")
         ctx.warn(f"The model is unavailable. I will keep trying, and nothing is lost. {error}")

@@ -44,14 +44,11 @@ def find_tool(ctx: RunContext, name: str) -> Tool | None:
 
 def system_parts(ctx: RunContext) -> dict[str, str]:
     """The system prompt by section. What changes least comes first, for providers' caches."""
-    mind = ctx.store.clean(
-        ctx.calls.result(ctx.workspace.read_text, "mind.md", 20 * MIND_SIZE)
-    ).strip()
-    summary = ctx.thread.summary
+    mind = ctx.calls.result(ctx.workspace.read_text, "mind.md", 20 * MIND_SIZE)
+    mind, summary = ctx.store.clean(mind).strip(), ctx.thread.summary
+    authority = _AUTHORITY_TEXT[ctx.authority]
     return {
-        "instructions": prompt(
-            "system", workspace=ctx.workspace.path, authority=_AUTHORITY_TEXT[ctx.authority]
-        ),
+        "instructions": prompt("system", workspace=ctx.workspace.path, authority=authority),
         "agent": agent_of(ctx.config, ctx.chat, ctx.settings).instructions.strip(),
         "skills": ctx.calls.result(ctx.workspace.skills),
         "job": ctx.kind.instructions(ctx),
@@ -67,7 +64,7 @@ def empty_request(ctx: RunContext) -> Request:
     return Request(ctx.store.clean(system), (), tools)
 
 
-def history(ctx: RunContext) -> list[Entry]:
+def _history(ctx: RunContext) -> list[Entry]:
     return ctx.store.entries.after(ctx.thread.id, ctx.thread.since)
 
 
@@ -84,18 +81,16 @@ def next_request(ctx: RunContext) -> Step:
             return Outcome(warnings=tuple(await ctx.runtime.mcp.prepare(servers)))
 
         return Action(Key.MCP, list_tools)
-    request, entries = empty_request(ctx), history(ctx)
+    request, entries = empty_request(ctx), _history(ctx)
     overflows, limit = _overflows(ctx), _limit(ctx)
-    room = max(limit - context.tokens_around(request), limit // 4)
+    room = max(limit - context.overhead_tokens(request), limit // 4)
     must_shrink = len(overflows) < MAX_OVERFLOWS and _needs_summary(ctx, entries, room)
     if must_shrink and (step := _summarize(ctx, entries[:-1], keep=room // 4, limit=limit)):
         return step
     if len(overflows) >= MAX_OVERFLOWS or journal.entries[-1].key == Key.OVERFLOW:
-        cause = overflows[-1].text
-        return Fail(
-            f"This is too long for the model, even when summarized. {cause}", permanent=True
-        )
-    ordered = context.in_order(entries, journal.spoken, ctx.thread.since)
+        why = f"This is too long for the model, even when summarized. {overflows[-1].text}"
+        return Fail(why, permanent=True)
+    ordered = context.in_order(entries, journal.messages, ctx.thread.since)
     messages = context.messages(ordered, ctx.run.id, partial(_photo, ctx))
     if ctx.settings.sees_chat:
         main = store.threads.of_chat(ctx.chat.id)
@@ -108,7 +103,7 @@ def summarize_all(ctx: RunContext) -> ModelRequest | Fail | None:
     overflows = _overflows(ctx)
     if len(overflows) >= MAX_OVERFLOWS:
         return Fail(overflows[-1].text)
-    return _summarize(ctx, history(ctx), keep=0, limit=_limit(ctx))
+    return _summarize(ctx, _history(ctx), keep=0, limit=_limit(ctx))
 
 
 def _limit(ctx: RunContext) -> int:
@@ -118,9 +113,10 @@ def _limit(ctx: RunContext) -> int:
 
 
 def _summarize(ctx: RunContext, entries: list[Entry], keep: int, limit: int) -> ModelRequest | None:
-    """The next piece of a compaction, if any of these entries can go."""
-    while entries and _ends_in_unread_results(entries, ctx):
-        entries = entries[:-1]
+    """The next request of a compaction, or None if none of these entries can be summarized."""
+    if replies := ctx.journal.replies:  # keep the calls and results that the model has not read
+        while entries and entries[-1].run == ctx.run.id and entries[-1].id >= replies[-1].id:
+            entries = entries[:-1]
     window = ctx.runtime.models.window(ctx.model)
     room = limit if _overflows(ctx) else min(window // 2, compaction.DEFAULT_THRESHOLD)
     cut = compaction.plan(entries, ctx.thread.summary, keep, room)
@@ -134,12 +130,6 @@ def keep_summary(ctx: RunContext, summary: str, last_entry: int) -> None:
     ctx.store.threads.save(thread)
 
 
-def _ends_in_unread_results(entries: list[Entry], ctx: RunContext) -> bool:
-    """Whether these end within the calls and results that the model has yet to read."""
-    replies = ctx.journal.replies
-    return bool(replies) and entries[-1].id >= replies[-1].id and entries[-1].run == ctx.run.id
-
-
 def _needs_summary(ctx: RunContext, entries: list[Entry], room: int) -> bool:
     """A compaction, once begun, goes on until half the room is free."""
     last = ctx.journal.entries[-1].key
@@ -148,12 +138,10 @@ def _needs_summary(ctx: RunContext, entries: list[Entry], room: int) -> bool:
 
 
 def _overflows(ctx: RunContext) -> list[Entry]:
-    """Those since the model last replied."""
-    replies = ctx.journal.replies
+    """The overflow errors that were recorded since the model last replied."""
+    entries, replies = ctx.journal.entries, ctx.journal.replies
     since = replies[-1].id if replies else 0
-    return [
-        entry for entry in ctx.journal.entries if entry.key == Key.OVERFLOW and entry.id > since
-    ]
+    return [entry for entry in entries if entry.key == Key.OVERFLOW and entry.id > since]
 
 
 def _photo(ctx: RunContext, name: str) -> Image | None:

@@ -22,9 +22,9 @@ def question_card(store: Store, config: Config, chat: Chat, number: int) -> Card
         Button(choice.label, f"/choose {question.id} {index}")
         for index, choice in enumerate(question.choices, 1)
     )
-    people = config.platforms.get(Address.of(chat.address).platform)
-    calls_approvers = people and not chat.private and question.needs_approver
-    mentions = tuple(map(str, people.approvers)) if people and calls_approvers else ()
+    platform = config.platforms.get(Address.of(chat.address).platform)
+    pings_approvers = question.needs_approver and not chat.private
+    mentions = tuple(map(str, platform.approvers)) if platform and pings_approvers else ()
     if question.need and (always := question.need.always):
         text += f"\n\nAlways allows {describe_grant(always)} from now on."
     if question.kind == "ask" or question.typed:
@@ -52,11 +52,9 @@ def cli_choices(question: Question) -> str:
 def _how_to_type(store: Store, config: Config, chat: Chat, question: Question) -> str:
     job = store.jobs.find(question.job)
     if job and (job.kind != "goal" or question.chat != chat.id):
-        command = code(
-            f"/{job.kind if job.kind in ('loop', 'task') else 'job'} answer {job.name} …"
-        )
+        family = job.kind if job.kind in ("loop", "task") else "job"
         how = "reply to this, or send" if is_remote(config, chat) else "send"
-        return f"To answer in words, {how} {command}"
+        return f"To answer in words, {how} {code(f'/{family} answer {job.name} …')}"
     return "Type your answer." if chat.private else "To answer in words, reply to this."
 
 

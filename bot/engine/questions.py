@@ -5,7 +5,13 @@ from typing import Unpack
 from bot.authority import Grant, Origin
 from bot.delivery.enqueue import ItemOptions, invalidate, invalidate_boards, show_card
 from bot.engine.queue import make_ready
-from bot.store import CardKind, Choice, Decision, Question, Store, StoredGrant
+from bot.store import CardKind, Choice, Decision, Invocation, Job, Question, Store, StoredGrant
+
+
+def job_offer(job: Job, text: str, label: str, verb: str) -> Question:
+    """An offer with one button, which runs `/job VERB` on the job."""
+    choice = Choice(label, Invocation(f"/job {verb} {job.ref}"))
+    return Question(kind="offer", chat=job.chat, job=job.id, text=text, choices=(choice,))
 
 
 def put(store: Store, question: Question, **options: Unpack[ItemOptions]) -> Question:
@@ -14,7 +20,7 @@ def put(store: Store, question: Question, **options: Unpack[ItemOptions]) -> Que
     options.setdefault("needs_person", question.kind not in ("confirm", "offer"))
     options["thread"] = question.thread
     show_card(store, question.chat, CardKind.QUESTION, question.id, **options)
-    _touch_subjects(store, question)
+    _invalidate_related(store, question)
     return question
 
 
@@ -53,10 +59,10 @@ def grant(store: Store, chat: int, job: int | None, given: Grant, by: Origin) ->
 def _close(store: Store, question: Question) -> None:
     store.questions.save(question)
     invalidate(store, CardKind.QUESTION, question.id)
-    _touch_subjects(store, question)
+    _invalidate_related(store, question)
 
 
-def _touch_subjects(store: Store, question: Question) -> None:
+def _invalidate_related(store: Store, question: Question) -> None:
     if question.kind != "offer":
         invalidate(store, CardKind.JOB, question.job)
         invalidate_boards(store, question.chat)

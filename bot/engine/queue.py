@@ -23,35 +23,28 @@ def wake(
     job: Job | None = None,
     priority: Priority = Priority.BACKGROUND,
     due: float | None = None,
-    slot: str | None = None,
+    slot: str = "",
     workspace: str = "",
 ) -> Run:
     """Queue a run. Without a `workspace`, it gets its job's or chat's when it begins."""
-    return store.runs.add(
-        Run(
-            kind=kind,
-            chat=thread.chat,
-            thread=thread.id,
-            job=job.id if job else None,
-            wake=why,
-            origin=with_cause(origin),
-            slot=slot,
-            priority=priority,
-            workspace=workspace,
-            created=store.now,
-            due=due,
-        )
+    run = Run(
+        kind=kind,
+        chat=thread.chat,
+        thread=thread.id,
+        job=job.id if job else None,
+        wake=why,
+        origin=with_cause(origin),
+        slot=slot or None,
+        priority=priority,
+        workspace=workspace,
+        created=store.now,
+        due=due,
     )
+    return store.runs.add(run)
 
 
 def wake_job(
-    store: Store,
-    job: Job,
-    why: Wake,
-    origin: Origin,
-    *,
-    due: float | None = None,
-    slot: str | None = None,
+    store: Store, job: Job, why: Wake, origin: Origin, *, due: float | None = None, slot: str = ""
 ) -> Run:
     thread, kind = store.threads.get(job.thread), job.settings.run_kind
     priority = job.settings.priority

@@ -1,10 +1,8 @@
 """Resumes the runs that the last process left unfinished."""
 
 from bot.delivery.enqueue import invalidate
-from bot.engine import budget
+from bot.engine import budget, queue, run_state
 from bot.engine.context import RunContext
-from bot.engine.queue import make_ready
-from bot.engine.run_state import fail
 from bot.engine.runner import Runner
 from bot.store import CardKind, Store
 
@@ -15,19 +13,16 @@ def recover(store: Store, runner: Runner) -> None:
     for run in store.runs.running():
         runner.proceed(run, _resume)
     for waiting in store.runs.waiting_for("model"):
-        make_ready(store, waiting)  # the config may name another
+        queue.make_ready(store, waiting)  # the config may now name another model
     budget.release(store)  # the config may have new caps
     for run in store.outbox.subjects_of(CardKind.PROGRESS):
         invalidate(store, CardKind.PROGRESS, run)
 
 
 def _resume(ctx: RunContext) -> None:
-    run = ctx.run
-    run.recoveries += 1
-    if run.recoveries >= RECOVERIES:
-        why = (
-            f"keepat stopped {RECOVERIES} times at the same point of this run, so it was given up."
-        )
-        fail(ctx, why, permanent=True)
+    ctx.run.recoveries += 1
+    if ctx.run.recoveries >= RECOVERIES:
+        cause = f"keepat stopped {RECOVERIES} times at the same point of this run"
+        run_state.fail(ctx, f"{cause}, so it was given up.", permanent=True)
     else:
-        run.state = "ready"
+        ctx.run.state = "ready"

@@ -12,7 +12,7 @@ from bot.store import CardKind, Run, Wait
 
 log = logging.getLogger(__name__)
 
-RUN_LOG = 50  # ended runs that a job remembers
+RUN_LOG = 50  # ended runs that are kept for each job
 
 
 def end(
@@ -39,13 +39,13 @@ def end(
 
 
 def stop(runtime: Runtime, run: Run, why: str) -> None:
-    """End a run from outside, with its processes."""
+    """Stop a run from outside it. The dispatcher then cancels its task and its processes."""
     if run.ended is not None:
         return
-    ctx, under_way = RunContext(runtime, run), run.started_step
+    ctx, started_step = RunContext(runtime, run), run.started_step
     for call in ctx.journal.unanswered:
-        fate = "Cut off, so its outcome is unknown" if call.id == under_way else "Not done"
-        ctx.record("tool", "", call.id, call.name, remark=f"{fate}: {why}.", ok=False)
+        status = "Cut off, so its outcome is unknown" if call.id == started_step else "Not done"
+        ctx.record("tool", "", call.id, call.name, remark=f"{status}: {why}.", ok=False)
     runtime.store.runs.stopped.add(run.id)
     end(ctx, "stopped", why)
 

@@ -18,11 +18,9 @@ from bot.async_calls import AsyncCalls
 from bot.authority import Origin
 from bot.delivery.enqueue import warn
 from bot.delivery.progress import ProgressDisplay
-from bot.engine import approvals, budget
+from bot.engine import approvals, budget, model_reply, model_request
 from bot.engine.advance import SlowStep, advance, ask_approval, record_outcome
 from bot.engine.context import RunContext, Runtime
-from bot.engine.model_reply import record_error, record_reply
-from bot.engine.model_request import output_limit
 from bot.engine.run_state import fail
 from bot.errors import Refusal
 from bot.models.messages import ModelError, Usage
@@ -39,8 +37,8 @@ Record = Callable[[RunContext], None]  # writes a result, inside a transaction
 @dataclass(frozen=True)
 class PendingStep:
     run: int
-    perform: Callable[[], Awaitable[Record | None]]  # gives None if there is nothing to record
-    seconds: float  # that the run has left
+    perform: Callable[[], Awaitable[Record | None]]  # returns None if there is nothing to record
+    seconds: float  # the time that the run has left
     calls: AsyncCalls
 
 
@@ -89,7 +87,8 @@ class Runner:
             started = partial(self._mark_started, run.id, step.key)
             gate = Gate(ctx.authority, ctx.grants, approvals.approved(ctx, step.key), started)
             tool_ctx = ToolContext(self._services, ctx.workspace, gate)
-            perform = partial(self._act, step, tool_ctx, output_limit(ctx) if step.tool else 0)
+            limit = model_request.output_limit(ctx) if step.tool else 0
+            perform = partial(self._act, step, tool_ctx, limit)
         elif isinstance(step, ModelRequest):
             perform = partial(self._ask_model, run.id, step)
         else:
@@ -124,23 +123,22 @@ class Runner:
             finally:
                 if span := self._open_spans.pop(step.run, None):
                     span.ended = time.time()
-            # A real step may have changed the workspace, so what was read before it is dropped.
+            # The workspace may have changed during a recorded step, so earlier reads are dropped.
             calls = None if record else step.calls
             record = record and partial(_timed, record, time.monotonic() - began)
             step = await self._store.commit(partial(self.proceed, step.run, record, calls))
 
     async def _act(self, action: Action, tool_ctx: ToolContext, limit: int) -> Record:
         """With a `limit`, the output is for the model and is clipped to that length."""
-        workspace = tool_ctx.workspace
         try:
-            await workspace.create()
+            await tool_ctx.workspace.create()
             outcome = await action.do(tool_ctx)
         except NeedsApproval as asked:
             return partial(ask_approval, action=action, need=asked.need)
         except (Refusal, ModelError, OSError) as error:
             outcome = Outcome(remark=str(error), ok=False)
         if limit and len(text := self._store.clean(outcome.output)) > limit:
-            outcome = replace(outcome, output=await workspace.clip_output(text, limit))
+            outcome = replace(outcome, output=await tool_ctx.workspace.clip_output(text, limit))
         return partial(record_outcome, key=action.key, tool=action.tool, outcome=outcome)
 
     async def _ask_model(self, run: int, step: ModelRequest) -> Record:
@@ -148,11 +146,11 @@ class Runner:
         try:
             reply = await self._runtime.models.complete(step.model, step.request, on_text)
         except ModelError as error:
-            return partial(record_error, step=step, error=error)
+            return partial(model_reply.record_error, step=step, error=error)
         except asyncio.CancelledError:
             self._charge_cut_off(run, step)
             raise
-        return partial(record_reply, step=step, reply=reply)
+        return partial(model_reply.record_reply, step=step, reply=reply)
 
     def _charge_cut_off(self, number: int, step: ModelRequest) -> None:
         """A provider bills a cancelled call, so an estimate of its prompt is charged."""
@@ -171,10 +169,9 @@ class Runner:
             self._store.runs.save(run)
             origin = RunContext(self._runtime, run).caused_origin
         if number not in self._open_spans:
-            self._open_spans[number] = WriteSpan(
-                Path(run.workspace), run.thread, origin, time.time()
-            )
-            self.write_spans.append(self._open_spans[number])
+            span = WriteSpan(Path(run.workspace), run.thread, origin, time.time())
+            self._open_spans[number] = span
+            self.write_spans.append(span)
 
 
 def _timed(record: Record, seconds: float, ctx: RunContext) -> None:

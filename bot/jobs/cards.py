@@ -13,13 +13,12 @@ from bot.delivery.cards import Card
 from bot.jobs.describe import WAITS, Activity, activity_of, roughly
 from bot.jobs.goal import card as goal_card
 from bot.jobs.recurring import card as recurring_card
-from bot.jobs.recurring.card import in_words
 from bot.markup import bold, escape, shorten
 from bot.store import Chat, Job, Store
 
 
 class JobInfo(Struct, frozen=True):
-    """A job, for scripts."""
+    """A job as `--json` shows it."""
 
     id: str
     name: str
@@ -40,7 +39,7 @@ class JobInfo(Struct, frozen=True):
 
 
 def info(store: Store, config: Config, job: Job) -> JobInfo:
-    at = store.triggers.next_wake(job)
+    at, zone = store.triggers.next_wake(job), zone_of(config, job.settings)
     return JobInfo(
         id=job.ref,
         name=job.name,
@@ -51,10 +50,8 @@ def info(store: Store, config: Config, job: Job) -> JobInfo:
         why=job.why,
         prompt=job.prompt,
         authority=job.authority,
-        schedule=in_words(store, job) or None,
-        next_run=datetime.fromtimestamp(round(at), ZoneInfo(zone_of(config, job.settings)))
-        if at
-        else None,
+        schedule=recurring_card.in_words(store, job) or None,
+        next_run=datetime.fromtimestamp(round(at), ZoneInfo(zone)) if at else None,
         runs=job.runs,
         model_calls_saved=job.saved,
         tokens=job.tokens,
@@ -66,7 +63,7 @@ def info(store: Store, config: Config, job: Job) -> JobInfo:
 def listing(
     store: Store, config: Config, jobs: Sequence[Job], *, with_next: bool = True
 ) -> tuple[list[str], list[JobInfo]]:
-    """`with_next` is off where the lines have to stay true as time passes."""
+    """Turn `with_next` off for lines that must stay true as time passes."""
     infos = [info(store, config, job) for job in jobs]
     return [_line(store, *pair, with_next) for pair in zip(jobs, infos, strict=True)], infos
 

@@ -31,7 +31,7 @@ async def clean_daily(store: Store, workspaces: Workspaces) -> None:
 async def clean_up(store: Store, workspaces: Workspaces) -> None:
     while _withdraw_idle(store):  # noqa: ASYNC110 - it yields between batches, and polls nothing
         await asyncio.sleep(0)
-    while jobs := _forget_ended(store):
+    while jobs := _delete_ended(store):
         for goal in (job for job in jobs if job.kind == "goal"):
             snapshots = workspaces.at(goal.settings.workspace).checkpoints
             for undos in range(goal.progress.undos + 1):
@@ -46,13 +46,12 @@ def _withdraw_idle(store: Store) -> bool:
     with store.transaction():
         idle = store.questions.idle_before(store.now - OFFER_DAYS * DAY, BATCH_SIZE)
         for question in idle:
-            questions.withdraw(
-                store, question, "" if question.kind == "offer" else "nobody answered"
-            )
+            why = "" if question.kind == "offer" else "nobody answered"
+            questions.withdraw(store, question, why)
     return bool(idle)
 
 
-def _forget_ended(store: Store) -> list[Job]:
+def _delete_ended(store: Store) -> list[Job]:
     with store.transaction():
         jobs = store.jobs.ended_before(store.now - KEPT_DAYS * DAY, BATCH_SIZE)
         for job in jobs:

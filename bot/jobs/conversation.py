@@ -1,4 +1,4 @@
-"""A person's turn, or main's turn when a loop wakes it."""
+"""The run that answers a person's message, or a loop's message to main."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from bot.agent.steps import Action, Fail, Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.chat_settings import zone_of
 from bot.engine.context import RunContext, RunKind
-from bot.jobs.messaging import team_instructions, team_tools
+from bot.jobs import messaging
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, is_heartbeat_ok
 from bot.store import Upload
@@ -27,20 +27,18 @@ class ConversationRun(RunKind):
         self._propose = propose
 
     def step(self, ctx: RunContext) -> Step:
-        if not ctx.journal.spoken:
-            return _opening(ctx)
+        if not ctx.journal.messages:
+            return _first_message(ctx)
         answer = ctx.journal.answer
-        return next_step(ctx.journal) or Finish(answer, partial(_answer, ctx, answer))
+        return next_step(ctx.journal) or Finish(answer, partial(_post_answer, ctx, answer))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [*([self._propose] if ctx.run.origin.typed else []), *team_tools(ctx)]
+        return [*([self._propose] if ctx.run.origin.typed else []), *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
-        parts = [prompt("propose") if ctx.run.origin.typed else "", team_instructions(ctx)]
-        if ctx.optional_job:
-            parts.append(
-                f"This is the thread of the loop {ctx.optional_job.name}: {ctx.optional_job.prompt}"
-            )
+        parts = [prompt("propose") if ctx.run.origin.typed else "", messaging.instructions(ctx)]
+        if loop := ctx.optional_job:
+            parts.append(f"This is the thread of the loop {loop.name}: {loop.prompt}")
         if goal := ctx.store.jobs.goal_of(ctx.thread.id):
             parts.append(
                 f"This thread has a goal, which is {goal.state} and has turns of its own: "
@@ -49,13 +47,14 @@ class ConversationRun(RunKind):
         return "\n\n".join(filter(None, parts))
 
 
-def timestamp(ctx: RunContext) -> str:
-    """The time goes in each turn's opening, since the system prompt has to stay the same."""
+def with_timestamp(ctx: RunContext, *parts: str, speaker: str = "") -> str:
+    """Join a turn's first message and add the time, which the cached system prompt cannot hold."""
     zone = zone_of(ctx.config, ctx.settings)
-    return f"{datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
+    now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone))
+    return "\n\n".join([*filter(None, parts), f"[{speaker}{now:%a %Y-%m-%d %H:%M} {zone}]"])
 
 
-def _opening(ctx: RunContext) -> Step:
+def _first_message(ctx: RunContext) -> Step:
     wake, origin = ctx.run.wake, ctx.run.origin
     lines = [f"Woken by {wake.mark}" if wake.mark else "", wake.text]
     if wake.quoted:
@@ -63,18 +62,16 @@ def _opening(ctx: RunContext) -> Step:
     for number, upload in enumerate(wake.uploads):
         if upload.kind != "voice":
             lines.append(f"[They sent a {upload.kind}, saved in the workspace as {upload.path}]")
-        elif not (heard := ctx.journal.get(Key.VOICE.of(number))):
+        elif not (voice := ctx.journal.get(Key.VOICE.of(number))):
             return Action(Key.VOICE.of(number), partial(_transcribe, ctx, upload), spends=True)
-        elif not heard.detail.ok:
-            return Fail(f"{heard.detail.remark} The voice note is saved as {upload.path}.")
+        elif not voice.detail.ok:
+            return Fail(f"{voice.detail.remark} The voice note is saved as {upload.path}.")
         else:
-            lines.append(f"[Voice note] {heard.text}")
+            lines.append(f"[Voice note] {voice.text}")
     is_named = wake.by == "person" and not ctx.chat.private
     speaker = f"From {origin.name}, {origin.rank.name.lower()} · " if is_named else ""
     photos = tuple(upload.path for upload in wake.uploads if upload.kind == "photo")
-    return UserMessage(
-        "\n\n".join(filter(None, [*lines, f"[{speaker}{timestamp(ctx)}]"])), images=photos
-    )
+    return UserMessage(with_timestamp(ctx, *lines, speaker=speaker), images=photos)
 
 
 async def _transcribe(ctx: RunContext, upload: Upload, tool_ctx: ToolContext) -> Outcome:
@@ -82,10 +79,8 @@ async def _transcribe(ctx: RunContext, upload: Upload, tool_ctx: ToolContext) ->
     return Outcome(await ctx.runtime.models.transcribe(upload.path.rpartition("/")[2], audio))
 
 
-def _answer(ctx: RunContext, answer: str) -> None:
-    is_named = (
-        ctx.optional_job and ctx.run.id not in ctx.store.outbox.followed
-    )  # a shell knows who it asked
+def _post_answer(ctx: RunContext, answer: str) -> None:
     if ctx.person_waits or not is_heartbeat_ok(answer):
-        heading = f"{bold(ctx.thread.name)}\n" if is_named else ""
+        is_followed = ctx.run.id in ctx.store.outbox.followed  # a shell knows which loop it asked
+        heading = f"{bold(ctx.thread.name)}\n" if ctx.optional_job and not is_followed else ""
         ctx.post(heading + as_answer(answer))

@@ -6,8 +6,7 @@ import secrets
 from bot.authority import Authority, Origin
 from bot.chat_settings import workspace_of
 from bot.config import Config
-from bot.engine.events import Event, emit
-from bot.engine.job_state import arm, save_job
+from bot.engine import events, job_state
 from bot.errors import Refusal
 from bot.markup import shorten
 from bot.store import MAIN, Chat, Job, JobSettings, Store, Thread, Trigger
@@ -39,44 +38,40 @@ def create(
     about: str = "",
     loop: int | None = None,
 ) -> Job:
-    """A goal is given its thread; any other job gets one of its own.
+    """Create a job. A goal is given a `thread`; any other job gets a new one.
 
-    Unless it is named, its name comes from `about`, or else from its prompt.
+    Without a `name`, one is made from `about`, or else from the prompt.
     """
     ref = _new_ref(store)
     if store.jobs.live_count(chat.id) >= JOB_LIMIT:
         raise Refusal(f"This chat has {JOB_LIMIT:,} jobs, which is the limit. Remove some first.")
-    name = (
-        checked_name(store, chat, name)
-        if name
-        else _free_name(store, chat, about or prompt, settings.label.replace(" ", "-"), ref)
-    )
-    if thread or chat.folder:  # a terminal may next be opened elsewhere
+    stem = _name_from(about or prompt) or settings.label.replace(" ", "-")
+    name = checked_name(store, chat, name) if name else _free_name(store, chat, stem, ref)
+    if thread or chat.folder:  # fix the workspace now: a terminal may be reopened in another folder
         settings.workspace = str(workspace_of(config, chat, settings))
     own = thread or store.threads.add(Thread(chat=chat.id, name=name, job=0))
-    job = store.jobs.add(
-        Job(
-            ref=ref,
-            name=name,
-            kind=settings.kind,
-            loop=loop,
-            chat=chat.id,
-            thread=own.id,
-            prompt=prompt,
-            authority=authority,
-            settings=settings,
-            origin=Origin(origin.who, origin.name, origin.rank, origin.rank.ceiling),
-            created=store.now,
-        )
+    job = Job(
+        ref=ref,
+        name=name,
+        kind=settings.kind,
+        loop=loop,
+        chat=chat.id,
+        thread=own.id,
+        prompt=prompt,
+        authority=authority,
+        settings=settings,
+        origin=Origin(origin.who, origin.name, origin.rank, origin.rank.ceiling),
+        created=store.now,
     )
+    store.jobs.add(job)
     if not thread:
         own.job = job.id
         store.threads.save(own)
     reschedule(store, job, schedule)
-    gist = shorten(prompt or about, 200)
-    store.audit(chat.id, origin, f"started {job.label} {name} ({authority}){gist and ': '}{gist}")
-    made = {"job": name, "kind": job.label, "prompt": shorten(prompt, 500)}
-    emit(store, chat.id, Event("task_create", name, made, origin))
+    topic = shorten(prompt or about, 200)
+    store.audit(chat.id, origin, f"started {job.label} {name} ({authority}){topic and ': '}{topic}")
+    data = {"job": name, "kind": job.label, "prompt": shorten(prompt, 500)}
+    events.emit(store, chat.id, events.Event("task_create", name, data, origin))
     return job
 
 
@@ -89,16 +84,12 @@ def reschedule(store: Store, job: Job, schedule: Schedule | None) -> None:
         if old and not (isinstance(schedule, Once) and schedule.at > store.now):
             trigger.fired_at = old.fired_at
             triggers.save(trigger)
+        after = None
+        if old and old.next_at and isinstance(schedule, Every) and old.schedule == schedule:
+            after = old.next_at - schedule.seconds  # an unchanged interval keeps its next time
         if job.state == "active":
-            arm(store, trigger, _last_counted_from(old, schedule))
-    save_job(store, job)
-
-
-def _last_counted_from(old: Trigger | None, schedule: Schedule | None) -> float | None:
-    """An interval that has not changed keeps its next time."""
-    if old and old.next_at and isinstance(schedule, Every) and old.schedule == schedule:
-        return old.next_at - schedule.seconds
-    return None
+            job_state.arm(store, trigger, after)
+    job_state.save_job(store, job)
 
 
 def checked_name(store: Store, chat: Chat, typed: str) -> str:
@@ -112,19 +103,16 @@ def checked_name(store: Store, chat: Chat, typed: str) -> str:
     return name
 
 
-def name_from(prompt: str) -> str:
+def _name_from(prompt: str) -> str:
     """The first few words that say what a prompt is about."""
-    about = re.split(
-        r"\buntil\b", re.sub(r"\w+://(www\.|[\d.:]+)?|['’]\w*", "", prompt[:300].lower())
-    )[0]
-    found = re.findall(r"[^\W_]+", about)
+    text = re.sub(r"\w+://(www\.|[\d.:]+)?|['’]\w*", "", prompt[:300].lower())
+    found = re.findall(r"[^\W_]+", re.split(r"\buntil\b", text)[0])
     words = {word.rstrip("s"): word for word in found if word not in _FILLER}
     kept = found if len(found) <= 2 else list(words.values())[:3]
     return "-".join(kept)[: NAME_SIZE - 7].strip("-")
 
 
-def _free_name(store: Store, chat: Chat, prompt: str, kind: str, ref: str) -> str:
-    stem = name_from(prompt) or kind
+def _free_name(store: Store, chat: Chat, stem: str, ref: str) -> str:
     names = (stem, *(f"{stem}-{number}" for number in range(2, 10)))
     free = (n for n in names if n not in RESERVED and not store.jobs.name_is_taken(chat.id, n))
     return next(free, f"{stem}-{ref[:6]}")

@@ -8,14 +8,8 @@ from bot.jobs.goal.draft import DraftRun
 from bot.jobs.goal.run import GoalRun
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.inner.loops import InnerLoopSettings
+from bot.jobs.prompted import settings as prompted
 from bot.jobs.prompted.run import PromptRun
-from bot.jobs.prompted.settings import (
-    FollowUpSettings,
-    HeartbeatSettings,
-    LoopSettings,
-    TaskSettings,
-    WatchSettings,
-)
 from bot.jobs.recurring.reminder import ReminderRun, ReminderSettings
 from bot.jobs.recurring.script import ScriptRun, ScriptSettings
 from bot.jobs.recurring.timer import TimerRun, TimerSettings
@@ -23,11 +17,11 @@ from bot.jobs.watch.difference import DifferenceRun, ProbeTaskSettings, ProbeWat
 from bot.jobs.watch.first_probe import FirstProbeRun
 from bot.tools.tool import Tool
 
-_PROMPTED = LoopSettings | InnerLoopSettings | TaskSettings | WatchSettings | FollowUpSettings
-_NO_MODEL = (
-    ReminderSettings | ScriptSettings | TimerSettings | ProbeTaskSettings | ProbeWatchSettings
-)
-ANY_SETTINGS = GoalSettings | HeartbeatSettings | _PROMPTED | _NO_MODEL
+_LOOPS = prompted.LoopSettings | InnerLoopSettings
+_TASKS = prompted.TaskSettings | prompted.WatchSettings | prompted.FollowUpSettings
+_NO_MODEL = ReminderSettings | ScriptSettings | TimerSettings
+_PROBES = ProbeTaskSettings | ProbeWatchSettings
+ANY_SETTINGS = GoalSettings | prompted.HeartbeatSettings | _LOOPS | _TASKS | _NO_MODEL | _PROBES
 
 
 def run_kinds(propose: Tool) -> dict[str, RunKind]:

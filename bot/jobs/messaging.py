@@ -1,4 +1,4 @@
-"""How threads talk to each other, and how a report joins the chat's history."""
+"""Delivers messages between threads, by waking a thread or by adding to its history."""
 
 from bot.access import require_thread
 from bot.agent.context import tokens_in
@@ -11,9 +11,7 @@ from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE
 
 LOOPS_LISTED = 32
-ADDED_ENTRIES_KEPT = (
-    40  # reports kept in a history, so that a busy task does not inflate each request
-)
+ADDED_ENTRIES_KEPT = 40  # in one history, so that a busy task's reports do not inflate each request
 
 
 def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
@@ -79,11 +77,11 @@ def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int)
 LOOP_SEND = FunctionTool(loop_send)
 
 
-def team_tools(ctx: RunContext) -> list[Tool]:
+def tools(ctx: RunContext) -> list[Tool]:
     return [LOOP_SEND] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
 
 
-def team_instructions(ctx: RunContext) -> str:
+def instructions(ctx: RunContext) -> str:
     loops = ctx.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)
     lines = [f"- {job.name}: {shorten(job.prompt, 100)}" for job in loops if job.id != ctx.run.job]
     lines += ["- main: the conversation with the people here"] if loops and ctx.thread.job else []

@@ -4,25 +4,22 @@ import random
 
 from bot.authority import Origin
 from bot.chat_settings import zone_of
-from bot.config import Config
-from bot.engine import questions
+from bot.engine import job_state, questions, queue
 from bot.engine.context import Runtime
 from bot.engine.events import Event, emit
-from bot.engine.job_state import arm
-from bot.engine.queue import wake_job
 from bot.jobs.prompted import follow_up
 from bot.jobs.prompted.settings import FollowUpSettings
 from bot.jobs.recurring.run import finish_and_tell, is_scheduled_run
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold
-from bot.store import Choice, Ending, Invocation, Job, Question, Store, Trigger, Wake
+from bot.store import Ending, Job, Store, Trigger, Wake
 from scheduler import Cron, Every, Once, Schedule, describe, format_time, next_time, runs_per_day
 
 GRACE = 60  # seconds by which a slot may be late and not be missed
 
 
 def tick(runtime: Runtime, trigger: Trigger) -> None:
-    store, config, now = runtime.store, runtime.config, runtime.store.now
+    store, now = runtime.store, runtime.store.now
     job, schedule = store.jobs.get(trigger.job), trigger.schedule
     settings = job.settings_as(RecurringSettings)
     assert trigger.next_at is not None
@@ -31,38 +28,36 @@ def tick(runtime: Runtime, trigger: Trigger) -> None:
         finish_and_tell(runtime, job, Ending.DONE, "it reached its end time")
         return
     slot = trigger.fired_at = _latest_slot(schedule, trigger.next_at, now)
-    arm(
-        store,
-        trigger,
-        slot if isinstance(schedule, Every) and not settings.counts_from_end else now,
-    )
+    counts_from_slot = isinstance(schedule, Every) and not settings.counts_from_end
+    job_state.arm(store, trigger, slot if counts_from_slot else now)
     if not is_only_run:
+        zone = zone_of(runtime.config, settings)
         hours, at = settings.active, now if settings.catch_up else slot
         is_busy = any(is_scheduled_run(run) for run in store.runs.open_of(job.id))
-        if is_busy or (hours and not hours.contains(at, zone_of(config, settings))):
+        if is_busy or (hours and not hours.contains(at, zone)):
             return
         if now - slot >= GRACE and not settings.catch_up:
             if runs_per_day(schedule, now) <= 1:
-                _offer_missed(store, config, job, slot)
+                _offer_missed(store, job, format_time(slot, zone, now))
             return
     is_follow_up = isinstance(settings, FollowUpSettings)
     if not is_follow_up or follow_up.count_run(runtime, job, is_last=is_only_run):
         start(store, job, schedule, slot=f"{trigger.id}@{slot}")
 
 
-def start(store: Store, job: Job, schedule: Schedule, slot: str | None = None) -> None:
+def start(store: Store, job: Job, schedule: Schedule, slot: str = "") -> None:
     if slot and store.runs.slot_is_used(slot):
         return
     jitter = job.settings_as(RecurringSettings).jitter
     due = store.now + random.uniform(0, jitter) if jitter else None
     why = Wake("schedule", f"timer ({describe(schedule)})")
-    run = wake_job(store, job, why, Origin(), due=due, slot=slot)
+    run = queue.wake_job(store, job, why, Origin(), due=due, slot=slot)
     thread = store.jobs.get(job.loop).thread if job.loop else job.thread
     emit(store, job.chat, Event("timer", job.name, {"job": job.name}, run.origin, thread))
 
 
 def _latest_slot(schedule: Schedule, first: float, now: float) -> float:
-    """Slots that passed during downtime or sleep collapse into one."""
+    """Pick one slot to represent all that passed during downtime or sleep."""
     if isinstance(schedule, Every):
         return first + (now - first) // schedule.seconds * schedule.seconds
     if isinstance(schedule, Cron) and now - first >= GRACE:
@@ -71,13 +66,6 @@ def _latest_slot(schedule: Schedule, first: float, now: float) -> float:
     return first
 
 
-def _offer_missed(store: Store, config: Config, job: Job, slot: float) -> None:
-    when = format_time(slot, zone_of(config, job.settings), store.now)
-    card = Question(
-        kind="offer",
-        chat=job.chat,
-        job=job.id,
-        text=f"⏭ {bold(job.title)} missed its run of {when}, while keepat was down or asleep.",
-        choices=(Choice("Run now", Invocation(f"/job run {job.ref}")),),
-    )
-    questions.put(store, card)
+def _offer_missed(store: Store, job: Job, when: str) -> None:
+    text = f"⏭ {bold(job.title)} missed its run of {when}, while keepat was down or asleep."
+    questions.put(store, questions.job_offer(job, text, "Run now", "run"))

@@ -22,7 +22,7 @@ class DraftRun(RunKind):
 
     def step(self, ctx: RunContext) -> Step:
         invocation = msgspec.json.decode(ctx.run.wake.text, type=Invocation)
-        if not ctx.journal.spoken:
+        if not ctx.journal.messages:
             return UserMessage(prompt("draft", objective=invocation.options["prompt"][0]))
         return next_step(ctx.journal) or Finish("drafted", partial(_offer_plan, ctx, invocation))
 
@@ -34,11 +34,7 @@ def _offer_plan(ctx: RunContext, invocation: Invocation) -> None:
         plan = plan[: found.start()].rstrip()
     check = "".join(f"\nCheck: {code(command)}" for command in invocation.options.get("check", ()))
     objective = escape(shorten(invocation.options["prompt"][0], 300))
-    card = Question(
-        kind="confirm",
-        chat=ctx.chat.id,
-        thread=ctx.thread.id,
-        text=f"📝 {bold('Draft goal')}: {objective}{check}\n\n{clip(plan, 6000)}",
-        choices=(Choice("Start", invocation), CANCEL),
-    )
+    text = f"📝 {bold('Draft goal')}: {objective}{check}\n\n{clip(plan, 6000)}"
+    chat, choices = ctx.chat.id, (Choice("Start", invocation), CANCEL)
+    card = Question(kind="confirm", chat=chat, thread=ctx.thread.id, text=text, choices=choices)
     questions.put(ctx.store, card, run=ctx.run.id, urgent=True)

@@ -2,12 +2,12 @@
 
 import difflib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
-from msgspec import Struct
 
 from bot.agent.context import shown_text
 from bot.agent.journal import Journal, Key
@@ -16,7 +16,7 @@ from bot.agent.steps import Action, Ask, ModelRequest, Step
 from bot.engine.context import RunContext
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import block, bold, clip, code, count, shorten, tagged
-from bot.models.messages import Message, Request
+from bot.models.messages import Message, Request, ToolCall
 from bot.store import CheckFile, Choice, Decision, Entry, Job
 from bot.tools.context import ToolContext
 from bot.tools.shell import run_check
@@ -28,16 +28,12 @@ BAD_VERDICTS = 3
 CHECK_OUTPUT = 5000
 CHECK_FILE_SIZE = 20_000
 FILES_LISTED = 100  # of each kind of change
-_REVIEW_CHOICES = (
-    Choice("Accept", None, Decision.APPROVE),
-    Choice("Continue", None, Decision.DENY),
-)
 
 
-class Assessment(Struct, frozen=True):
+class Assessment(msgspec.Struct, frozen=True):
     met: bool
     reason: str  # for the receipt, or for the next turn
-    gist: str = ""  # for the card
+    card_text: str = ""
     evidence: Sequence[str] = ()
 
 
@@ -66,12 +62,9 @@ def claim_of(journal: Journal) -> dict[str, Any] | None:
 
 
 def decide(ctx: RunContext) -> Step | Assessment:
-    journal, check, claim = (
-        ctx.journal,
-        ctx.job.settings_as(GoalSettings).check,
-        claim_of(ctx.journal),
-    )
-    if check and (obstacle := _check(ctx)):
+    journal, claim = ctx.journal, claim_of(ctx.journal)
+    check = ctx.job.settings_as(GoalSettings).check
+    if check and (obstacle := _check(ctx, check)):
         return obstacle
     if claim and (error := _quotes_problem(journal, claim["evidence"], required=not check)):
         return Assessment(False, f"Your claim was refused: {error}", f"Claim refused: {error}")
@@ -81,34 +74,32 @@ def decide(ctx: RunContext) -> Step | Assessment:
     digest = zlib.crc32(repr(ctx.job.progress.subgoals).encode())
     judged = verdicts(journal, digest)
     if not judged or judged[-1] is None:
-        # Without a claim there is nothing to lose by going on, and the next turn is judged anew.
+        # The judge is asked again only about a claim. Without one, the next turn is judged anyway.
         if judged and (not claim or ctx.job.progress.bad_verdicts + len(judged) >= BAD_VERDICTS):
             return Assessment(False, "", "The judge gave no usable verdict.")
-        model = ctx.config.judge_model or ctx.model
-        return ModelRequest(Key.JUDGE.of(digest, len(judged)), model, _judge_request(ctx, claim))
+        return _ask_judge(ctx, Key.JUDGE.of(digest, len(judged)), check, claim)
     reason, quotes = judged[-1].output, judged[-1].data["evidence"]
     if not judged[-1].ok:
-        gist = f"Claim refused: {reason}" if claim else ""
-        return Assessment(False, f"The judge says that the goal is not met yet: {reason}", gist)
+        refused = f"Claim refused: {reason}" if claim else ""
+        return Assessment(False, f"The judge says that the goal is not met yet: {reason}", refused)
     if claim:
         return Assessment(True, claim["summary"], evidence=claim["evidence"])
     if not check and _quotes_problem(journal, quotes, required=True):
         return Assessment(False, "Nothing in the last turn's output proves that the goal is met.")
-    return Assessment(
-        True, reason, evidence=[q for q in quotes if not _quotes_problem(journal, [q])]
-    )
+    genuine = [quote for quote in quotes if not _quotes_problem(journal, [quote])]
+    return Assessment(True, reason, evidence=genuine)
 
 
-def _check(ctx: RunContext) -> Step | Assessment | None:
-    """None if the check has passed and can be trusted."""
-    job, command = ctx.job, ctx.job.settings_as(GoalSettings).check
+def _check(ctx: RunContext, command: str) -> Step | Assessment | None:
+    """Return None if the check has passed and can be trusted."""
+    job = ctx.job
     if not (ran := ctx.journal.get(Key.CHECK)):
         return Action(Key.CHECK, partial(_run_check, command, job.progress.check_files))
     if not ran.detail.ok:
         refused = "Your claim was refused. " if claim_of(ctx.journal) else ""
         output = shown_text(ran)
-        gist = f"{'Claim refused: the' if refused else 'The'} check fails: {output[-200:]}"
-        return Assessment(False, f"{refused}The check `{command}` fails:\n{output}", gist)
+        card_text = f"{'Claim refused: the' if refused else 'The'} check fails: {output[-200:]}"
+        return Assessment(False, f"{refused}The check `{command}` fails:\n{output}", card_text)
     if not (diff := ran.detail.data["diff"]):
         return None
     if not (review := ctx.journal.get(Key.REVIEW)):
@@ -116,7 +107,8 @@ def _check(ctx: RunContext) -> Step | Assessment | None:
             f"🔍 {bold(job.title)}: the check {code(command)} passes, but it has changed since the "
             f"goal began.\n{block(diff, 'diff')}\nAccept the changed check, or continue without it?"
         )
-        return Ask(Key.REVIEW, text, _REVIEW_CHOICES, "review")
+        choices = Choice("Accept", None, Decision.APPROVE), Choice("Continue", None, Decision.DENY)
+        return Ask(Key.REVIEW, text, choices, "review")
     if review.detail.ok:
         return None
     reason = f"A person rejected this change to the check. Undo it, and meet the goal:\n{diff}"
@@ -131,25 +123,19 @@ async def check_files(workspace: Workspace, command: str) -> dict[str, CheckFile
 
 
 async def _run_check(command: str, trusted: dict[str, CheckFile], tool_ctx: ToolContext) -> Outcome:
-    """The files are read before it runs, so that a check cannot hide a change to itself."""
+    """Read the check's files and only then run it, so that it cannot hide a change to itself."""
     found = await check_files(tool_ctx.workspace, command)
-    ran = await run_check(tool_ctx, command)
+    ran, redact = await run_check(tool_ctx, command), tool_ctx.services.secrets.redact
     present = {path: found.get(path, CheckFile("", "")) for path in trusted}
-    diff = "\n".join(line for path in trusted for line in _diff(path, trusted[path], present[path]))
-    data = {
-        "diff": clip(tool_ctx.services.secrets.redact(diff), 3000),
-        "files": present if diff else {},
-    }
-    output = clip(tool_ctx.services.secrets.redact(ran.output), CHECK_OUTPUT)
-    return Outcome(output, ran.remark, ran.ok, data)
+    changed = (path for path in trusted if trusted[path].digest != present[path].digest)
+    diff = "\n".join(_diff(path, trusted[path].text, present[path].text) for path in changed)
+    data = {"diff": clip(redact(diff), 3000), "files": present if diff else {}}
+    return Outcome(clip(redact(ran.output), CHECK_OUTPUT), ran.remark, ran.ok, data)
 
 
-def _diff(path: str, old: CheckFile, new: CheckFile) -> Iterator[str]:
-    if old.digest != new.digest:
-        lines = difflib.unified_diff(
-            old.text.splitlines(), new.text.splitlines(), path, path, lineterm=""
-        )
-        yield from list(lines) or [f"{path} has changed beyond what can be shown."]
+def _diff(path: str, old: str, new: str) -> str:
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), path, path, lineterm="")
+    return "\n".join(lines) or f"{path} has changed beyond what can be shown."
 
 
 def accepted_files(journal: Journal) -> dict[str, CheckFile] | None:
@@ -162,14 +148,12 @@ def accepted_files(journal: Journal) -> dict[str, CheckFile] | None:
 def _quotes_problem(journal: Journal, quotes: Sequence[str], required: bool = False) -> str:
     if required and not quotes:
         return "it has no evidence. Quote output that a tool gave in this turn."
-    sources = [
-        (_flat(result.text), _flat(_given(call.arguments))) for call, result in journal.calls()
-    ]
-    for quote in map(_flat, quotes):
+    sources = [(_one_line(result.text), _arguments_text(call)) for call, result in journal.calls()]
+    for quote in map(_one_line, quotes):
         shown = f"“{shorten(quote, 80)}”"
         if len(quote.replace(" ", "")) < SHORTEST_QUOTE:
             return f"the quote {shown} is too short; it needs {SHORTEST_QUOTE} characters or more."
-        echoed = [quote in given for output, given in sources if quote in output]
+        echoed = [quote in arguments for output, arguments in sources if quote in output]
         if not echoed:
             return f"the quote {shown} is not in any output that a tool gave in this turn."
         if all(echoed):
@@ -177,23 +161,22 @@ def _quotes_problem(journal: Journal, quotes: Sequence[str], required: bool = Fa
     return ""
 
 
-def _flat(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _given(arguments: str) -> str:
-    """A call's arguments as text, also as a shell would join their quoted pieces."""
+def _arguments_text(call: ToolCall) -> str:
+    """A call's arguments on one line, then again without quotes, as a shell would join them."""
     try:
-        text = " ".join(map(str, read_arguments(arguments).values()))
+        text = " ".join(map(str, read_arguments(call.arguments).values()))
     except ToolError:
-        text = arguments
+        text = call.arguments
     unquoted = text.replace("\\n", " ").translate(dict.fromkeys(map(ord, "'\"\\")))
-    return f"{text} {unquoted}"
+    return _one_line(f"{text} {unquoted}")
 
 
 async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> Outcome:
-    snapshots = tool_ctx.workspace.checkpoints
-    changes, diff = await snapshots.survey(job.ref, 6000 if with_diff else 0)
+    changes, diff = await tool_ctx.workspace.checkpoints.survey(job.ref, 6000 if with_diff else 0)
     data: dict[str, Any] = {"count": len(changes)}
     for kind in ("deleted", "changed", "added"):
         paths = [change.path for change in changes if change.kind == kind]
@@ -204,25 +187,21 @@ async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> 
 
 def verdicts(journal: Journal, *subgoals_digest: int) -> list[Outcome | None]:
     """The judge's answers in this turn; None for one that cannot be used."""
-    return [
-        _read(entry) for entry in journal.entries if Key.JUDGE.matches(entry.key, *subgoals_digest)
-    ]
+    replies = (entry for entry in journal.entries if Key.JUDGE.matches(entry.key, *subgoals_digest))
+    return [_verdict_in(reply) for reply in replies]
 
 
-def _read(reply: Entry) -> Outcome | None:
+def _verdict_in(reply: Entry) -> Outcome | None:
     for call in reply.detail.calls:
         if call.name == _VERDICT.name:
-            try:
-                given = _VERDICT.run(None, call.arguments)
-            except ToolError:
-                continue
-            return given if isinstance(given, Outcome) else None
+            with suppress(ToolError):
+                return cast(Outcome, _VERDICT.run(None, call.arguments))
     return None
 
 
-def _judge_request(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
-    job, journal = ctx.job, ctx.journal
-    room = min(12_000, ctx.runtime.models.window(ctx.config.judge_model or ctx.model))
+def _ask_judge(ctx: RunContext, key: str, check: str, claim: dict[str, Any] | None) -> ModelRequest:
+    job, journal, model = ctx.job, ctx.journal, ctx.config.judge_model or ctx.model
+    room = min(12_000, ctx.runtime.models.window(model))
     calls = [(call, result) for call, result in journal.calls() if call.name != FINISH_GOAL.name]
     each = max(room // max(len(calls), 1), 300)
     record = (
@@ -235,9 +214,7 @@ def _judge_request(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
     sections = {
         "objective": job.prompt,
         "subgoals": "\n".join(f"- {subgoal}" for subgoal in job.progress.subgoals),
-        "check": f"`{job.settings_as(GoalSettings).check}` passed:\n{clip(ran.text, room // 8)}"
-        if ran
-        else "There is none.",
+        "check": f"`{check}` passed:\n{clip(ran.text, room // 8)}" if ran else "There is none.",
         "claim": clip(claim["summary"], 2000) if claim else "",
         "evidence": clip("\n".join(f"- {q}" for q in claim["evidence"]), 3000) if claim else "",
         "last_words_without_a_claim": "" if claim else clip(journal.answer, 1500),
@@ -246,4 +223,4 @@ def _judge_request(ctx: RunContext, claim: dict[str, Any] | None) -> Request:
         "diff": clip(changes.text, room // 2),
     }
     message = Message("user", ctx.store.clean(f"{tagged(sections)}\nCall `verdict`."))
-    return Request(prompt("judge"), (message,), (_VERDICT.spec,))
+    return ModelRequest(key, model, Request(prompt("judge"), (message,), (_VERDICT.spec,)))

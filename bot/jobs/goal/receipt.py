@@ -6,6 +6,7 @@ from bot.jobs.goal import proof
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, clip, code, count, dollars, escape, plain, shorten
 from bot.sanitize import for_chat
+from bot.store import Detail
 from scheduler import format_duration
 
 
@@ -15,26 +16,24 @@ def receipt(ctx: RunContext, assessment: proof.Assessment) -> str:
     check = job.settings_as(GoalSettings).check
     evidence = [f"{code(check)} passed"] if check else []
     evidence += [code(shorten(quote, 200)) for quote in assessment.evidence[:6]]
-    data = changes.detail.data
-    kinds = ("deleted", "changed", "added")
-    files = [f"• {kind} {code(path)}" for kind in kinds for path in data.get(kind, ())]
-    if changes.detail.ok:
-        more = [f"… and {data['count'] - 12} more"] if len(files) > 12 else []
-        hint = ["/goal diff shows them, and /goal undo takes them back."] if files else []
-        changed_files = [
-            bold(f"{count(data['count'], 'file') if files else 'No files'} changed"),
-            *files[:12],
-            *more,
-            *hint,
-        ]
-    else:
-        changed_files = [escape(f"The changed files are not known: {changes.detail.remark}")]
     summary = escape(clip(plain(for_chat(assessment.reason)), 2000))
     took = format_duration(max(ctx.store.now - job.created, 1))
     parts = (
         f"✅ {bold(f'Goal {job.name} done')}\n{summary}",
         "\n".join([bold("Evidence"), *(f"• {line}" for line in evidence)]),
-        "\n".join(changed_files),
+        _changed_files(changes.detail),
         escape(f"{count(job.runs, 'turn')} · {took} · {dollars(job.usd)} · {job.tokens:,} tokens"),
     )
     return "\n\n".join(parts)
+
+
+def _changed_files(changes: Detail) -> str:
+    if not changes.ok:
+        return escape(f"The changed files are not known: {changes.remark}")
+    if not (total := changes.data["count"]):
+        return bold("No files changed")
+    kinds = ("deleted", "changed", "added")
+    files = [f"• {kind} {code(path)}" for kind in kinds for path in changes.data[kind]]
+    more = [f"… and {total - 12} more"] if len(files) > 12 else []
+    hint = "/goal diff shows them, and /goal undo takes them back."
+    return "\n".join([bold(f"{count(total, 'file')} changed"), *files[:12], *more, hint])

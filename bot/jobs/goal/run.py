@@ -1,4 +1,4 @@
-"""A goal: turn after turn, until it is proven done or has to stop for a person."""
+"""Runs a goal's turns, until it is proven done or has to pause for a person."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,42 +9,39 @@ from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.authority import Origin
+from bot.engine import job_state, queue
 from bot.engine.context import RunContext, RunKind
-from bot.engine.job_state import finish, pause_for_person, save_job
-from bot.engine.queue import wake_job
-from bot.jobs.chat_tools import NOTE
-from bot.jobs.conversation import timestamp
+from bot.jobs import chat_tools, conversation, messaging
 from bot.jobs.goal import proof
 from bot.jobs.goal.receipt import receipt
 from bot.jobs.goal.settings import GoalSettings
-from bot.jobs.messaging import team_instructions, team_tools
 from bot.markup import count, plain, shorten
 from bot.sanitize import for_chat
 from bot.store import Ending, Job, NotRun, Store, Wake
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 
-STALL = 3
-FAILURES = 3
-SEEN_KEPT = 500
+STALLED_TURNS = 3
+FAILED_TURNS = 3
+DIGESTS_KEPT = 500
 
 
 class GoalRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
         journal, job = ctx.journal, ctx.job
-        if not journal.spoken:
+        if not journal.messages:
             if not job.runs and not journal.get(Key.SNAPSHOT):
                 return Action(Key.SNAPSHOT, partial(_take_snapshot, job.ref))
-            return UserMessage(_opening(ctx), Key.TURN)
+            return UserMessage(_first_message(ctx), Key.TURN)
         step = next_step(journal) or proof.decide(ctx)
         if not isinstance(step, proof.Assessment):
             return step
         if step.met:
             return Finish(step.reason, partial(_complete, ctx, step))
-        return Finish(step.gist or journal.answer, partial(_record_progress, ctx, step))
+        return Finish(step.card_text or journal.answer, partial(_record_progress, ctx, step))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [proof.FINISH_GOAL, NOTE, *team_tools(ctx)]
+        return [proof.FINISH_GOAL, chat_tools.NOTE, *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
         job = ctx.job
@@ -52,7 +49,7 @@ class GoalRun(RunKind):
         if check := job.settings_as(GoalSettings).check:
             lines.append(f"After each turn, keepat runs this check, which must pass: {check}")
         brief = prompt("goal", name=job.name, objective="\n".join(lines))
-        return f"{brief}\n\n{team_instructions(ctx)}".strip()
+        return f"{brief}\n\n{messaging.instructions(ctx)}".strip()
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         job = ctx.job
@@ -63,17 +60,17 @@ class GoalRun(RunKind):
 
     def ended(self, ctx: RunContext) -> None:
         store, job = ctx.store, ctx.job
-        if (claim := proof.claim_of(ctx.journal)) and ctx.journal.spoken[-1].role == "tool":
-            ctx.record("assistant", claim["summary"])  # so that the turn ends as any other does
+        if (claim := proof.claim_of(ctx.journal)) and ctx.journal.messages[-1].role == "tool":
+            ctx.record("assistant", claim["summary"])  # a turn ends with a reply
         if ctx.journal.replies or ctx.run.state == "failed":
             job.runs += job.ending is not Ending.DONE
-        else:  # it was stopped before the model answered, so it was no turn
+        else:  # it was stopped before the model answered, so it does not count as a turn
             ctx.store.entries.hide(ctx.run.id)
-        save_job(store, job)
+        job_state.save_job(store, job)
         if job.ended:
             return
         if reasons := _reasons_to_stop(job):
-            pause_for_person(ctx.runtime, job, " Also, ".join(reasons))
+            job_state.pause_for_person(ctx.runtime, job, " Also, ".join(reasons))
         elif job.state == "active":
             next_turn(store, job)
 
@@ -82,13 +79,13 @@ class GoalRun(RunKind):
         progress.stalled = progress.bad_verdicts = 0
         if 0 < progress.last_turn <= job.runs:
             progress.last_turn = job.runs + job.settings_as(GoalSettings).max_turns
-        save_job(store, job)
+        job_state.save_job(store, job)
         next_turn(store, job)
 
 
 def next_turn(store: Store, job: Job) -> None:
     if not store.runs.open_of(job.id):
-        wake_job(store, job, Wake("itself"), Origin())
+        queue.wake_job(store, job, Wake("itself"), Origin())
 
 
 async def _take_snapshot(name: str, tool_ctx: ToolContext) -> Outcome:
@@ -96,51 +93,44 @@ async def _take_snapshot(name: str, tool_ctx: ToolContext) -> Outcome:
     return Outcome()
 
 
-def _opening(ctx: RunContext) -> str:
-    job = ctx.job
+def _first_message(ctx: RunContext) -> str:
+    job, progress = ctx.job, ctx.job.progress
+    heading = f"Goal {job.name} · turn {job.runs + 1}"
     task = f"Keep at the goal: {shorten(job.prompt, 500)}" if job.runs else job.prompt
     note = job.note and f"Your note: {job.note}"
-    parts = (
-        f"Goal {job.name} · turn {job.runs + 1}",
-        task,
-        job.progress.feedback,
-        *job.progress.notes,
-        note,
-    )
-    return "\n\n".join([*filter(None, parts), f"[{timestamp(ctx)}]"])
+    return conversation.with_timestamp(ctx, heading, task, progress.feedback, *progress.notes, note)
 
 
 def _record_progress(ctx: RunContext, assessment: proof.Assessment) -> None:
     """Update the goal's progress after a turn that did not finish it."""
     job, journal, progress = ctx.job, ctx.journal, ctx.job.progress
-    made = [
-        hashlib.sha256(f"{call.name}{call.arguments}{result.text}".encode()).hexdigest()[:10]
-        for call, result in journal.calls()
-    ]
-    fresh = [digest for digest in dict.fromkeys(made) if digest not in progress.seen]
-    progress.seen = [*progress.seen, *fresh][-SEEN_KEPT:]
+    calls = (f"{call.name}{call.arguments}{result.text}" for call, result in journal.calls())
+    digests = (hashlib.sha256(call.encode()).hexdigest()[:10] for call in calls)
+    fresh = [digest for digest in dict.fromkeys(digests) if digest not in progress.seen]
+    progress.seen = [*progress.seen, *fresh][-DIGESTS_KEPT:]
     progress.stalled = 0 if fresh else progress.stalled + 1
     for verdict in proof.verdicts(journal):
         progress.bad_verdicts = 0 if verdict else progress.bad_verdicts + 1
     progress.check_files = proof.accepted_files(journal) or progress.check_files
     progress.feedback = assessment.reason
-    progress.notes = [note for note in progress.notes if note not in journal.spoken[0].text]
-    said = (shorten(plain(for_chat(text)), 240) for text in (journal.answer, assessment.gist))
-    progress.latest = "\n".join(filter(None, said))
+    progress.notes = [note for note in progress.notes if note not in journal.messages[0].text]
+    lines = (shorten(plain(for_chat(text)), 240) for text in (journal.answer, assessment.card_text))
+    progress.latest = "\n".join(filter(None, lines))
     job.failures = 0
     if (ran := journal.get(Key.CHECK)) and ran.detail.not_run is NotRun.DENIED:
-        pause_for_person(ctx.runtime, job, "its check was denied, so it cannot be proven done.")
+        why = "its check was denied, so it cannot be proven done."
+        job_state.pause_for_person(ctx.runtime, job, why)
 
 
 def _reasons_to_stop(job: Job) -> list[str]:
     progress, reasons = job.progress, []
-    if progress.stalled >= STALL:
-        reasons.append(f"it has stalled, with nothing new in {STALL} turns.")
+    if progress.stalled >= STALLED_TURNS:
+        reasons.append(f"it has stalled, with nothing new in {STALLED_TURNS} turns.")
     if progress.bad_verdicts >= proof.BAD_VERDICTS:
         advice = "Set judge_model to a model that can call tools."
         reasons.append(f"the judge gave no verdict {proof.BAD_VERDICTS} times in a row. {advice}")
-    if job.failures >= FAILURES:
-        reasons.append(f"{FAILURES} turns in a row failed. {job.last_error}")
+    if job.failures >= FAILED_TURNS:
+        reasons.append(f"{FAILED_TURNS} turns in a row failed. {job.last_error}")
     if 0 < progress.last_turn <= job.runs:
         more = job.settings_as(GoalSettings).max_turns
         reasons.append(f"it has had {count(job.runs, 'turn')}. Resume grants {more} more.")
@@ -153,6 +143,6 @@ def _complete(ctx: RunContext, assessment: proof.Assessment) -> None:
         return
     job.runs += 1
     job.progress.latest, job.progress.seen = shorten(plain(for_chat(assessment.reason)), 240), []
-    finish(ctx.runtime, job, Ending.DONE, "done")
+    job_state.finish(ctx.runtime, job, Ending.DONE, "done")
     ctx.post(receipt(ctx, assessment), needs_person=True)
     ctx.emit("task_complete", job.name, job=job.name, result=shorten(assessment.reason, 2000))

@@ -12,7 +12,7 @@ class GoalSettings(JobSettings, kw_only=True, tag="goal"):
     label = "goal"
     run_kind = "goal"
     options = ("check", "name", "max-turns", "max-cost", *options.RIGHTS, *options.MODEL)
-    cap_share = 0.8  # so that a night's work leaves room for the morning's
+    cap_share = 0.8  # so that a goal leaves part of each daily cap for other work
     uses_chat_grants = True
 
     def count_limit(self, job: Job) -> str:

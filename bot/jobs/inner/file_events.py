@@ -24,7 +24,7 @@ NOTICE_LAG = 2.0  # seconds after which a deletion is reported, at most
 
 
 async def watch_files(engine: Engine, config: Config) -> None:
-    """Keep a watcher on the right folders, until cancelled. They are checked after each commit."""
+    """Watch the loops' folders until cancelled. The set of folders is checked after each commit."""
     store, watched = engine.store, set[Path]()
     async with contextlib.AsyncExitStack() as watcher:
         while True:
@@ -58,61 +58,44 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
     try:
         for folder in folders:
             await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
-        async for changes in awatch(
-            *map(Path.resolve, folders), ignore_permission_denied=True, stop_event=stop
-        ):
+        resolved = map(Path.resolve, folders)
+        async for changes in awatch(*resolved, ignore_permission_denied=True, stop_event=stop):
             paths = sorted({Path(path) for _, path in changes})
             with store.transaction():
                 for trigger, job, folder in _watching(store, config):
                     if job.state == "active":
-                        _announce(
-                            store,
-                            config,
-                            trigger,
-                            job,
-                            folder,
-                            paths,
-                            engine.dispatcher.runner.write_spans,
-                        )
+                        _fire_for(engine, config, trigger, job, folder.resolve(), paths)
     except Exception as error:
         log.exception("Watching files broke")
+        problem = f"Changes to files no longer wake loops, until a restart: {error}"
         with store.transaction():
-            tell_owners(
-                store, config, f"Changes to files no longer wake loops, until a restart: {error}"
-            )
+            tell_owners(store, config, problem)
 
 
-def _announce(
-    store: Store,
-    config: Config,
-    trigger: Trigger,
-    job: Job,
-    folder: Path,
-    paths: list[Path],
-    spans: Iterable[WriteSpan],
+def _fire_for(
+    engine: Engine, config: Config, trigger: Trigger, job: Job, folder: Path, paths: list[Path]
 ) -> None:
-    """A change made during a run's step counts as caused by that run."""
-    home, folder = config.home.data.resolve(), folder.resolve()
+    """Fire a trigger for its paths. A change made during a run's step has that run's origin."""
+    store, home = engine.store, config.home.data.resolve()
     by_origin: dict[Origin, list[str]] = {}
     for path in paths:
-        is_keepats = path.is_relative_to(home) and not folder.is_relative_to(home)
-        if not path.is_relative_to(folder) or is_keepats or path.is_dir():
+        is_internal = path.is_relative_to(home) and not folder.is_relative_to(home)
+        if not path.is_relative_to(folder) or is_internal or path.is_dir():
             continue
         name = str(path.relative_to(folder))
         if matches(trigger, name):
-            authors = _authors(path, spans)
-            if all(span.thread != job.thread for span in authors):
-                origin = authors[-1].origin if authors else Origin()
-                by_origin.setdefault(origin, []).append(
-                    name if path.exists() else f"{name} (deleted)"
-                )
+            writers = _possible_writers(path, engine.dispatcher.runner.write_spans)
+            if all(span.thread != job.thread for span in writers):
+                origin = writers[-1].origin if writers else Origin()
+                line = name if path.exists() else f"{name} (deleted)"
+                by_origin.setdefault(origin, []).append(line)
     for origin, names in by_origin.items():
         listed = store.clean("\n".join(names[:FILES_LISTED]))
         more = f"\nand {len(names) - FILES_LISTED} more" if len(names) > FILES_LISTED else ""
         fire(store, trigger, job, Event("file_change", "", listed + more, origin))
 
 
-def _authors(path: Path, spans: Iterable[WriteSpan]) -> list[WriteSpan]:
+def _possible_writers(path: Path, spans: Iterable[WriteSpan]) -> list[WriteSpan]:
     now = time.time()
     try:
         at = path.lstat().st_ctime

@@ -1,9 +1,9 @@
-"""Inner loops: their templates, their making, and those that the config declares."""
+"""Creates inner loops and their timers, from a command, a template or the config."""
 
 import hashlib
+from functools import partial
 
 import msgspec
-from msgspec import Struct
 
 from bot.authority import Authority, Origin
 from bot.chat import Address
@@ -30,7 +30,7 @@ class InnerLoopSettings(LoopSettings, kw_only=True, tag="inner-loop"):
     can_end = False
 
 
-class Template(Struct, frozen=True):
+class Template(msgspec.Struct, frozen=True):
     summary: str
     goal: str
     schedule: str = ""
@@ -76,9 +76,8 @@ def create_inner(
     settings: InnerLoopSettings,
 ) -> Job:
     if len(store.jobs.live_of_type(chat.id, InnerLoopSettings)) >= INNER_LIMIT:
-        raise Refusal(
-            f"A chat can have {INNER_LIMIT} inner loops. Remove one first.", "/loop rm NAME"
-        )
+        cause = f"A chat can have {INNER_LIMIT} inner loops. Remove one first."
+        raise Refusal(cause, "/loop rm NAME")
     return create(store, config, chat, origin, goal, authority, settings, name=name)
 
 
@@ -92,52 +91,33 @@ def add_timer(
     settings: TimerSettings,
 ) -> Job:
     chat, about = store.chats.get(loop.chat), f"{loop.name.split('-')[0]} timer"
-    authority = Authority.READ_ONLY
-    return create(
-        store,
-        config,
-        chat,
-        origin,
-        message,
-        authority,
-        settings,
-        schedule=schedule,
-        about=about,
-        loop=loop.id,
-    )
+    create_timer = partial(create, schedule=schedule, about=about, loop=loop.id)
+    return create_timer(store, config, chat, origin, message, Authority.READ_ONLY, settings)
 
 
 def declare_loops(runtime: Runtime, *, report_errors: bool = True) -> None:
     """Make the store's declared loops match the config. A changed loop keeps its history."""
-    stale = {(job.chat, job.name): job.id for job in runtime.store.jobs.live_declared()}
-    declared = [("", *pair) for pair in runtime.config.loops.items()]
-    declared += [
-        (a, *pair) for a, its in runtime.config.agents.items() for pair in its.loops.items()
-    ]
+    store, config = runtime.store, runtime.config
+    stale = {(job.chat, job.name): job.id for job in store.jobs.live_declared()}
+    declared = [("", *pair) for pair in config.loops.items()]
+    for agent, section in config.agents.items():
+        declared += [(agent, *pair) for pair in section.loops.items()]
     for agent, name, entry in declared:
         try:
-            with runtime.store.transaction():
-                for chat in _homes(runtime.store, runtime.config, agent, entry):
-                    old = runtime.store.jobs.find(stale.pop((chat.id, name.lower()), None))
+            with store.transaction():
+                for chat in _chats_of(store, config, agent, entry):
+                    old = store.jobs.find(stale.pop((chat.id, name.lower()), None))
                     _declare(runtime, chat, agent, name, entry, old)
         except (Refusal, ScheduleError) as error:
             if report_errors:
-                tell_owners(
-                    runtime.store,
-                    runtime.config,
-                    f"The loop {name} in config.yaml was not set up. {error}",
-                )
-    for job in stale.values():
-        finish(
-            runtime,
-            runtime.store.jobs.get(job),
-            Ending.CANCELLED,
-            "the config no longer has it in this chat",
-        )
+                problem = f"The loop {name} in config.yaml was not set up. {error}"
+                tell_owners(store, config, problem)
+    for job in map(store.jobs.get, stale.values()):
+        finish(runtime, job, Ending.CANCELLED, "the config no longer has it in this chat")
 
 
-def _homes(store: Store, config: Config, agent: str, entry: LoopConfig) -> list[Chat]:
-    """An agent's loops are in the chats that are bound to it."""
+def _chats_of(store: Store, config: Config, agent: str, entry: LoopConfig) -> list[Chat]:
+    """The chats that get a declared loop. An agent's loops go to the chats that are bound to it."""
     if entry.chat:
         return [chat_at(store, config, Address.of(entry.chat))]
     bound = store.chats.bound_to(agent) if agent else []
@@ -148,37 +128,23 @@ def _homes(store: Store, config: Config, agent: str, entry: LoopConfig) -> list[
 def _declare(
     runtime: Runtime, chat: Chat, agent: str, name: str, entry: LoopConfig, job: Job | None
 ) -> None:
+    store, config = runtime.store, runtime.config
+    settings = job.settings_as(InnerLoopSettings) if job else InnerLoopSettings()
     digest = hashlib.sha256(msgspec.json.encode((agent, entry))).hexdigest()[:16]
-    if job and job.settings_as(InnerLoopSettings).declared == digest:
+    if settings.declared == digest:
         return
     wanted = (entry.template or ("" if entry.goal else name)).lower()
     if wanted and wanted not in TEMPLATES:
         raise Refusal(f"It needs a goal, or one of the templates.{did_you_mean(wanted, TEMPLATES)}")
     template = TEMPLATES.get(wanted, Template("", ""))
     goal, when = entry.goal or template.goal, entry.schedule or template.schedule
-    job = job or create_inner(
-        runtime.store,
-        runtime.config,
-        chat,
-        CONFIG,
-        name,
-        goal,
-        entry.authority,
-        InnerLoopSettings(),
-    )
-    job.prompt, job.authority, settings = goal, entry.authority, job.settings_as(InnerLoopSettings)
-    settings.agent, settings.model, settings.tools, settings.declared = (
-        agent,
-        entry.model,
-        entry.tools,
-        digest,
-    )
-    save_job(runtime.store, job)
-    for timer in runtime.store.jobs.timers_of(job):
+    job = job or create_inner(store, config, chat, CONFIG, name, goal, entry.authority, settings)
+    job.prompt, job.authority, settings.declared = goal, entry.authority, digest
+    settings.agent, settings.model, settings.tools = agent, entry.model, entry.tools
+    save_job(store, job)
+    for timer in store.jobs.timers_of(job):
         if timer.origin.name == CONFIG.name and not timer.origin.who:
             finish(runtime, timer, Ending.CANCELLED, "the config changed")
     if when:
-        schedule = whole_schedule(when, runtime.store.now, runtime.config.timezone)
-        add_timer(
-            runtime.store, runtime.config, CONFIG, job, schedule, "", TimerSettings(catch_up=True)
-        )
+        schedule = whole_schedule(when, store.now, config.timezone)
+        add_timer(store, config, CONFIG, job, schedule, "", TimerSettings(catch_up=True))

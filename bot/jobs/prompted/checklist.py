@@ -1,4 +1,4 @@
-"""A heartbeat's checklist."""
+"""Reads a heartbeat's checklist."""
 
 import re
 
@@ -11,9 +11,9 @@ _NOT_AN_ITEM = re.compile(
 
 
 async def read_checklist(workspace: Workspace, name: str) -> str:
-    """Its text, or "" if it has only headings, comments and empty items.
+    """Return the checklist's text, or "" if it has only headings, comments and empty items.
 
-    Raises `ValueError` with what is wrong with a file that cannot be used whole.
+    Raises `ValueError` if the file is too long or is not text.
     """
     text = await workspace.read_text(name, CHECKLIST_SIZE + 1)
     if len(text) > CHECKLIST_SIZE:

@@ -25,17 +25,16 @@ class LoopSettings(PromptSettings, kw_only=True, tag="loop"):
     label = "loop"
     options = options.LOOP
     can_end = True
-    retries = False
+    retry_minutes = ()
+    max_failures = 3
     counts_from_end = True
     reports_to_history = False
 
     def check_schedule(self, schedule: Schedule, name: str = "") -> None:
         if isinstance(schedule, Once):
-            instead = "add a timer" if name else "use a task"
-            example = (
-                f"/loop schedule {name} in 2h" if name else "/task in 2h revisit the migration"
-            )
-            raise Refusal(f"A loop repeats. For one run, {instead}.", example)
+            cause = f"A loop repeats. For one run, {'add a timer' if name else 'use a task'}."
+            timer, task = f"/loop schedule {name} in 2h", "/task in 2h revisit the migration"
+            raise Refusal(cause, timer if name else task)
 
     def describe_schedule(self, schedule: Schedule) -> str:
         return "at its own pace" if self.auto else super().describe_schedule(schedule)

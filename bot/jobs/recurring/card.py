@@ -17,13 +17,18 @@ def in_words(store: Store, job: Job) -> str:
     return job.settings_as(RecurringSettings).describe_schedule(schedule) if schedule else ""
 
 
-def _next_times(
-    store: Store, schedule: Schedule, settings: RecurringSettings, zone: str
-) -> list[float]:
-    """The next three times at which it would really run."""
-    slots = upcoming(schedule, store.now, 1500 if settings.active else 3)
+def _next_times(schedule: Schedule, settings: RecurringSettings, zone: str, now: float) -> str:
+    """List the next three times at which a job would run, given its active hours and limits."""
+    slots = upcoming(schedule, now, 1500 if settings.active else 3)
     within = (at for at in slots if not settings.active or settings.active.contains(at, zone))
-    return [at for at in within if not 0 < settings.until <= at][: min(settings.max_runs or 3, 3)]
+    moments = [at for at in within if not 0 < settings.until <= at][: settings.max_runs or 3][:3]
+    if isinstance(schedule, Every) and schedule.seconds >= 300:
+        moments = [at // 60 * 60 for at in moments]
+    parts = [format_time(at, zone, now).rpartition(" ") for at in moments]
+    return ", ".join(
+        clock if number and day == parts[number - 1][0] else f"{day} {clock}"
+        for number, (day, _, clock) in enumerate(parts)
+    )
 
 
 def timetable(
@@ -36,24 +41,15 @@ def timetable(
 ) -> str:
     """A schedule in words, with its zone and its next three times. It is plain text."""
     zone = zone_of(config, settings)
-    moments = _next_times(store, schedule, settings, zone)
-    if isinstance(schedule, Every) and schedule.seconds >= 300:
-        moments = [at // 60 * 60 for at in moments]
-    parts = [format_time(at, zone, store.now).rpartition(" ") for at in moments]
-    times = [
-        clock if number and day == parts[number - 1][0] else f"{day} {clock}"
-        for number, (day, _, clock) in enumerate(parts)
-    ]
     if isinstance(schedule, Once):
         wait = roughly(schedule.at - store.now)
         return f"Once: {format_time(schedule.at, zone, store.now)} ({zone}), in {wait}."
-    if not times:
-        return (
-            f"Runs {'now only' if at_once else 'at no time soon'}: {describe(schedule)} ({zone})."
-        )
+    when = f"{describe(schedule)} ({zone})"
+    if not (times := _next_times(schedule, settings, zone, store.now)):
+        return f"Runs {'now only' if at_once else 'at no time soon'}: {when}."
     if at_once:
-        return f"Runs now, then {describe(schedule)} ({zone}).\nNext: about {', '.join(times)}."
-    return f"Runs {describe(schedule)} ({zone}).\nNext: {', '.join(times)}."
+        return f"Runs now, then {when}.\nNext: about {times}."
+    return f"Runs {when}.\nNext: {times}."
 
 
 def choices_made(store: Store, job: Job) -> dict[str, str]:
@@ -72,11 +68,10 @@ def choices_made(store: Store, job: Job) -> dict[str, str]:
 
 def card_text(store: Store, config: Config, job: Job) -> str:
     settings, zone = job.settings_as(RecurringSettings), zone_of(config, job.settings)
-    at, when = store.triggers.next_wake(job), in_words(store, job)
-    timers = [in_words(store, timer) for timer in store.jobs.timers_of(job)]
-    own = settings.own_facts()
+    at, own = store.triggers.next_wake(job), settings.own_facts()
+    schedules = [in_words(store, each) for each in (job, *store.jobs.timers_of(job))]
     facts = {
-        "Schedule": (when or timers) and f"{'; '.join(filter(None, [when, *timers]))} ({zone})",
+        "Schedule": any(schedules) and f"{'; '.join(filter(None, schedules))} ({zone})",
         "Next": at and format_time(at, zone, store.now),
         "Checklist": own.get("checklist"),
         "Wakes": job.loop and not job.ended and store.jobs.get(job.loop).name,
@@ -87,17 +82,12 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         "Note": for_chat(shorten(job.note, 200)),
         "Last error": shorten(job.last_error, 300),
     }
+    script = own.get("script")
     lines = (
         f"{bold(job.title)} · {code(job.ref)}",
-        code(shorten(str(own["script"]), 300))
-        if "script" in own
-        else escape(shorten(job.prompt, 400)),
+        code(shorten(str(script), 300)) if script else escape(shorten(job.prompt, 400)),
         state_line(store, job),
-        *(
-            f"{name}: {escape(fact)}"
-            for name, fact in facts.items()
-            if fact and isinstance(fact, str)
-        ),
+        *(f"{name}: {escape(str(fact))}" for name, fact in facts.items() if fact),
         *(
             f"Probe: {code(shorten(probe.target, 100))}{' (blind)' if probe.blind else ''}"
             for probe in store.probes.of(job.id)

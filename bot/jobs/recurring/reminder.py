@@ -33,13 +33,11 @@ class ReminderRun(RecurringRun):
 def _remind(ctx: RunContext) -> None:
     job = ctx.job
     again = Invocation(f"/remind in {SNOOZE}", {"prompt": [job.prompt]})
-    repeats = not isinstance(ctx.store.triggers.schedule(job), Once)
-    stops = [Choice("Stop repeating", Invocation(f"/job cancel {job.ref}"))] if repeats else []
-    card = Question(
-        kind="offer",
-        chat=job.chat,  # no `job`, because Snooze must still work after the job ends
-        text=f"⏰ {bold('Reminder')}\n{escape(job.prompt)}",
-        choices=(Choice(f"Snooze {SNOOZE}", again), *stops),
-    )
+    snooze = Choice(f"Snooze {SNOOZE}", again)
+    stop = Choice("Stop repeating", Invocation(f"/job cancel {job.ref}"))
+    choices = (snooze,) if isinstance(ctx.store.triggers.schedule(job), Once) else (snooze, stop)
+    text = f"⏰ {bold('Reminder')}\n{escape(job.prompt)}"
+    # The card has no `job`, because Snooze must still work after the job ends.
+    card = Question(kind="offer", chat=job.chat, text=text, choices=choices)
     questions.put(ctx.store, card, loud=True, needs_person=True)
     add_to_chat_history(ctx, f"Reminder: {job.prompt}")

@@ -11,12 +11,9 @@ from bot.markup import bold, count, escape
 from bot.store import Ending, Job, Run
 from scheduler import Once
 
-RETRY_MINUTES = (1, 2, 4, 8)
-LOOP_FAILURES = 3
-
 
 def is_scheduled_run(run: Run) -> bool:
-    """Whether the job's own schedule woke it."""
+    """Whether the job's own schedule woke the run."""
     return run.wake.by == "schedule" and not run.wake.timer
 
 
@@ -25,12 +22,9 @@ class RecurringRun(RunKind):
         job, by_hand = ctx.job, ctx.run.wake.by == "hand"
         job.failures, job.last_error = job.failures + 1, why
         ctx.store.jobs.save(job)
-        retries = _settings(job).retries and not (permanent or by_hand) and job.state == "active"
-        delay = (
-            RETRY_MINUTES[job.failures - 1]
-            if retries and job.failures < _failures_allowed(job)
-            else None
-        )
+        may_retry = not (permanent or by_hand) and job.state == "active"
+        delays = job.settings_as(RecurringSettings).retry_minutes
+        delay = delays[job.failures - 1] if may_retry and job.failures <= len(delays) else None
         if job.failures == 1 or by_hand:
             again = f"\nIt will be tried again in {delay}m." if delay else ""
             ctx.warn(f"{job.title} failed: {why}{again}")
@@ -47,44 +41,34 @@ class RecurringRun(RunKind):
             store.threads.save(ctx.thread)
         if job.ended:
             return
-        if job.failures >= _failures_allowed(job):
+        settings = job.settings_as(RecurringSettings)
+        if job.failures >= settings.max_failures:
             why = f"{job.failures} runs in a row failed. {job.last_error}"
-            pause_for_person(
-                ctx.runtime, job, why, "switched off" if _settings(job).retries else "stopped"
-            )
-        if 0 < _settings(job).max_runs <= job.runs:
-            finish_and_tell(
-                ctx.runtime, job, Ending.DONE, f"it reached its limit of {count(job.runs, 'run')}"
-            )
+            verb = "switched off" if settings.retry_minutes else "stopped"
+            pause_for_person(ctx.runtime, job, why, verb)
+        if 0 < settings.max_runs <= job.runs:
+            why = f"it reached its limit of {count(job.runs, 'run')}"
+            finish_and_tell(ctx.runtime, job, Ending.DONE, why)
         elif is_scheduled_run(run):
-            _after_tick(ctx)
+            _rearm_or_finish(ctx)
 
 
-def _failures_allowed(job: Job) -> int:
-    return len(RETRY_MINUTES) + 1 if _settings(job).retries else LOOP_FAILURES
-
-
-def _settings(job: Job) -> RecurringSettings:
-    return job.settings_as(RecurringSettings)
-
-
-def _after_tick(ctx: RunContext) -> None:
+def _rearm_or_finish(ctx: RunContext) -> None:
     store, job, run = ctx.store, ctx.job, ctx.run
     if not (trigger := store.triggers.schedule_of(job.id)):
         return
     if not isinstance(trigger.schedule, Once):
-        if _settings(job).counts_from_end and job.state == "active":
+        if job.settings_as(RecurringSettings).counts_from_end and job.state == "active":
             arm(store, trigger)
     elif not trigger.fired_at:
         return  # it was given a new time while it ran
-    elif job.state == "paused" and run.state != "done":  # its one run is made when it is resumed
+    elif job.state == "paused" and run.state != "done":  # it runs again when it is resumed
         trigger.fired_at, run.slot = 0, None
         store.triggers.save(trigger)
         store.runs.save(run)
     elif run.state == "failed" and job.failures > 1:
-        finish_and_tell(
-            ctx.runtime, job, Ending.FAILED, f"its run failed again. {run.outcome.rstrip('.')}"
-        )
+        why = f"its run failed again. {run.outcome.rstrip('.')}"
+        finish_and_tell(ctx.runtime, job, Ending.FAILED, why)
     elif run.skipped and job.loop:
         finish_and_tell(ctx.runtime, job, Ending.FAILED, f"{run.outcome} at its one time")
     elif run.state == "done":
@@ -100,10 +84,10 @@ def finish_and_tell(runtime: Runtime, job: Job, ending: Ending, how: str) -> Non
 
 def report(ctx: RunContext, text: str) -> None:
     """Post a run's result under its job's name. `text` is Markdown."""
-    job = ctx.job
-    if _settings(job).announce or ctx.run.wake.by == "hand":
-        ctx.post(f"{bold(_settings(job).report_heading(job.name))}\n{text}")
-        if _settings(job).reports_to_history:
+    settings = ctx.job.settings_as(RecurringSettings)
+    if settings.announce or ctx.run.wake.by == "hand":
+        ctx.post(f"{bold(settings.report_heading(ctx.job.name))}\n{text}")
+        if settings.reports_to_history:
             add_to_chat_history(ctx, text)
 
 
@@ -114,7 +98,6 @@ def add_to_chat_history(ctx: RunContext, text: str) -> None:
         require_thread(ctx.store, ctx.config, ctx.caused_origin, main)
     except Refusal:
         return
-    add_to_history(
-        ctx.store, main, "user", f"[{ctx.job.title} ran, and this was posted in the chat.]"
-    )
+    intro = f"[{ctx.job.title} ran, and this was posted in the chat.]"
+    add_to_history(ctx.store, main, "user", intro)
     add_to_history(ctx.store, main, "assistant", text)

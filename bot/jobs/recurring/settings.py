@@ -17,7 +17,8 @@ class RecurringSettings(JobSettings, kw_only=True):
     kind: ClassVar[JobKind] = "task"
     label = "task"
     has_authority: ClassVar[bool] = True  # false if its runs use no tool or command
-    retries: ClassVar[bool] = True  # a failed run is tried again
+    retry_minutes: ClassVar[tuple[int, ...]] = (1, 2, 4, 8)  # the wait before each retry of a run
+    max_failures: ClassVar[int] = 5  # in a row, after which the job is paused
     counts_from_end: ClassVar[bool] = False  # its interval starts when a run ends
     reports_to_history: ClassVar[bool] = True  # its reports are added to the chat's history
 

@@ -12,23 +12,13 @@ from bot.jobs.recurring.settings import RecurringSettings
 from bot.store import Priority, Wake
 
 # These options belong to the loop that is woken, so a timer does not take them.
-_FOR_THE_LOOP = (
-    "authority",
-    "network",
-    "allow",
-    "model",
-    "tools",
-    "probe",
-    "select",
-    "own",
-    "quiet",
-)
+_LOOP_ONLY = ("authority", "network", "allow", "model", "tools", "probe", "select", "own", "quiet")
 
 
 class TimerSettings(RecurringSettings, tag="timer"):
     label = "timer"
     run_kind = "timer"
-    options = (*without(TASK, *_FOR_THE_LOOP), "loop")
+    options = (*without(TASK, *_LOOP_ONLY), "loop")
     chosen_by = "loop"
     priority = Priority.INSTANT
     has_authority = False
@@ -42,7 +32,6 @@ class TimerRun(RecurringRun):
         if ctx.run.wake.by != "hand" and (is_busy or loop.state != "active"):
             return Finish(f"{loop.name} was {'busy' if is_busy else 'off'}", skipped=True)
         why = Wake(ctx.run.wake.by, ctx.run.wake.mark, timer.prompt, timer=timer.id)
-        origin = Origin(
-            rank=timer.origin.rank, ceiling=timer.origin.ceiling, cause=ctx.run.origin.cause
-        )
+        creator = timer.origin
+        origin = Origin(rank=creator.rank, ceiling=creator.ceiling, cause=ctx.run.origin.cause)
         return Finish(f"woke {loop.name}", partial(wake_job, ctx.store, loop, why, origin))

@@ -26,18 +26,18 @@ class DifferenceRun(RecurringRun):
     def step(self, ctx: RunContext) -> Step:
         if step := probes.next_probe(ctx):
             return step
-        has_changed = any(result.has_changed for result in probes.results(ctx))
+        has_changed = probes.any_changed(ctx)
         outcome = "changed" if has_changed else "nothing changed"
         return Finish(outcome, partial(_post_difference, ctx), skipped=not has_changed)
 
 
 def _post_difference(ctx: RunContext) -> None:
-    seen = probes.results(ctx)
-    lines = [f"{code(s.name)} changed:\n{block(s.diff, 'diff')}" for s in seen if s.has_changed]
+    results = probes.results(ctx)
+    lines = [f"{code(r.name)} changed:\n{block(r.diff, 'diff')}" for r in results if r.has_changed]
     ctx.job.saved += not lines
     if ctx.run.wake.by == "hand":
-        lines += [f"{code(s.name)}: {escape(s.problem)}" for s in seen if s.output is None]
-        same = [block(clip(result.output or "", 500)) for result in seen]
+        lines += [f"{code(r.name)}: {escape(r.problem)}" for r in results if r.output is None]
+        same = [block(clip(result.output or "", 500)) for result in results]
         lines = lines or [f"{NOTHING_TO_REPORT} It still shows:", *same]
     probes.save_results(ctx)
     if lines:

@@ -11,7 +11,7 @@ from bot.store import Ending
 
 
 class FirstProbeRun(RunKind):
-    """Shows what the probes give, and unpins those that cannot be read.
+    """Posts the probes' output, and unpins those that cannot be read.
 
     The text of its wake confirms a new job. It is posted only if the job is kept.
     """
@@ -19,12 +19,9 @@ class FirstProbeRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
         if isinstance(step := probes.next_probe(ctx), Action):
             return step
-        failed = [result for result in probes.results(ctx) if result.output is None]
-        if not failed:
-            return Finish("first look", partial(_show_first, ctx))
-        return Fail(
-            "\n".join(f"{result.name} was not pinned. {result.problem}" for result in failed)
-        )
+        if failed := [result for result in probes.results(ctx) if result.output is None]:
+            return Fail("\n".join(f"{each.name} was not pinned. {each.problem}" for each in failed))
+        return Finish("first look", partial(_post_outputs, ctx))
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         store, job = ctx.store, ctx.job
@@ -32,7 +29,7 @@ class FirstProbeRun(RunKind):
         if is_useless := all_failed and not job.settings.takes_prompt:
             finish(ctx.runtime, job, Ending.FAILED, "its probe was blind")
         else:
-            _show_first(ctx)
+            _post_outputs(ctx)
         for probe in store.probes.of(job.id):
             if probe.output is None:
                 store.probes.remove(probe)
@@ -40,13 +37,13 @@ class FirstProbeRun(RunKind):
         return None
 
 
-def _show_first(ctx: RunContext) -> None:
+def _post_outputs(ctx: RunContext) -> None:
     parts = [ctx.run.wake.text]
     for result in probes.results(ctx):
         if result.output is not None:
-            doubt = " an error, which it will watch as it is" if result.is_error else ""
+            caveat = " an error, which it will watch as it is" if result.is_error else ""
             value = block(clip(result.output, 1000) or "(nothing)")
-            parts.append(f"👁 {code(result.name)} shows{doubt}:\n{value}")
+            parts.append(f"👁 {code(result.name)} shows{caveat}:\n{value}")
     if text := "\n\n".join(filter(None, parts)):
         ctx.post(text)
     probes.save_results(ctx)

@@ -1,8 +1,6 @@
 """Rereads a job's probes, compares them with their stored output, and keeps the pins."""
 
 import difflib
-from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
@@ -12,10 +10,8 @@ from bot.agent.steps import Action, Fail
 from bot.chat_settings import mcp_servers_of
 from bot.engine.context import RunContext
 from bot.markup import clip, code, escape, shorten, tagged
-from bot.models.messages import ToolSpec
 from bot.store import NotRun, Probe
 from bot.tools.context import ToolContext
-from bot.tools.mcp.hub import McpHub
 from bot.tools.probe import ProbeError, Reading, check_select, read_probe
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 
@@ -24,60 +20,37 @@ FAILURES_BEFORE_ALERT = 3
 DIFF_SIZE = 4000
 
 
-@dataclass(frozen=True)
-class ProbeRunner:
-    """Reads a URL, a command or an MCP tool, with the MCP servers that one chat may use."""
-
-    mcp: McpHub
-    servers: Sequence[str]
-
-    @classmethod
-    def of(cls, ctx: RunContext) -> "ProbeRunner":
-        return cls(ctx.runtime.mcp, mcp_servers_of(ctx.config, ctx.chat))
-
-    async def read(self, tool_ctx: ToolContext, target: str, selector: str) -> Reading:
-        if self.mcp.is_probe(target):
-            if selector:
-                raise ProbeError("An MCP probe takes no selector; narrow it with its arguments.")
-            return Reading(await self.mcp.read_probe(self.servers, tool_ctx.gate, target))
+async def _read(ctx: RunContext, tool_ctx: ToolContext, target: str, selector: str) -> Reading:
+    """Read a URL, a command, or a tool of one of the MCP servers that the run's chat may use."""
+    mcp = ctx.runtime.mcp
+    if not mcp.is_probe(target):
         return await read_probe(tool_ctx, target, selector)
+    if selector:
+        raise ProbeError("An MCP probe takes no selector; narrow it with its arguments.")
+    servers = mcp_servers_of(ctx.config, ctx.chat)
+    return Reading(await mcp.read_probe(servers, tool_ctx.gate, target))
 
 
-@dataclass(frozen=True)
-class WatchTool:
-    """`watch`, for one chat."""
+def watch_tool(ctx: RunContext) -> FunctionTool:
+    async def watch(
+        tool_ctx: ToolContext, command: str = "", url: str = "", select: str = ""
+    ) -> Outcome:
+        """Read a command's output or a URL, and pin it: you are then woken only when it changes.
+        `select` narrows it, by a CSS selector for a page or a JMESPath for JSON. `command` can also
+        be a read-only MCP tool's name followed by its JSON arguments."""
+        if bool(command.strip()) == bool(url.strip()):
+            raise ToolError("Give either a command or a url.")
+        if select:
+            check_select(select)
+        target = (command or url).strip()
+        try:
+            text = (await _read(ctx, tool_ctx, target, select)).text
+        except ProbeError as error:
+            how = " One that needs the network or a login must first get Always through `shell`."
+            raise ToolError(f"Not pinned. {error}{how if command else ''}") from None
+        return Outcome(text, "Pinned.", data={"target": target, "select": select, "output": text})
 
-    prober: ProbeRunner
-    slow = True
-
-    @property
-    def spec(self) -> ToolSpec:
-        return _WATCH.spec
-
-    def run(self, context: ToolContext, arguments: str) -> Outcome | Awaitable[Outcome]:
-        return _WATCH.run((self.prober, context), arguments)
-
-
-async def watch(
-    where: tuple[ProbeRunner, ToolContext], command: str = "", url: str = "", select: str = ""
-) -> Outcome:
-    """Read a command's output or a URL, and pin it: you are then woken only when it changes.
-    `select` narrows it, by a CSS selector for a page or a JMESPath for JSON. `command` can also be
-    a read-only MCP tool's name followed by its JSON arguments."""
-    if bool(command.strip()) == bool(url.strip()):
-        raise ToolError("Give either a command or a url.")
-    if select:
-        check_select(select)
-    target, (prober, tool_ctx) = (command or url).strip(), where
-    try:
-        output = (await prober.read(tool_ctx, target, select)).text
-    except ProbeError as error:
-        how = " One that needs the network or a login must first get Always through `shell`."
-        raise ToolError(f"Not pinned. {error}{how if command else ''}") from None
-    return Outcome(output, "Pinned.", data={"target": target, "select": select, "output": output})
-
-
-_WATCH = FunctionTool(watch)
+    return FunctionTool(watch)
 
 
 class ProbeResult(Struct, frozen=True):
@@ -92,10 +65,8 @@ class ProbeResult(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        probe = self.probe
-        return shorten(
-            f"{probe.target} → {probe.selector}" if probe.selector else probe.target, 200
-        )
+        target, selector = self.probe.target, self.probe.selector
+        return shorten(f"{target} → {selector}" if selector else target, 200)
 
     @property
     def diff(self) -> str:
@@ -108,35 +79,38 @@ class ProbeResult(Struct, frozen=True):
 def next_probe(ctx: RunContext) -> Action | Fail | None:
     """The next probe to rerun in this run, if any is left."""
     for probe in ctx.store.probes.of(ctx.job.id):
-        if not (seen := ctx.journal.get(Key.PROBE.of(probe.id))):
-            return Action(Key.PROBE.of(probe.id), partial(_rerun, ProbeRunner.of(ctx), probe))
-        if seen.detail.not_run is NotRun.DENIED:
+        if not (entry := ctx.journal.get(Key.PROBE.of(probe.id))):
+            return Action(Key.PROBE.of(probe.id), partial(_rerun, ctx, probe))
+        if entry.detail.not_run is NotRun.DENIED:
             return Fail(f"Its probe was denied: {probe.target}", permanent=True)
     return None
 
 
-async def _rerun(prober: ProbeRunner, probe: Probe, tool_ctx: ToolContext) -> Outcome:
-    reading = await prober.read(tool_ctx, probe.target, probe.selector)
+async def _rerun(ctx: RunContext, probe: Probe, tool_ctx: ToolContext) -> Outcome:
+    reading = await _read(ctx, tool_ctx, probe.target, probe.selector)
     if reading.text == probe.output:
         return Outcome(data={"same": True})
     return Outcome(reading.text, data={"is_error": reading.is_error})
 
 
 def results(ctx: RunContext) -> list[ProbeResult]:
-    """What the probes gave in this run."""
+    """The results of the probes that this run has read."""
     found = []
     for probe in ctx.store.probes.of(ctx.job.id):
-        if not (seen := ctx.journal.get(Key.PROBE.of(probe.id))):
-            continue
-        output = probe.output if seen.detail.data.get("same") else seen.text
-        remark, is_error = seen.detail.remark, seen.detail.data.get("is_error", False)
-        found.append(ProbeResult(probe, output if seen.detail.ok else None, remark, is_error))
+        if entry := ctx.journal.get(Key.PROBE.of(probe.id)):
+            output = probe.output if entry.detail.data.get("same") else entry.text
+            remark, is_error = entry.detail.remark, entry.detail.data.get("is_error", False)
+            found.append(ProbeResult(probe, output if entry.detail.ok else None, remark, is_error))
     return found
 
 
-def for_model(seen: Sequence[ProbeResult]) -> str:
+def any_changed(ctx: RunContext) -> bool:
+    return any(result.has_changed for result in results(ctx))
+
+
+def for_model(ctx: RunContext) -> str:
     blocks = []
-    for result in seen:
+    for result in results(ctx):
         now = f"Now:\n{clip(result.output or '', DIFF_SIZE)}"
         if result.output is None:
             body = f"It cannot be read: {result.problem}"
@@ -156,9 +130,8 @@ def save_results(ctx: RunContext) -> None:
         if result.output is None:
             probe.blind += 1
             if probe.blind == FAILURES_BEFORE_ALERT:
-                ctx.warn(
-                    f"{title} cannot see {result.name}, so it may miss changes. {result.problem}"
-                )
+                warning = f"{title} cannot see {result.name}, so it may miss changes."
+                ctx.warn(f"{warning} {result.problem}")
         elif result.has_changed or probe.blind:
             if probe.blind >= FAILURES_BEFORE_ALERT:
                 ctx.post(f"👁 {escape(title)} can see {code(result.name)} again.")
@@ -171,7 +144,7 @@ def save_results(ctx: RunContext) -> None:
 def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
     """Replace the probes that earlier runs pinned with this run's. A person's probes stay."""
     probes, job = ctx.store.probes, ctx.job
-    calls = [result.detail.data for result in ctx.journal.succeeded(_WATCH.name)]
+    calls = [result.detail.data for result in ctx.journal.succeeded("watch")]
     pins = {(pin["target"], pin["select"]): pin["output"] for pin in calls}
     if not (pins or for_new_task):
         return
