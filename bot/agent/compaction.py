@@ -1,30 +1,26 @@
 """Chooses which entries of a long history to summarize, and builds the request for the summary."""
 
-from collections.abc import Sequence
-
-from msgspec import Struct
-
 from bot.agent.context import shown_text, tokens_in
+from bot.agent.journal import Key
 from bot.agent.prompts import prompt
+from bot.agent.steps import ModelRequest
+from bot.config import ModelConfig
 from bot.markup import clip, tagged
 from bot.models.messages import Message, Request
 from bot.store import Entry
 
-DEFAULT_THRESHOLD = 80_000  # tokens; a wider window is no reason to pay for it on every call
+DEFAULT_THRESHOLD = 80_000  # tokens; it limits each call's cost, however large the window is
 SUMMARY_WORDS = 600
 _LINE_SIZE = 4000
-
-
-class Cut(Struct, frozen=True):
-    last: int  # the id of the last entry that the summary replaces
-    request: Request
 
 
 def threshold(window: int, chosen: int | None) -> int:
     return min(chosen or DEFAULT_THRESHOLD, window * 3 // 4)
 
 
-def plan(entries: Sequence[Entry], summary: str, keep: int, room: int) -> Cut | None:
+def summary_request(
+    model: ModelConfig, entries: list[Entry], summary: str, keep: int, room: int
+) -> ModelRequest | None:
     """Summarize the oldest entries, in a request of about `room` tokens, and keep `keep` tokens.
 
     A cut never separates a call from its results. Returns None if nothing can be summarized.
@@ -47,7 +43,8 @@ def plan(entries: Sequence[Entry], summary: str, keep: int, room: int) -> Cut | 
     sections = {"earlier_summary": summary, "conversation": "\n\n".join(lines[:cut_at])}
     text = f"{tagged(sections)}\nWrite the summary."
     request = Request(prompt("summary", words=SUMMARY_WORDS), (Message("user", text),))
-    return Cut(entries[cut_at - 1].id, request)
+    last = entries[cut_at - 1].id
+    return ModelRequest(Key.SUMMARY.of(last), model, request, summarizes_to=last)
 
 
 def _line(entry: Entry) -> str:

@@ -51,8 +51,8 @@ def in_order(history: Sequence[Entry], journal: Sequence[Entry], since: int) -> 
 def messages(
     entries: Sequence[Entry], run: int, photo: Callable[[str], Image | None]
 ) -> list[Message]:
-    """Providers reject a call with no result, a result with no call, and a turn left open."""
-    # A photo that the model never answered may be one that it cannot take.
+    """Repair what providers reject: a call with no result, a result with no call, an open turn."""
+    # A photo that the model never answered is left out, since the model may have rejected it.
     answered = {entry.run for entry in entries if entry.role == "assistant"} | {run}
     with_photos = [e.id for e in entries if e.detail.images and e.run in answered][-PHOTOS_KEPT:]
     made: list[Message] = []

@@ -41,10 +41,8 @@ class Journal:
     """A run's entries, oldest first."""
 
     def __init__(self, entries: list[Entry]) -> None:
-        self.entries: list[Entry] = []
-        self._by_key: dict[str, Entry] = {}
-        for entry in entries:
-            self.append(entry)
+        self.entries = entries
+        self._by_key = {entry.key: entry for entry in entries if entry.key}
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)

@@ -37,8 +37,8 @@ class Action(Struct, frozen=True):
 
     key: str
     do: ActionFunction
-    tool: str = ""  # set when the model asked for it, and so is shown the outcome
-    spends: bool = False  # it is paid for, and so is held at the caps
+    tool: str = ""  # the tool's name, if the model called it; the model then sees the outcome
+    spends: bool = False  # it costs money, so the spending caps apply
 
 
 class Ask(Struct, frozen=True):

@@ -10,9 +10,8 @@ from bot.authority import Need, Rank
 from bot.chat import File, Post
 from bot.chat_settings import owner_chats
 from bot.delivery.enqueue import show_card
-from bot.engine import approvals, budget, model_request, questions
+from bot.engine import approvals, budget, model_request, questions, run_state
 from bot.engine.context import RunContext
-from bot.engine.run_state import end, fail, wait
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
@@ -29,7 +28,8 @@ _CUT_OFF = (
 
 def advance(ctx: RunContext) -> SlowStep | None:
     """Return the next slow step, or None if the run has ended or now waits."""
-    run, slow = ctx.run, cast(SlowStep | None, None)
+    run = ctx.run
+    slow: SlowStep | None = None
     while run.state == "running" and not slow:
         if not ctx.person_waits and ctx.store.paused:
             run.state = "ready"
@@ -46,9 +46,8 @@ def advance(ctx: RunContext) -> SlowStep | None:
 def _next(ctx: RunContext) -> steps.Step:
     try:
         step = ctx.kind.step(ctx)
-        if isinstance(step, steps.AgentStep | steps.CallTool) and (
-            limit := _limit_reached(ctx, step)
-        ):
+        is_limited = isinstance(step, steps.AgentStep | steps.CallTool)
+        if is_limited and (limit := _limit_reached(ctx, step)):
             why = f"The run was stopped at its limit of {limit}. A message carries it on."
             return steps.Fail(why, permanent=True)
         return model_request.next_request(ctx) if isinstance(step, steps.AgentStep) else step
@@ -70,13 +69,13 @@ def _take(ctx: RunContext, step: steps.Step) -> steps.Action | steps.ModelReques
             return None if budget.hold(ctx) else step
         case steps.Finish():
             ctx.run.skipped = step.skipped
-            end(ctx, "done", step.outcome, step.then)
+            run_state.end(ctx, "done", step.outcome, step.then)
         case steps.Fail():
-            fail(ctx, step.why, permanent=step.permanent)
+            run_state.fail(ctx, step.why, permanent=step.permanent)
     return None
 
 
-def _limit_reached(ctx: RunContext, step: steps.AgentStep | steps.CallTool) -> str:
+def _limit_reached(ctx: RunContext, step: steps.Step) -> str:
     run, limits = ctx.run, ctx.config.limits
     if run.seconds >= limits.run_minutes * 60:
         return f"{limits.run_minutes:g} minutes (limits.run_minutes)"
@@ -130,18 +129,16 @@ def _ask(ctx: RunContext, step: steps.Ask) -> None:
     if answers := ctx.store.questions.answered_for(ctx.run.id, step.key):
         last = answers[-1]
         answer = model_request.clip_for_model(ctx, last.answer)
-        outcome = Outcome(
-            answer, f"answered by {last.answered_by}", last.decision is not Decision.DENY
-        )
-        record_outcome(ctx, step.key, step.tool, outcome)
-    elif wait(ctx, "person"):
+        remark, ok = f"answered by {last.answered_by}", last.decision is not Decision.DENY
+        record_outcome(ctx, step.key, step.tool, Outcome(answer, remark, ok))
+    elif run_state.wait(ctx, "person"):
         chat, text, choices = ctx.chat.id, step.text, step.choices
         _post(ctx, Question(kind=step.kind, chat=chat, step=step.key, text=text, choices=choices))
 
 
 def ask_approval(ctx: RunContext, action: steps.Action, need: Need) -> None:
     ctx.run.started_step = ""
-    if wait(ctx, "person"):
+    if run_state.wait(ctx, "person"):
         _post(ctx, approvals.question_for(ctx, action.key, need))
 
 

@@ -7,9 +7,8 @@ from msgspec import Struct
 from bot.authority import Rank
 from bot.config import Config
 from bot.delivery.enqueue import invalidate, show_card
+from bot.engine import job_state, run_state
 from bot.engine.context import RunContext
-from bot.engine.job_state import is_over_budget, pause_for_person
-from bot.engine.run_state import end, wait
 from bot.markup import dollars
 from bot.models.messages import Usage
 from bot.store import CardKind, Job, JobSettings, Store
@@ -78,12 +77,12 @@ def hold(ctx: RunContext) -> bool:
     store, job, origin = ctx.store, ctx.optional_job, ctx.run.origin
     if origin.typed and origin.rank is Rank.OWNER:
         return False
-    if job and is_over_budget(job):
+    if job and job_state.is_over_budget(job):
         _out_of_budget(ctx, job)
         return True
     if not (cap := reached(store, ctx.config, job)):
         return False
-    if wait(ctx, "cap", cap.resets_at):
+    if run_state.wait(ctx, "cap", cap.resets_at):
         if store.outbox.copies(CardKind.HELD, ctx.chat.id):
             invalidate(store, CardKind.HELD, ctx.chat.id)
         else:
@@ -100,9 +99,9 @@ def _out_of_budget(ctx: RunContext, job: Job) -> None:
     why = f"it has spent {shown(spent)} of its budget of {shown(step * settings.budgets)}."
     if job.state != "active" and ctx.run.wake.by in ("person", "hand"):
         ctx.warn(f"{job.title} cannot run: {why}")
-        end(ctx, "stopped", why)
-    elif wait(ctx, "budget"):
-        pause_for_person(ctx.runtime, job, f"{why} Resume adds {shown(step)}.")
+        run_state.end(ctx, "stopped", why)
+    elif run_state.wait(ctx, "budget"):
+        job_state.pause_for_person(ctx.runtime, job, f"{why} Resume adds {shown(step)}.")
 
 
 def still_held(ctx: RunContext) -> bool:

@@ -7,10 +7,8 @@ from functools import partial
 
 from bot.config import Config
 from bot.delivery.enqueue import invalidate, warn
-from bot.engine.budget import still_held
+from bot.engine import budget, job_state, queue
 from bot.engine.context import RunContext
-from bot.engine.job_state import arm
-from bot.engine.queue import make_ready
 from bot.engine.runner import PendingStep, Runner
 from bot.store import CardKind, Priority, Store, Trigger
 from scheduler import TimerHandle
@@ -30,7 +28,7 @@ class Dispatcher:
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self._slots: set[int] = set()  # the background runs that have a task
         self._alarm: tuple[float, TimerHandle] | None = None
-        self._last_pass_at: float | None = None
+        self._last_pass: float | None = None  # the time of the last pass
 
     def start_due(self) -> None:
         store = self._store
@@ -51,16 +49,11 @@ class Dispatcher:
                 started += in_slots
             times = (store.runs.earliest(), store.triggers.earliest() if self._tick else None)
         for step in started:
-            self.tasks[step.run] = asyncio.create_task(self._drive(step))
+            self.tasks[step.run] = task = asyncio.create_task(self.runner.drive(step))
+            task.add_done_callback(partial(self._forget, step.run))
         self._set_alarm(min((at for at in times if at is not None), default=None))
 
-    async def _drive(self, step: PendingStep) -> None:
-        try:
-            await self.runner.drive(step)
-        finally:
-            self._forget(step.run, asyncio.current_task())
-
-    def _forget(self, run: int, task: asyncio.Task[None] | None) -> None:
+    def _forget(self, run: int, task: asyncio.Task[None]) -> None:
         if self.tasks.get(run) is task:
             del self.tasks[run]
             self._slots.discard(run)
@@ -69,9 +62,8 @@ class Dispatcher:
 
     def _start(self, priority: Priority, limit: int) -> list[PendingStep]:
         """Two runs of one thread may be listed together, so `_claim` checks each again."""
-        runs = self._store.runs
-        started = (self.runner.proceed(run, _claim) for run in runs.startable(priority, limit))
-        return [step for step in started if step]
+        runs = self._store.runs.startable(priority, limit)
+        return [step for run in runs if (step := self.runner.proceed(run, _claim))]
 
     def _cancel_stopped(self) -> None:
         while self._store.runs.stopped:
@@ -79,8 +71,6 @@ class Dispatcher:
             run = self._store.runs.find(number)
             if number in self.tasks and not (run and run.state == "running"):
                 self.tasks[number].cancel()
-                # A task that is cancelled before it begins never reaches its `finally`.
-                self.tasks[number].add_done_callback(partial(self._forget, number))
 
     def _with_trigger(self, number: int, act: Callable[[Trigger], None]) -> None:
         store = self._store
@@ -95,17 +85,13 @@ class Dispatcher:
     def _handle_clock_change(self) -> None:
         """If the clock was set back, rearm the triggers and make all delayed runs due."""
         store, now = self._store, self._store.now
-        if self._last_pass_at is None or now < self._last_pass_at - SET_BACK_SECONDS:
+        if self._last_pass is None or now < self._last_pass - SET_BACK_SECONDS:
             future = store.triggers.armed_after(now + SET_BACK_SECONDS)
             for number in future:
-                self._with_trigger(number, partial(arm, store))
-            if (
-                self._last_pass_at
-                or future
-                or store.runs.any_due_made_after(now + SET_BACK_SECONDS)
-            ):
+                self._with_trigger(number, partial(job_state.arm, store))
+            if self._last_pass or future or store.runs.any_due_made_after(now + SET_BACK_SECONDS):
                 store.runs.make_all_due(now)
-        self._last_pass_at = now
+        self._last_pass = now
 
     def _set_alarm(self, at: float | None) -> None:
         if self._alarm and self._alarm[0] == at:
@@ -116,7 +102,7 @@ class Dispatcher:
 
     def _on_alarm(self) -> None:
         if self._alarm and self._store.now < self._alarm[0]:  # the clock was set back
-            self._last_pass_at = max(self._alarm[0], self._store.now + 2 * SET_BACK_SECONDS)
+            self._last_pass = max(self._alarm[0], self._store.now + 2 * SET_BACK_SECONDS)
         self._alarm = None
         self._store.on_commit()
 
@@ -137,5 +123,5 @@ def _claim(ctx: RunContext) -> None:
 
 
 def _release(ctx: RunContext) -> None:
-    if not (ctx.run.waits_for == "cap" and still_held(ctx)):
-        make_ready(ctx.store, ctx.run)
+    if not (ctx.run.waits_for == "cap" and budget.still_held(ctx)):
+        queue.make_ready(ctx.store, ctx.run)

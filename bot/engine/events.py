@@ -2,7 +2,7 @@
 
 import fnmatch
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ EVENTS = (
     *("tool_call", "task_create", "task_complete", "llm_call", "logs"),
 )
 BATCH_SIZE = 200_000  # characters of events that one wake gathers
-LONGEST_DEBOUNCE = 10  # times its setting, so that a steady stream still wakes the loop
+LONGEST_DEBOUNCE = 10  # times the trigger's debounce, so a steady stream still wakes the loop
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -35,15 +35,13 @@ class Event(msgspec.Struct, frozen=True):
         return tagged({f'event type="{self.type}"': data})
 
 
-def listeners(store: Store, chat: int | None, event: Event) -> list[tuple[Trigger, Job]]:
+def _listeners(store: Store, chat: int | None, event: Event) -> Iterator[tuple[Trigger, Job]]:
     """The triggers, in one chat or in all, that an event would fire."""
-    found = []
     for trigger in store.triggers.listening(event.type, chat):
         if trigger.enabled and matches(trigger, event.subject):
             job = store.jobs.get(trigger.job)
             if job.state == "active" and job.thread != event.thread:
-                found.append((trigger, job))
-    return found
+                yield trigger, job
 
 
 def matches(trigger: Trigger, subject: str) -> bool:
@@ -53,7 +51,7 @@ def matches(trigger: Trigger, subject: str) -> bool:
 
 
 def emit(store: Store, chat: int | None, event: Event) -> None:
-    for trigger, job in listeners(store, chat, event):
+    for trigger, job in _listeners(store, chat, event):
         fire(store, trigger, job, event)
 
 
@@ -65,7 +63,7 @@ def take_hook(store: Store, hook: Hook) -> bool:
     about = f"webhook: {hook.name}" + (hook.event and f"\nevent: {hook.event}")
     origin = Origin(name=f"webhook {hook.name}", ceiling=Authority.SAFE)
     event = Event("inbox", hook.name, f"{about}\n{hook.body}", origin)
-    found = listeners(store, None, event)
+    found = list(_listeners(store, None, event))
     for trigger, job in found:
         try:
             require_room(store, store.threads.get(job.thread))

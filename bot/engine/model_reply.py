@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from bot.agent.context import tokens_of
 from bot.agent.journal import OWN_PREFIX, Key
 from bot.agent.steps import ModelRequest
-from bot.engine import budget, model_request
+from bot.engine import budget, model_request, run_state
 from bot.engine.context import RunContext
-from bot.engine.run_state import fail, wait
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
 from scheduler import format_duration
 
@@ -25,7 +24,7 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
     run.outages, run.outage_since = 0, 0
     ctx.store.set_setting(f"outage:{run.chat}", "")
     if step.summarizes_to and not message.text.strip():
-        fail(ctx, "The model gave an empty summary, so the history was left as it is.")
+        run_state.fail(ctx, "The model gave an empty summary, so the history was left as it is.")
         return
     run.steps += not step.key
     entry = ctx.record(
@@ -61,7 +60,7 @@ def record_error(ctx: RunContext, step: ModelRequest, error: ModelError) -> None
         size = min(tokens_of(step.request), error.window or sys.maxsize)
         ctx.record("aside", str(error), Key.OVERFLOW, data={"tokens": size})
     else:
-        fail(ctx, str(error))
+        run_state.fail(ctx, str(error))
 
 
 def _back_off(ctx: RunContext, error: ModelOutage) -> None:
@@ -71,10 +70,11 @@ def _back_off(ctx: RunContext, error: ModelOutage) -> None:
     lasted = store.now - run.outage_since
     if lasted >= LONGEST_OUTAGE:
         run.outages, run.outage_since = 0, 0
-        fail(ctx, f"The model has been unavailable for {format_duration(lasted)}. {error}")
+        why = f"The model has been unavailable for {format_duration(lasted)}. {error}"
+        run_state.fail(ctx, why)
         return
     delay = max(min(error.after or 0, 3600), min(2 ** (run.outages - 1), LONGEST_BACKOFF))
-    if not wait(ctx, "model", store.now + delay):
+    if not run_state.wait(ctx, "model", store.now + delay):
         return
     key = f"outage:{run.chat}"
     is_unreported = lasted >= SILENT_OUTAGE_SECONDS and not store.get_setting(key)

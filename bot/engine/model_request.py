@@ -64,10 +64,6 @@ def empty_request(ctx: RunContext) -> Request:
     return Request(ctx.store.clean(system), (), tools)
 
 
-def _history(ctx: RunContext) -> list[Entry]:
-    return ctx.store.entries.after(ctx.thread.id, ctx.thread.since)
-
-
 def threshold(ctx: RunContext) -> int:
     return compaction.threshold(ctx.runtime.models.window(ctx.model), ctx.thread.threshold)
 
@@ -81,11 +77,11 @@ def next_request(ctx: RunContext) -> Step:
             return Outcome(warnings=tuple(await ctx.runtime.mcp.prepare(servers)))
 
         return Action(Key.MCP, list_tools)
-    request, entries = empty_request(ctx), _history(ctx)
+    request, entries = empty_request(ctx), store.entries.after(ctx.thread.id, ctx.thread.since)
     overflows, limit = _overflows(ctx), _limit(ctx)
     room = max(limit - context.overhead_tokens(request), limit // 4)
     must_shrink = len(overflows) < MAX_OVERFLOWS and _needs_summary(ctx, entries, room)
-    if must_shrink and (step := _summarize(ctx, entries[:-1], keep=room // 4, limit=limit)):
+    if must_shrink and (step := _summarize(ctx, entries[:-1], keep=room // 4)):
         return step
     if len(overflows) >= MAX_OVERFLOWS or journal.entries[-1].key == Key.OVERFLOW:
         why = f"This is too long for the model, even when summarized. {overflows[-1].text}"
@@ -103,7 +99,7 @@ def summarize_all(ctx: RunContext) -> ModelRequest | Fail | None:
     overflows = _overflows(ctx)
     if len(overflows) >= MAX_OVERFLOWS:
         return Fail(overflows[-1].text)
-    return _summarize(ctx, _history(ctx), keep=0, limit=_limit(ctx))
+    return _summarize(ctx, ctx.store.entries.after(ctx.thread.id, ctx.thread.since), keep=0)
 
 
 def _limit(ctx: RunContext) -> int:
@@ -112,22 +108,20 @@ def _limit(ctx: RunContext) -> int:
     return min([threshold(ctx), *refused])
 
 
-def _summarize(ctx: RunContext, entries: list[Entry], keep: int, limit: int) -> ModelRequest | None:
+def _summarize(ctx: RunContext, entries: list[Entry], keep: int) -> ModelRequest | None:
     """The next request of a compaction, or None if none of these entries can be summarized."""
     if replies := ctx.journal.replies:  # keep the calls and results that the model has not read
         while entries and entries[-1].run == ctx.run.id and entries[-1].id >= replies[-1].id:
             entries = entries[:-1]
     window = ctx.runtime.models.window(ctx.model)
-    room = limit if _overflows(ctx) else min(window // 2, compaction.DEFAULT_THRESHOLD)
-    cut = compaction.plan(entries, ctx.thread.summary, keep, room)
-    return ModelRequest(Key.SUMMARY.of(cut.last), ctx.model, cut.request, cut.last) if cut else None
+    room = _limit(ctx) if _overflows(ctx) else min(window // 2, compaction.DEFAULT_THRESHOLD)
+    return compaction.summary_request(ctx.model, entries, ctx.thread.summary, keep, room)
 
 
 def keep_summary(ctx: RunContext, summary: str, last_entry: int) -> None:
-    thread = ctx.thread
     size = min(compaction.SUMMARY_WORDS * 12, threshold(ctx))
-    thread.since, thread.summary = last_entry, clip(summary, size)
-    ctx.store.threads.save(thread)
+    ctx.thread.since, ctx.thread.summary = last_entry, clip(summary, size)
+    ctx.store.threads.save(ctx.thread)
 
 
 def _needs_summary(ctx: RunContext, entries: list[Entry], room: int) -> bool:

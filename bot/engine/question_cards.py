@@ -18,10 +18,8 @@ def question_card(store: Store, config: Config, chat: Chat, number: int) -> Card
     if question.state != "open":
         text = text.partition("\n")[0] if question.asked_of else text  # the next card has the rest
         return Card(Post("\n\n".join(filter(None, (text, _answer_line(question))))), live=False)
-    buttons = tuple(
-        Button(choice.label, f"/choose {question.id} {index}")
-        for index, choice in enumerate(question.choices, 1)
-    )
+    numbered = enumerate(question.choices, 1)
+    buttons = tuple(Button(choice.label, f"/choose {question.id} {n}") for n, choice in numbered)
     platform = config.platforms.get(Address.of(chat.address).platform)
     pings_approvers = question.needs_approver and not chat.private
     mentions = tuple(map(str, platform.approvers)) if platform and pings_approvers else ()

@@ -32,8 +32,8 @@ def settle(store: Store, question: Question, choice: Choice, by: Origin, comment
     job = store.jobs.readable(question.job)
     if need := question.need:
         grants = {Decision.ALWAYS: need.always, Decision.PREFIX: need.wider}
-        if choice.decision and (given := grants.get(choice.decision)):
-            grant(store, question.chat, question.job, given, by)
+        if choice.decision and (what := grants.get(choice.decision)):
+            grant(store, question.chat, question.job, what, by)
         verb = "denied" if choice.decision is Decision.DENY else "approved"
         store.audit(question.chat, by, f"{verb} for {job.name if job else 'main'}: {need.detail}")
     elif question.kind == "review" and job:
@@ -47,13 +47,13 @@ def withdraw(store: Store, question: Question, why: str) -> None:
     _close(store, question)
 
 
-def grant(store: Store, chat: int, job: int | None, given: Grant, by: Origin) -> None:
+def grant(store: Store, chat: int, job: int | None, what: Grant, by: Origin) -> None:
     for held in store.grants.held_by(chat, job):
-        if (held.what.kind, held.what.subject) == (given.kind, given.subject):
+        if (held.what.kind, held.what.subject) == (what.kind, what.subject):
             store.grants.remove(held)
-    store.grants.add(StoredGrant(chat=chat, job=job, what=given, given_by=by.name))
+    store.grants.add(StoredGrant(chat=chat, job=job, what=what, given_by=by.name))
     holder = store.jobs.get(job).name if job else "the chat"
-    store.audit(chat, by, f"granted {holder}: {given.kind} {given.subject}")
+    store.audit(chat, by, f"granted {holder}: {what.kind} {what.subject}")
 
 
 def _close(store: Store, question: Question) -> None:

@@ -57,10 +57,8 @@ def with_cause(origin: Origin) -> Origin:
 
 def require_room(store: Store, thread: Thread) -> None:
     if store.runs.queued_count(thread.id) >= QUEUE_LIMIT:
-        raise Refusal(
-            f"{QUEUE_LIMIT} messages are already waiting for {thread.name}, which is the limit. "
-            "Send this one again later."
-        )
+        cause = f"{QUEUE_LIMIT} messages are already waiting for {thread.name}, which is the limit."
+        raise Refusal(f"{cause} Send this one again later.")
 
 
 def extend_chain(store: Store, thread: Thread, origin: Origin) -> bool:

@@ -6,7 +6,7 @@ from bot.engine.context import RunContext
 from bot.engine.runner import Runner
 from bot.store import CardKind, Store
 
-RECOVERIES = 10  # with no progress, after which the run is assumed to cause the crash
+RECOVERIES = 10  # after this many with no progress, the run is assumed to cause the crash
 
 
 def recover(store: Store, runner: Runner) -> None:

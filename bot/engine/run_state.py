@@ -13,13 +13,11 @@ from bot.store import CardKind, Run, Wait
 log = logging.getLogger(__name__)
 
 RUN_LOG = 50  # ended runs that are kept for each job
+EndState = Literal["done", "failed", "stopped"]
 
 
 def end(
-    ctx: RunContext,
-    state: Literal["done", "failed", "stopped"],
-    outcome: str,
-    then: Callable[[], object] = lambda: None,
+    ctx: RunContext, state: EndState, outcome: str, then: Callable[[], object] = lambda: None
 ) -> None:
     store, run = ctx.store, ctx.run
     if run.waits_for == "cap":

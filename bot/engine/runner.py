@@ -18,10 +18,9 @@ from bot.async_calls import AsyncCalls
 from bot.authority import Origin
 from bot.delivery.enqueue import warn
 from bot.delivery.progress import ProgressDisplay
-from bot.engine import approvals, budget, model_reply, model_request
+from bot.engine import approvals, budget, model_reply, model_request, run_state
 from bot.engine.advance import SlowStep, advance, ask_approval, record_outcome
 from bot.engine.context import RunContext, Runtime
-from bot.engine.run_state import fail
 from bot.errors import Refusal
 from bot.models.messages import ModelError, Usage
 from bot.store.database import StoreFailure
@@ -102,7 +101,7 @@ class Runner:
         store = self._store
         try:
             with store.transaction():
-                fail(RunContext(self._runtime, store.runs.get(run)), why, permanent=True)
+                run_state.fail(RunContext(self._runtime, store.runs.get(run)), why, permanent=True)
         except Exception:
             log.exception("Run %d could not even be ended", run)
             warn(store, store.runs.abandon(run, why, store.now), f"A run failed: {why}")
@@ -116,10 +115,10 @@ class Runner:
                     record = await step.perform()
             except TimeoutError:
                 why = "The run was stopped at its time limit (limits.run_minutes)."
-                record = partial(fail, why=why, permanent=True)
+                record = partial(run_state.fail, why=why, permanent=True)
             except Exception as error:
                 log.exception("A step of run %d broke", step.run)
-                record = partial(fail, why=f"keepat hit an error of its own ({error!r}).")
+                record = partial(run_state.fail, why=f"keepat hit an error of its own ({error!r}).")
             finally:
                 if span := self._open_spans.pop(step.run, None):
                     span.ended = time.time()

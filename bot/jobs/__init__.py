@@ -1,1 +1,1 @@
-"""What makes each kind of run differ."""
+"""The kinds of job, each with its settings and its runs."""

@@ -25,6 +25,7 @@ def ask(ctx: RunContext, question: str, choices: Sequence[str] = ()) -> Outcome:
     raise NeedsAnswer(text, tuple(map(Choice, dict.fromkeys(filter(None, labels)))))
 
 
+@FunctionTool
 def note(ctx: RunContext, text: str) -> Outcome:
     """Keep a short note for this job's next runs, in place of the last one."""
     if len(text) > NOTE_SIZE:
@@ -32,6 +33,3 @@ def note(ctx: RunContext, text: str) -> Outcome:
     ctx.job.note = text.strip()
     ctx.store.jobs.save(ctx.job)
     return Outcome(remark="Noted.")
-
-
-NOTE = FunctionTool(note)

@@ -1,7 +1,5 @@
 """`/compact`: a run that summarizes its thread."""
 
-from functools import partial
-
 from bot.agent.steps import Finish, Step
 from bot.engine.context import RunContext, RunKind
 from bot.engine.model_request import summarize_all
@@ -11,7 +9,7 @@ from bot.sanitize import for_chat
 
 class CompactionRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
-        return summarize_all(ctx) or Finish("summarized", partial(_post_summary, ctx))
+        return summarize_all(ctx) or Finish("summarized", lambda: _post_summary(ctx))
 
 
 def _post_summary(ctx: RunContext) -> None:

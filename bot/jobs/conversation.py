@@ -30,7 +30,7 @@ class ConversationRun(RunKind):
         if not ctx.journal.messages:
             return _first_message(ctx)
         answer = ctx.journal.answer
-        return next_step(ctx.journal) or Finish(answer, partial(_post_answer, ctx, answer))
+        return next_step(ctx.journal) or Finish(answer, lambda: _post_answer(ctx, answer))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
         return [*([self._propose] if ctx.run.origin.typed else []), *messaging.tools(ctx)]

@@ -47,7 +47,7 @@ def create(
         raise Refusal(f"This chat has {JOB_LIMIT:,} jobs, which is the limit. Remove some first.")
     stem = _name_from(about or prompt) or settings.label.replace(" ", "-")
     name = checked_name(store, chat, name) if name else _free_name(store, chat, stem, ref)
-    if thread or chat.folder:  # fix the workspace now: a terminal may be reopened in another folder
+    if thread or chat.folder:  # store it now, as a terminal may be reopened in another folder
         settings.workspace = str(workspace_of(config, chat, settings))
     own = thread or store.threads.add(Thread(chat=chat.id, name=name, job=0))
     job = Job(

@@ -23,6 +23,7 @@ def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
     store.entries.hide_older_joined(thread.id, ADDED_ENTRIES_KEPT)
 
 
+@FunctionTool
 def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Outcome:
     """Send a message to one of this chat's loops, or to `main`. It sees only this message, so make
     it complete. A woken loop's answer wakes you later: end your turn rather than wait. With
@@ -74,11 +75,8 @@ def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int)
     return True
 
 
-LOOP_SEND = FunctionTool(loop_send)
-
-
 def tools(ctx: RunContext) -> list[Tool]:
-    return [LOOP_SEND] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
+    return [loop_send] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
 
 
 def instructions(ctx: RunContext) -> str:

@@ -4,9 +4,8 @@ import random
 
 from bot.authority import Origin
 from bot.chat_settings import zone_of
-from bot.engine import job_state, questions, queue
+from bot.engine import events, job_state, questions, queue
 from bot.engine.context import Runtime
-from bot.engine.events import Event, emit
 from bot.jobs.prompted import follow_up
 from bot.jobs.prompted.settings import FollowUpSettings
 from bot.jobs.recurring.run import finish_and_tell, is_scheduled_run
@@ -53,7 +52,8 @@ def start(store: Store, job: Job, schedule: Schedule, slot: str = "") -> None:
     why = Wake("schedule", f"timer ({describe(schedule)})")
     run = queue.wake_job(store, job, why, Origin(), due=due, slot=slot)
     thread = store.jobs.get(job.loop).thread if job.loop else job.thread
-    emit(store, job.chat, Event("timer", job.name, {"job": job.name}, run.origin, thread))
+    event = events.Event("timer", job.name, {"job": job.name}, run.origin, thread)
+    events.emit(store, job.chat, event)
 
 
 def _latest_slot(schedule: Schedule, first: float, now: float) -> float:

@@ -1,4 +1,4 @@
-"""A goal's card."""
+"""Writes the text of a goal's card."""
 
 from bot.config import Config
 from bot.jobs.describe import limits, spent, state_line

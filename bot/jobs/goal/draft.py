@@ -1,7 +1,6 @@
 """`/goal draft`: a read-only run that ends with a plan and a button to start the goal."""
 
 import re
-from functools import partial
 
 import msgspec
 
@@ -24,7 +23,7 @@ class DraftRun(RunKind):
         invocation = msgspec.json.decode(ctx.run.wake.text, type=Invocation)
         if not ctx.journal.messages:
             return UserMessage(prompt("draft", objective=invocation.options["prompt"][0]))
-        return next_step(ctx.journal) or Finish("drafted", partial(_offer_plan, ctx, invocation))
+        return next_step(ctx.journal) or Finish("drafted", lambda: _offer_plan(ctx, invocation))
 
 
 def _offer_plan(ctx: RunContext, invocation: Invocation) -> None:

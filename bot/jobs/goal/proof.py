@@ -37,6 +37,7 @@ class Assessment(msgspec.Struct, frozen=True):
     evidence: Sequence[str] = ()
 
 
+@FunctionTool
 def finish_goal(ctx: RunContext, summary: str, evidence: Sequence[str] | str = ()) -> Outcome:
     """Claim that the goal is met, which ends this turn. `evidence` is a list of short quotes,
     copied exactly from output that your tools gave in this turn."""
@@ -44,6 +45,7 @@ def finish_goal(ctx: RunContext, summary: str, evidence: Sequence[str] | str = (
     return Outcome(remark="The claim is being checked.", data=data, ends_turn=True)
 
 
+@FunctionTool
 def verdict(_: object, met: bool, reason: str, evidence: Sequence[str] | str = ()) -> Outcome:
     """Give your verdict. `evidence` is a list of exact quotes from the tools' output."""
     return Outcome(reason, ok=met, data={"evidence": _as_list(evidence)})
@@ -53,11 +55,8 @@ def _as_list(evidence: Sequence[str] | str) -> list[str]:
     return [evidence] if isinstance(evidence, str) else list(evidence)
 
 
-FINISH_GOAL, _VERDICT = FunctionTool(finish_goal), FunctionTool(verdict)
-
-
 def claim_of(journal: Journal) -> dict[str, Any] | None:
-    claims = journal.succeeded(FINISH_GOAL.name)
+    claims = journal.succeeded(finish_goal.name)
     return claims[-1].detail.data if claims else None
 
 
@@ -193,16 +192,16 @@ def verdicts(journal: Journal, *subgoals_digest: int) -> list[Outcome | None]:
 
 def _verdict_in(reply: Entry) -> Outcome | None:
     for call in reply.detail.calls:
-        if call.name == _VERDICT.name:
+        if call.name == verdict.name:
             with suppress(ToolError):
-                return cast(Outcome, _VERDICT.run(None, call.arguments))
+                return cast(Outcome, verdict.run(None, call.arguments))
     return None
 
 
 def _ask_judge(ctx: RunContext, key: str, check: str, claim: dict[str, Any] | None) -> ModelRequest:
     job, journal, model = ctx.job, ctx.journal, ctx.config.judge_model or ctx.model
     room = min(12_000, ctx.runtime.models.window(model))
-    calls = [(call, result) for call, result in journal.calls() if call.name != FINISH_GOAL.name]
+    calls = [(call, result) for call, result in journal.calls() if call.name != finish_goal.name]
     each = max(room // max(len(calls), 1), 300)
     record = (
         f"{call.name} {clip(call.arguments, each // 2)}\n→ {clip(shown_text(result), each)}"
@@ -223,4 +222,4 @@ def _ask_judge(ctx: RunContext, key: str, check: str, claim: dict[str, Any] | No
         "diff": clip(changes.text, room // 2),
     }
     message = Message("user", ctx.store.clean(f"{tagged(sections)}\nCall `verdict`."))
-    return ModelRequest(key, model, Request(prompt("judge"), (message,), (_VERDICT.spec,)))
+    return ModelRequest(key, model, Request(prompt("judge"), (message,), (verdict.spec,)))

@@ -1,4 +1,4 @@
-"""The message that says a goal is done, with what proves it."""
+"""Writes a goal's receipt: the message that says it is done, with the evidence."""
 
 from bot.agent.journal import Key
 from bot.engine.context import RunContext

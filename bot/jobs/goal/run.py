@@ -37,11 +37,11 @@ class GoalRun(RunKind):
         if not isinstance(step, proof.Assessment):
             return step
         if step.met:
-            return Finish(step.reason, partial(_complete, ctx, step))
-        return Finish(step.card_text or journal.answer, partial(_record_progress, ctx, step))
+            return Finish(step.reason, lambda: _complete(ctx, step))
+        return Finish(step.card_text or journal.answer, lambda: _record_progress(ctx, step))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [proof.FINISH_GOAL, chat_tools.NOTE, *messaging.tools(ctx)]
+        return [proof.finish_goal, chat_tools.note, *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
         job = ctx.job

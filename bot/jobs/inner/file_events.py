@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bot.authority import Origin
@@ -35,20 +35,17 @@ async def watch_files(engine: Engine, config: Config) -> None:
                 continue
             await watcher.aclose()
             if watched := folders:
-                stop = asyncio.Event()  # cancelling would wait out the thread's timeout
+                stop = asyncio.Event()  # a cancel would wait for the thread's timeout
                 task = asyncio.create_task(_watch(engine, config, folders, stop))
                 watcher.push_async_callback(asyncio.wait, [task])
                 watcher.callback(stop.set)
 
 
-def _watching(store: Store, config: Config) -> list[tuple[Trigger, Job, Path]]:
-    found = []
+def _watching(store: Store, config: Config) -> Iterator[tuple[Trigger, Job, Path]]:
     for trigger in store.triggers.listening("file_change"):
-        job = store.jobs.get(trigger.job)
         if trigger.enabled:
-            folder = workspace_of(config, store.chats.get(job.chat), job.settings)
-            found.append((trigger, job, folder))
-    return found
+            job = store.jobs.get(trigger.job)
+            yield trigger, job, workspace_of(config, store.chats.get(job.chat), job.settings)
 
 
 async def _watch(engine: Engine, config: Config, folders: set[Path], stop: asyncio.Event) -> None:

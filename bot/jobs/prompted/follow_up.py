@@ -8,9 +8,8 @@ import scheduler
 from bot.authority import Authority
 from bot.chat_settings import zone_of
 from bot.delivery.enqueue import warn
-from bot.engine import questions
+from bot.engine import job_state, questions
 from bot.engine.context import RunContext, Runtime
-from bot.engine.job_state import finish
 from bot.jobs.creation import create
 from bot.jobs.prompted.settings import FollowUpSettings
 from bot.markup import bold, escape, shorten
@@ -33,7 +32,7 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     if cancel and not old:
         raise ToolError(f"You have no follow-up named {cancel}. Yours are: {names}.")
     if old and not (when or prompt):
-        finish(ctx.runtime, old, Ending.CANCELLED, "the agent cancelled it")
+        job_state.finish(ctx.runtime, old, Ending.CANCELLED, "the agent cancelled it")
         return Outcome(remark=f"Cancelled {old.name}.")
     prompt = prompt.strip() or (old.prompt if old else "")
     if not prompt:
@@ -44,24 +43,13 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     if chat.follow_ups >= MAX_RUNS:
         raise ToolError("This chat has used its follow-up runs until a person writes again.")
     if old:
-        finish(ctx.runtime, old, Ending.CANCELLED, "the agent replaced it")
-    return _create(ctx, prompt, schedule)
-
-
-def _create(ctx: RunContext, prompt: str, schedule: scheduler.Schedule) -> Outcome:
-    store, own, is_once = ctx.store, ctx.settings, isinstance(schedule, scheduler.Once)
+        job_state.finish(ctx.runtime, old, Ending.CANCELLED, "the agent replaced it")
+    is_once, own = isinstance(schedule, scheduler.Once), ctx.settings
     settings = FollowUpSettings(quiet=not is_once)
     settings.agent, settings.tools, settings.workspace = own.agent, own.tools, own.workspace
     origin = msgspec.structs.replace(ctx.caused_origin, name="the agent")
     job = create(
-        store,
-        ctx.config,
-        ctx.chat,
-        origin,
-        prompt,
-        Authority.READ_ONLY,
-        settings,
-        schedule=schedule,
+        store, ctx.config, chat, origin, prompt, Authority.READ_ONLY, settings, schedule=schedule
     )
     first_at = scheduler.upcoming(schedule, store.now, 1)[0]
     first = scheduler.format_time(first_at, zone_of(ctx.config, settings), store.now)
@@ -95,5 +83,5 @@ def count_run(runtime: Runtime, job: Job, *, is_last: bool) -> bool:
         notice = f"The agent has had {MAX_RUNS} follow-up runs. It gets more once you write."
         warn(runtime.store, chat.id, notice)
     if chat.follow_ups > MAX_RUNS and is_last:
-        finish(runtime, job, Ending.CANCELLED, "the chat had used its follow-up runs")
+        job_state.finish(runtime, job, Ending.CANCELLED, "the chat had used its follow-up runs")
     return chat.follow_ups <= MAX_RUNS

@@ -11,7 +11,7 @@ AUTO_START = Every(600)  # until an `auto` loop first picks its wait
 
 
 class PromptSettings(RecurringSettings, kw_only=True):
-    quiet: bool = True  # it may answer with silence
+    quiet: bool = True  # a run may end without posting
 
     run_kind = "prompt"
     can_end: ClassVar[bool] = False  # it gets the `end_loop` tool
@@ -54,7 +54,7 @@ class TaskSettings(PromptSettings, kw_only=True, tag="task"):
         return not self.own_thread
 
     def flags(self) -> dict[str, object]:
-        quiet = self.quiet and type(self) is TaskSettings  # a watch's name says so already
+        quiet = self.quiet and type(self) is TaskSettings  # a watch's label implies quiet
         own = {"quiet": quiet, "own thread": self.own_thread, "catches up": self.catch_up}
         return own | super().flags()
 
@@ -80,10 +80,7 @@ class HeartbeatSettings(PromptSettings, kw_only=True, tag="heartbeat"):
 
     kind = "heartbeat"
     label = "heartbeat"
-
-    @property
-    def sees_chat(self) -> bool:
-        return True
+    sees_chat = True
 
     def title(self, name: str) -> str:
         return "Heartbeat"

@@ -20,8 +20,9 @@ def in_words(store: Store, job: Job) -> str:
 def _next_times(schedule: Schedule, settings: RecurringSettings, zone: str, now: float) -> str:
     """List the next three times at which a job would run, given its active hours and limits."""
     slots = upcoming(schedule, now, 1500 if settings.active else 3)
+    wanted = min(settings.max_runs or 3, 3)
     within = (at for at in slots if not settings.active or settings.active.contains(at, zone))
-    moments = [at for at in within if not 0 < settings.until <= at][: settings.max_runs or 3][:3]
+    moments = [at for at in within if not 0 < settings.until <= at][:wanted]
     if isinstance(schedule, Every) and schedule.seconds >= 300:
         moments = [at // 60 * 60 for at in moments]
     parts = [format_time(at, zone, now).rpartition(" ") for at in moments]
@@ -53,7 +54,7 @@ def timetable(
 
 
 def choices_made(store: Store, job: Job) -> dict[str, str]:
-    """The settings that a person chose, and that its schedule and limits do not show."""
+    """The settings that a person chose, and that the job's schedule and limits do not show."""
     settings = job.settings_as(RecurringSettings)
     held = (row.what for row in store.grants.held_by(job.chat, job.id))
     facts = {
@@ -82,16 +83,13 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         "Note": for_chat(shorten(job.note, 200)),
         "Last error": shorten(job.last_error, 300),
     }
-    script = own.get("script")
+    script, probes = own.get("script"), store.probes.of(job.id)
     lines = (
         f"{bold(job.title)} · {code(job.ref)}",
         code(shorten(str(script), 300)) if script else escape(shorten(job.prompt, 400)),
         state_line(store, job),
         *(f"{name}: {escape(str(fact))}" for name, fact in facts.items() if fact),
-        *(
-            f"Probe: {code(shorten(probe.target, 100))}{' (blind)' if probe.blind else ''}"
-            for probe in store.probes.of(job.id)
-        ),
+        *(f"Probe: {code(shorten(p.target, 100))}{' (blind)' if p.blind else ''}" for p in probes),
         f"{count(job.runs, 'run')} · {count(job.saved, 'model call')} saved · {spent(job)}",
         f"Started by {escape(job.origin.name)}",
     )

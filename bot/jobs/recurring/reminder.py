@@ -1,7 +1,5 @@
 """Reminders, which post their text and need no model."""
 
-from functools import partial
-
 from bot.agent.steps import Finish, Step
 from bot.engine import questions
 from bot.engine.context import RunContext
@@ -27,7 +25,7 @@ class ReminderSettings(RecurringSettings, kw_only=True, tag="reminder"):
 
 class ReminderRun(RecurringRun):
     def step(self, ctx: RunContext) -> Step:
-        return Finish("reminded", partial(_remind, ctx))
+        return Finish("reminded", lambda: _remind(ctx))
 
 
 def _remind(ctx: RunContext) -> None:

@@ -39,7 +39,7 @@ class ScriptRun(RecurringRun):
         if not ran.detail.ok:
             is_final = bool(ran.detail.not_run)
             return Fail(f"{ran.detail.remark}\n{clip(ran.text, 600)}".strip(), permanent=is_final)
-        return Finish(ran.text or "no output", partial(_post_output, ctx, ran.text))
+        return Finish(ran.text or "no output", lambda: _post_output(ctx, ran.text))
 
 
 async def _run_script(command: str, tool_ctx: ToolContext) -> Outcome:

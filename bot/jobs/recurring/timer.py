@@ -1,7 +1,5 @@
 """Timers, which wake a loop on a schedule."""
 
-from functools import partial
-
 from bot.agent.steps import Finish, Step
 from bot.authority import Origin
 from bot.engine.context import RunContext
@@ -34,4 +32,4 @@ class TimerRun(RecurringRun):
         why = Wake(ctx.run.wake.by, ctx.run.wake.mark, timer.prompt, timer=timer.id)
         creator = timer.origin
         origin = Origin(rank=creator.rank, ceiling=creator.ceiling, cause=ctx.run.origin.cause)
-        return Finish(f"woke {loop.name}", partial(wake_job, ctx.store, loop, why, origin))
+        return Finish(f"woke {loop.name}", lambda: wake_job(ctx.store, loop, why, origin))

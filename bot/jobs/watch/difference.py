@@ -1,7 +1,5 @@
 """Watches that have a probe and no prompt. They post the difference and need no model."""
 
-from functools import partial
-
 from bot.agent.steps import Finish, Step
 from bot.engine.context import RunContext
 from bot.jobs.options import TASK
@@ -28,7 +26,7 @@ class DifferenceRun(RecurringRun):
             return step
         has_changed = probes.any_changed(ctx)
         outcome = "changed" if has_changed else "nothing changed"
-        return Finish(outcome, partial(_post_difference, ctx), skipped=not has_changed)
+        return Finish(outcome, lambda: _post_difference(ctx), skipped=not has_changed)
 
 
 def _post_difference(ctx: RunContext) -> None:

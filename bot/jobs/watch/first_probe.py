@@ -1,7 +1,5 @@
 """The run that reads a person's new probes for the first time."""
 
-from functools import partial
-
 from bot.agent.steps import Action, Fail, Finish, Step
 from bot.engine.context import RunContext, RunKind
 from bot.engine.job_state import finish
@@ -21,7 +19,7 @@ class FirstProbeRun(RunKind):
             return step
         if failed := [result for result in probes.results(ctx) if result.output is None]:
             return Fail("\n".join(f"{each.name} was not pinned. {each.problem}" for each in failed))
-        return Finish("first look", partial(_post_outputs, ctx))
+        return Finish("first look", lambda: _post_outputs(ctx))
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         store, job = ctx.store, ctx.job

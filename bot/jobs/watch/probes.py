@@ -132,12 +132,10 @@ def save_results(ctx: RunContext) -> None:
             if probe.blind == FAILURES_BEFORE_ALERT:
                 warning = f"{title} cannot see {result.name}, so it may miss changes."
                 ctx.warn(f"{warning} {result.problem}")
-        elif result.has_changed or probe.blind:
+        else:
             if probe.blind >= FAILURES_BEFORE_ALERT:
                 ctx.post(f"👁 {escape(title)} can see {code(result.name)} again.")
             probe.blind, probe.output = 0, result.output
-        else:
-            continue
         ctx.store.probes.save(probe)
 
 
