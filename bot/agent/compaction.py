@@ -1,53 +1,50 @@
-"""Chooses what leaves a long context, and asks for the summary that stands for it."""
-
-from collections.abc import Sequence
-
-from msgspec import Struct
+"""Chooses which entries of a long history to summarize, and builds the request for the summary."""
 
 from bot.agent.context import shown_text, tokens_in
+from bot.agent.journal import Key
 from bot.agent.prompts import prompt
+from bot.agent.steps import ModelRequest
+from bot.config import ModelConfig
 from bot.markup import clip, tagged
 from bot.models.messages import Message, Request
 from bot.store import Entry
 
-DEFAULT_THRESHOLD = 80_000  # tokens; a wider window is no reason to pay for it on every call
+DEFAULT_THRESHOLD = 80_000  # tokens; it limits each call's cost, however large the window is
 SUMMARY_WORDS = 600
 _LINE_SIZE = 4000
-
-
-class Cut(Struct, frozen=True):
-    last: int  # the id of the last entry that leaves
-    request: Request
 
 
 def threshold(window: int, chosen: int | None) -> int:
     return min(chosen or DEFAULT_THRESHOLD, window * 3 // 4)
 
 
-def plan(entries: Sequence[Entry], summary: str, keep: int, room: int) -> Cut | None:
-    """Summarize the oldest entries, in a request of about `room` tokens, and leave `keep`.
+def summary_request(
+    model: ModelConfig, entries: list[Entry], summary: str, keep: int, room: int
+) -> ModelRequest | None:
+    """Summarize the oldest entries, in a request of about `room` tokens, and keep `keep` tokens.
 
-    A cut never parts a call from its results. None if nothing can go.
+    A cut never separates a call from its results. Returns None if nothing can be summarized.
     """
     end, kept = len(entries), 0
     while end and (kept := kept + entries[end - 1].tokens) <= keep:
         end -= 1
     room -= tokens_in(summary)
     lines: list[str] = []
-    whole = 0
+    cut_at = 0
     for number, entry in enumerate(entries[:end]):
         lines.append(clip(_line(entry), min(_LINE_SIZE, max(room, 200))))
         room -= tokens_in(lines[-1])
-        if room < 0 and whole:
+        if room < 0 and cut_at:
             break
         if number + 1 == len(entries) or entries[number + 1].role != "tool":
-            whole = number + 1
-    if not whole:
+            cut_at = number + 1
+    if not cut_at:
         return None
-    sections = {"earlier_summary": summary, "conversation": "\n\n".join(lines[:whole])}
+    sections = {"earlier_summary": summary, "conversation": "\n\n".join(lines[:cut_at])}
     text = f"{tagged(sections)}\nWrite the summary."
     request = Request(prompt("summary", words=SUMMARY_WORDS), (Message("user", text),))
-    return Cut(entries[whole - 1].id, request)
+    last = entries[cut_at - 1].id
+    return ModelRequest(Key.SUMMARY.of(last), model, request, summarizes_to=last)
 
 
 def _line(entry: Entry) -> str:

@@ -5,7 +5,13 @@ from typing import Unpack
 from bot.authority import Grant, Origin
 from bot.delivery.enqueue import ItemOptions, invalidate, invalidate_boards, show_card
 from bot.engine.queue import make_ready
-from bot.store import CardKind, Choice, Decision, Question, Store, StoredGrant
+from bot.store import CardKind, Choice, Decision, Invocation, Job, Question, Store, StoredGrant
+
+
+def job_offer(job: Job, text: str, label: str, verb: str) -> Question:
+    """An offer with one button, which runs `/job VERB` on the job."""
+    choice = Choice(label, Invocation(f"/job {verb} {job.ref}"))
+    return Question(kind="offer", chat=job.chat, job=job.id, text=text, choices=(choice,))
 
 
 def put(store: Store, question: Question, **options: Unpack[ItemOptions]) -> Question:
@@ -14,7 +20,7 @@ def put(store: Store, question: Question, **options: Unpack[ItemOptions]) -> Que
     options.setdefault("needs_person", question.kind not in ("confirm", "offer"))
     options["thread"] = question.thread
     show_card(store, question.chat, CardKind.QUESTION, question.id, **options)
-    _touch_subjects(store, question)
+    _invalidate_related(store, question)
     return question
 
 
@@ -26,8 +32,8 @@ def settle(store: Store, question: Question, choice: Choice, by: Origin, comment
     job = store.jobs.readable(question.job)
     if need := question.need:
         grants = {Decision.ALWAYS: need.always, Decision.PREFIX: need.wider}
-        if choice.decision and (given := grants.get(choice.decision)):
-            grant(store, question.chat, question.job, given, by)
+        if choice.decision and (what := grants.get(choice.decision)):
+            grant(store, question.chat, question.job, what, by)
         verb = "denied" if choice.decision is Decision.DENY else "approved"
         store.audit(question.chat, by, f"{verb} for {job.name if job else 'main'}: {need.detail}")
     elif question.kind == "review" and job:
@@ -41,22 +47,22 @@ def withdraw(store: Store, question: Question, why: str) -> None:
     _close(store, question)
 
 
-def grant(store: Store, chat: int, job: int | None, given: Grant, by: Origin) -> None:
+def grant(store: Store, chat: int, job: int | None, what: Grant, by: Origin) -> None:
     for held in store.grants.held_by(chat, job):
-        if (held.what.kind, held.what.subject) == (given.kind, given.subject):
+        if (held.what.kind, held.what.subject) == (what.kind, what.subject):
             store.grants.remove(held)
-    store.grants.add(StoredGrant(chat=chat, job=job, what=given, given_by=by.name))
+    store.grants.add(StoredGrant(chat=chat, job=job, what=what, given_by=by.name))
     holder = store.jobs.get(job).name if job else "the chat"
-    store.audit(chat, by, f"granted {holder}: {given.kind} {given.subject}")
+    store.audit(chat, by, f"granted {holder}: {what.kind} {what.subject}")
 
 
 def _close(store: Store, question: Question) -> None:
     store.questions.save(question)
     invalidate(store, CardKind.QUESTION, question.id)
-    _touch_subjects(store, question)
+    _invalidate_related(store, question)
 
 
-def _touch_subjects(store: Store, question: Question) -> None:
+def _invalidate_related(store: Store, question: Question) -> None:
     if question.kind != "offer":
         invalidate(store, CardKind.JOB, question.job)
         invalidate_boards(store, question.chat)

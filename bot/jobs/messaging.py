@@ -1,4 +1,4 @@
-"""How threads talk to each other, and how a report joins the chat's history."""
+"""Delivers messages between threads, by waking a thread or by adding to its history."""
 
 from bot.access import require_thread
 from bot.agent.context import tokens_in
@@ -11,9 +11,7 @@ from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE
 
 LOOPS_LISTED = 32
-ADDED_ENTRIES_KEPT = (
-    40  # reports kept in a history, so that a busy task does not inflate each request
-)
+ADDED_ENTRIES_KEPT = 40  # in one history, so that a busy task's reports do not inflate each request
 
 
 def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
@@ -25,6 +23,7 @@ def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
     store.entries.hide_older_joined(thread.id, ADDED_ENTRIES_KEPT)
 
 
+@FunctionTool
 def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Outcome:
     """Send a message to one of this chat's loops, or to `main`. It sees only this message, so make
     it complete. A woken loop's answer wakes you later: end your turn rather than wait. With
@@ -76,14 +75,11 @@ def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int)
     return True
 
 
-LOOP_SEND = FunctionTool(loop_send)
+def tools(ctx: RunContext) -> list[Tool]:
+    return [loop_send] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
 
 
-def team_tools(ctx: RunContext) -> list[Tool]:
-    return [LOOP_SEND] if ctx.store.jobs.live(ctx.chat.id, "loop", 1) else []
-
-
-def team_instructions(ctx: RunContext) -> str:
+def instructions(ctx: RunContext) -> str:
     loops = ctx.store.jobs.live(ctx.chat.id, "loop", LOOPS_LISTED)
     lines = [f"- {job.name}: {shorten(job.prompt, 100)}" for job in loops if job.id != ctx.run.job]
     lines += ["- main: the conversation with the people here"] if loops and ctx.thread.job else []

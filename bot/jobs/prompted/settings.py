@@ -11,7 +11,7 @@ AUTO_START = Every(600)  # until an `auto` loop first picks its wait
 
 
 class PromptSettings(RecurringSettings, kw_only=True):
-    quiet: bool = True  # it may answer with silence
+    quiet: bool = True  # a run may end without posting
 
     run_kind = "prompt"
     can_end: ClassVar[bool] = False  # it gets the `end_loop` tool
@@ -25,17 +25,16 @@ class LoopSettings(PromptSettings, kw_only=True, tag="loop"):
     label = "loop"
     options = options.LOOP
     can_end = True
-    retries = False
+    retry_minutes = ()
+    max_failures = 3
     counts_from_end = True
     reports_to_history = False
 
     def check_schedule(self, schedule: Schedule, name: str = "") -> None:
         if isinstance(schedule, Once):
-            instead = "add a timer" if name else "use a task"
-            example = (
-                f"/loop schedule {name} in 2h" if name else "/task in 2h revisit the migration"
-            )
-            raise Refusal(f"A loop repeats. For one run, {instead}.", example)
+            cause = f"A loop repeats. For one run, {'add a timer' if name else 'use a task'}."
+            timer, task = f"/loop schedule {name} in 2h", "/task in 2h revisit the migration"
+            raise Refusal(cause, timer if name else task)
 
     def describe_schedule(self, schedule: Schedule) -> str:
         return "at its own pace" if self.auto else super().describe_schedule(schedule)
@@ -55,7 +54,7 @@ class TaskSettings(PromptSettings, kw_only=True, tag="task"):
         return not self.own_thread
 
     def flags(self) -> dict[str, object]:
-        quiet = self.quiet and type(self) is TaskSettings  # a watch's name says so already
+        quiet = self.quiet and type(self) is TaskSettings  # a watch's label implies quiet
         own = {"quiet": quiet, "own thread": self.own_thread, "catches up": self.catch_up}
         return own | super().flags()
 
@@ -81,10 +80,7 @@ class HeartbeatSettings(PromptSettings, kw_only=True, tag="heartbeat"):
 
     kind = "heartbeat"
     label = "heartbeat"
-
-    @property
-    def sees_chat(self) -> bool:
-        return True
+    sees_chat = True
 
     def title(self, name: str) -> str:
         return "Heartbeat"
