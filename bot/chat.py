@@ -208,7 +208,7 @@ class Platform:
         return True
 
 
-class ThreadView(Struct, frozen=True):
+class ThreadStatus(Struct, frozen=True):
     name: str
     state: Literal["running", "waiting", "idle", "off"]
     next_at: float | None = None
@@ -218,7 +218,7 @@ class Overview(Struct, frozen=True):
     """What a terminal keeps on screen about its chat."""
 
     selected: str
-    threads: tuple[ThreadView, ...]
+    threads: tuple[ThreadStatus, ...]
     goal: str = ""  # the name of an active goal
     paused: bool = False
 

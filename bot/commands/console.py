@@ -135,7 +135,7 @@ class LocalConsole(MessageInbox):
                 sum(remote(chat) and not chat.unreachable for chat in unsent),
                 sum(map(remote, asked)),  # opening a terminal starts a bot to answer its questions
                 0 if store.paused else store.triggers.armed_count(),
-                0 if store.paused else store.runs.moving_count(),
+                0 if store.paused else store.runs.unblocked_count(),
             )
 
     def is_idle(self) -> bool:

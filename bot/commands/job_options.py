@@ -34,7 +34,7 @@ def _validate(args: Args, settings: JobSettings) -> None:
     refused = (name for name in args.options if name in _JOB_OPTIONS - {*settings.options})
     if option := next(refused, None):
         cause = _ONLY_FOR.get(option, f"--{option} is not an option of a {settings.label}.")
-        if settings.chosen_by:
+        if settings.chosen_by in args:
             cause = f"--{settings.chosen_by} and --{option} do not go together."
         raise Refusal(cause, f"/help {args.command}")
     if args.text and not settings.takes_prompt:

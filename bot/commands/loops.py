@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from bot.authority import Authority
-from bot.chat import ThreadView
+from bot.chat import ThreadStatus
 from bot.chat_settings import zone_of
 from bot.commands import confirm, job_options, jobs, lookup, tasks, values
 from bot.commands.forms import STEP, Args, Caller, Result
@@ -78,17 +78,17 @@ def _ask_authority(caller: Caller, args: Args, when: Schedule, settings: LoopSet
     return replace(confirm.choose(caller, text, choices), preview=forecast)
 
 
-def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadView]:
+def threads(store: Store, chat: Chat, limit: int = THREADS_SHOWN) -> list[ThreadStatus]:
     """A terminal calls this after each change, so it avoids decoding the rows of idle loops."""
 
-    def view(name: str, thread: int, job: Job | None, at: float | None) -> ThreadView:
+    def view(name: str, thread: int, job: Job | None, at: float | None) -> ThreadStatus:
         state = describe.activity_of(store.runs.open_in(thread), job)
-        return ThreadView(name, "off" if state == "ended" else state, at)
+        return ThreadStatus(name, "off" if state == "ended" else state, at)
 
     views = [view(MAIN, store.threads.of_chat(chat.id).id, None, None)]
     for number, name, at, is_idle in store.jobs.loop_summaries(chat.id, limit):
         if is_idle:
-            views.append(ThreadView(name, "idle", at))
+            views.append(ThreadStatus(name, "idle", at))
         elif job := store.jobs.readable(number):
             views.append(view(name, job.thread, job, at))
     return views

@@ -15,7 +15,7 @@ from bot.engine.context import RunContext
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
-from bot.store import CardKind, Decision, NotRun, Question
+from bot.store import CardKind, NotRun, Question
 from bot.tools.tool import Outcome, ToolError
 
 SlowStep = steps.Action | steps.ModelRequest | CallPending
@@ -115,7 +115,7 @@ def _unless_blocked(ctx: RunContext, action: steps.Action) -> steps.Action | Non
     answers = ctx.store.questions.answered_for(ctx.run.id, action.key)
     if ctx.run.started_step == action.key:
         remark, not_run = _CUT_OFF, NotRun.CUT_OFF
-    elif answers and answers[-1].decision is Decision.DENY:
+    elif answers and answers[-1].is_denied:
         who, comment = answers[-1].answered_by, answers[-1].comment
         why = f"They said: {comment}" if comment else "Do not get round that."
         remark, not_run = f"{who} denied this, so it was not done. {why}", NotRun.DENIED
@@ -129,7 +129,7 @@ def _ask(ctx: RunContext, step: steps.Ask) -> None:
     if answers := ctx.store.questions.answered_for(ctx.run.id, step.key):
         last = answers[-1]
         answer = model_request.clip_for_model(ctx, last.answer)
-        remark, ok = f"answered by {last.answered_by}", last.decision is not Decision.DENY
+        remark, ok = f"answered by {last.answered_by}", not last.is_denied
         record_outcome(ctx, step.key, step.tool, Outcome(answer, remark, ok))
     elif run_state.wait(ctx, "person"):
         chat, text, choices = ctx.chat.id, step.text, step.choices

@@ -45,4 +45,4 @@ def _changed_files(ctx: RunContext, need: Need) -> str:
 def approved(ctx: RunContext, step: str) -> list[Need]:
     """What people have approved for this step."""
     answers = ctx.store.questions.answered_for(ctx.run.id, step)
-    return [each.need for each in answers if each.need and each.decision is not Decision.DENY]
+    return [each.need for each in answers if each.need and not each.is_denied]

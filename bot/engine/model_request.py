@@ -90,7 +90,7 @@ def next_request(ctx: RunContext) -> Step:
     messages = context.messages(ordered, ctx.run.id, partial(_photo, ctx))
     if ctx.settings.sees_chat:
         main = store.threads.of_chat(ctx.chat.id)
-        talk = store.entries.talk_before(main.id, journal.entries[0].id, context.TAIL_ENTRIES)
+        talk = store.entries.messages_before(main.id, journal.entries[0].id, context.TAIL_ENTRIES)
         messages = context.tail(talk) + messages
     return ModelRequest("", ctx.model, Request(request.system, tuple(messages), request.tools))
 

@@ -62,7 +62,7 @@ def _answer_line(question: Question) -> str:
         return comment and f"Withdrawn: {comment}."
     if question.kind != "approval":
         return f"→ {bold(shorten(question.answer, 200))} · {by}"
-    if question.decision is Decision.DENY:
+    if question.is_denied:
         return f"✖ Denied by {by}" + (comment and f": {comment}")
     scope = "" if question.decision is Decision.APPROVE else f" ({escape(question.answer)})"
     return f"✔ Approved by {by}{scope}"

@@ -30,7 +30,7 @@ def end(
     then()
     ctx.kind.ended(ctx)
     if run.job:
-        store.runs.forget_beyond(run.job, RUN_LOG)
+        store.runs.trim_log(run.job, RUN_LOG)
     invalidate_boards(store, run.chat)
     if state == "stopped":
         invalidate(store, CardKind.QUEUED, run.id)

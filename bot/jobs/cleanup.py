@@ -44,7 +44,7 @@ async def clean_up(store: Store, workspaces: Workspaces) -> None:
 
 def _withdraw_idle(store: Store) -> bool:
     with store.transaction():
-        idle = store.questions.idle_before(store.now - OFFER_DAYS * DAY, BATCH_SIZE)
+        idle = store.questions.unanswered_before(store.now - OFFER_DAYS * DAY, BATCH_SIZE)
         for question in idle:
             why = "" if question.kind == "offer" else "nobody answered"
             questions.withdraw(store, question, why)

@@ -67,6 +67,11 @@ class Question(Row, kw_only=True):
     def needs_approver(self) -> bool:
         return self.kind in ("approval", "review")
 
+    @property
+    def is_denied(self) -> bool:
+        """For an answered question. An answer without a decision approves nothing."""
+        return self.needs_approver and self.decision in (None, Decision.DENY)
+
 
 class Page(Row, kw_only=True):
     """The commands behind a list's paging buttons, which are too long for the buttons to carry."""
@@ -95,7 +100,7 @@ class Questions(Table[Question]):
     def answered_for(self, run: int, step: str) -> list[Question]:
         return self._all("run = ? AND step = ? AND state = 'answered' ORDER BY id", run, step)
 
-    def idle_before(self, before: float, limit: int) -> list[Question]:
+    def unanswered_before(self, before: float, limit: int) -> list[Question]:
         """Old confirmations and offers that were delivered and never answered."""
         where = """state = 'open' AND kind IN ('confirm', 'offer') AND created < ? AND NOT EXISTS (
             SELECT 1 FROM outbox WHERE card <> '' AND card = 'question'

@@ -172,7 +172,7 @@ class Runs(Table[Run]):
             return self._all("due IS NOT NULL AND waits_for = ? LIMIT ?", what, limit)
         return self._all("chat = ? AND ended IS NULL AND waits_for = ? LIMIT ?", chat, what, limit)
 
-    def moving_count(self) -> int:
+    def unblocked_count(self) -> int:
         """How many open runs will go on without a person."""
         return self._count("ended IS NULL AND NOT held AND waits_for NOT IN ('person', 'budget')")
 
@@ -189,7 +189,7 @@ class Runs(Table[Run]):
     def log(self, job: int, limit: int) -> list[Run]:
         return self._all("job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT ?", job, limit)
 
-    def forget_beyond(self, job: int, kept: int) -> None:
+    def trim_log(self, job: int, kept: int) -> None:
         """Shorten a job's run log. The runs' entries in a thread's history are kept."""
         old = "job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
         for run in self._ids(old, job, kept):
@@ -220,7 +220,7 @@ class Entries(Table[Entry]):
         sql = "SELECT role, sum(tokens) FROM entries WHERE thread = ? AND shown = 1 AND id > ?"
         return list(self.db.execute(f"{sql} GROUP BY role ORDER BY role DESC", (thread, since)))
 
-    def talk_before(self, thread: int, before: int, limit: int) -> list[Entry]:
+    def messages_before(self, thread: int, before: int, limit: int) -> list[Entry]:
         """The latest messages, oldest first, without tool calls and their results."""
         where = f"{_SPAN} AND role <> 'tool' AND text <> ''"
         return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, limit)[::-1]

@@ -15,7 +15,7 @@ from rich.theme import Theme
 
 from adapters.terminal.chat.cards import NumberedButton
 from adapters.terminal.text import strip_controls
-from bot.chat import Overview, ThreadView
+from bot.chat import Overview, ThreadStatus
 from scheduler import format_duration
 
 # With HTML off, <this> stays text. rich would drop it.
@@ -78,7 +78,7 @@ def to_text(*parts: RenderableType, colour: bool) -> str:
     return "\n".join(line.rstrip(" ") for line in output.getvalue().strip("\n").split("\n"))
 
 
-def thread_label(thread: ThreadView) -> str:
+def thread_label(thread: ThreadStatus) -> str:
     state: str = thread.state
     if thread.state == "idle":
         state = "" if thread.next_at is None else _time_until(thread.next_at - time.time())
