@@ -44,13 +44,13 @@ def find_tool(ctx: RunContext, name: str) -> Tool | None:
 
 def system_parts(ctx: RunContext) -> dict[str, str]:
     """The system prompt by section. What changes least comes first, for providers' caches."""
-    mind = ctx.calls.result(ctx.workspace.read_text, "mind.md", 20 * MIND_SIZE)
+    mind, skills = ctx.calls.result(ctx.workspace.mind_and_skills, 20 * MIND_SIZE)
     mind, summary = ctx.store.clean(mind).strip(), ctx.thread.summary
     authority = _AUTHORITY_TEXT[ctx.authority]
     return {
         "instructions": prompt("system", workspace=ctx.workspace.path, authority=authority),
         "agent": agent_of(ctx.config, ctx.chat, ctx.settings).instructions.strip(),
-        "skills": ctx.calls.result(ctx.workspace.skills),
+        "skills": skills,
         "job": ctx.kind.instructions(ctx),
         "mind.md": mind and f"# mind.md\n{clip(mind, MIND_SIZE)}",
         "summary": summary and f"# Earlier in this thread\n{summary}",

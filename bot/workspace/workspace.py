@@ -1,6 +1,6 @@
 """`Workspace`: the only way to a workspace's files, commands and checkpoints.
 
-Every method is async, so none can be used inside a transaction. `read_text` and `skills` are
+Every method is async, so none can be used inside a transaction. `read_text` and the skills are
 bounded and precede each model request, so they use no thread: all threads may be busy for long.
 """
 
@@ -70,8 +70,8 @@ class Workspace:
     async def changed_since(self, moment: float) -> bool:
         return await asyncio.to_thread(files.changed_since, self.path, moment)
 
-    async def skills(self) -> str:
-        return skills.list_skills(self.path)
+    async def mind_and_skills(self, limit: int) -> tuple[str, str]:
+        return await self.read_text("mind.md", limit), skills.list_skills(self.path)
 
     async def command_files(self, command: str) -> dict[str, str]:
         """A digest of each file here that the command names."""

@@ -1,5 +1,3 @@
--- Replaces values that were told apart by their text with columns of their own.
-
 -- Each kind of job gets its own settings, named by `type`. A timer's loop becomes a column.
 DROP INDEX jobs_timers;
 ALTER TABLE jobs RENAME COLUMN rules TO settings;
