@@ -10,7 +10,7 @@ import time
 from adapters.app import folders, logs, watchdog, wiring
 from adapters.app.launch import POLL_SECONDS, START_TIMEOUT_SECONDS
 from adapters.app.platforms import remote_platforms
-from adapters.tasks import Waiter, first_completed
+from adapters.async_tasks import Waiter, first_completed
 from adapters.terminal.client import connect
 from adapters.terminal.frames import HostMode
 from adapters.terminal.platform import Terminal

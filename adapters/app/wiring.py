@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from adapters.tasks import BackgroundTasks
+from adapters.async_tasks import BackgroundTasks
 from bot.chat import Platform
-from bot.commands.console import LocalConsole
 from bot.commands.proposals import PROPOSE
+from bot.commands.shell_commands import LocalConsole
 from bot.commands.status import board_card
 from bot.config import Config
 from bot.delivery.cards import Renderer
@@ -20,9 +20,9 @@ from bot.engine.context import Runtime
 from bot.engine.dispatch import Dispatcher
 from bot.engine.engine import Engine
 from bot.engine.events import Event, emit
-from bot.engine.held_card import held_card
 from bot.engine.question_cards import question_card
 from bot.engine.runner import Runner
+from bot.engine.spending_cap_card import held_card
 from bot.errors import Refusal
 from bot.jobs.cards import job_card
 from bot.jobs.chat_tools import ask
@@ -36,8 +36,9 @@ from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Models
 from bot.secrets import Secrets
-from bot.store import CardKind, Store
 from bot.store.database import StoreFailure
+from bot.store.outbox import CardKind
+from bot.store.store import Store
 from bot.tools.context import ToolServices
 from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adapters.app.config.load import find_home, load
 from adapters.cli.checks import try_model, try_token
-from adapters.cli.findings import Finding, report
+from adapters.cli.doctor_report import Finding, report
 from adapters.cli.service.command import check_service
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import NO_TOOLS

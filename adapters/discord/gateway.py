@@ -6,12 +6,12 @@ from typing import Any
 
 import discord
 
+from adapters.async_tasks import BackgroundTasks
 from adapters.discord import menu
 from adapters.discord.failures import log_failure, no_retries, retry
 from adapters.discord.history import History
 from adapters.discord.interactions import Interactions
 from adapters.discord.rest import Rest
-from adapters.tasks import BackgroundTasks
 from bot.chat import Inbox
 from scheduler import Clock
 

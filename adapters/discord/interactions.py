@@ -8,11 +8,11 @@ import logging
 import discord
 from discord.http import Route
 
+from adapters.async_tasks import BackgroundTasks
 from adapters.discord import failures, menu
 from adapters.discord.incoming import from_interaction
 from adapters.discord.parts import EPHEMERAL, NO_EMBEDS, DiscordPart, Json, split
 from adapters.discord.rest import Rest
-from adapters.tasks import BackgroundTasks
 from bot.chat import Ack, Address, Inbox, Incoming, Post, Rejected, Unreachable
 from bot.markup import escape
 from scheduler import Clock

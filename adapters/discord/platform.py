@@ -10,12 +10,12 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
+from adapters.async_tasks import BackgroundTasks
 from adapters.discord import failures
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Interactions
 from adapters.discord.parts import DiscordPart, Json, split
 from adapters.discord.rest import Rest
-from adapters.tasks import BackgroundTasks
 from bot import chat
 from bot.chat import Address, File, Inbox, Platform, Post, TurnProgress
 from bot.config import Announce, PlatformConfig

@@ -13,7 +13,7 @@ from telegram.constants import CallbackQueryLimit
 from telegram.error import Conflict, InvalidToken, TelegramError
 from telegram.request import BaseRequest
 
-from adapters.tasks import BackgroundTasks
+from adapters.async_tasks import BackgroundTasks
 from adapters.telegram.failures import BAD_TOKEN, classify
 from adapters.telegram.incoming import from_message, from_tap
 from bot.chat import Address, Inbox, Incoming, TryLater

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.tasks import BackgroundTasks
+from adapters.async_tasks import BackgroundTasks
 from adapters.terminal import client, frames
 from adapters.terminal.platform import Screen, Terminal
 from adapters.terminal.text import strip_controls

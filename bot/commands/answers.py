@@ -6,14 +6,14 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from bot.access import require_rank
 from bot.authority import Rank
-from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import job_of
+from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import post, show_card
 from bot.engine import question_cards, questions
 from bot.errors import Refusal
 from bot.markup import plain
+from bot.permissions import require_rank
 from bot.store import CANCEL, CardKind, Choice, Decision, Invocation, Page, Question
 
 WAITING_SHOWN = 10

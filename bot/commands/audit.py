@@ -1,7 +1,7 @@
 """/audit: lists who started, approved and changed what."""
 
 from bot.commands import history, lookup
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.errors import Refusal
 from bot.markup import bold, escape, shorten
 

@@ -3,7 +3,7 @@
 from bot.authority import Authority
 from bot.chat_settings import DEFAULT_AGENT
 from bot.commands import help_text, lookup
-from bot.commands.forms import Command, Form
+from bot.commands.records import Command, Form
 from bot.commands.table import COMMANDS
 from bot.config import Config
 from bot.engine.events import EVENTS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.engine import questions
 from bot.errors import Refusal
 from bot.store import CANCEL, Choice, Invocation, Job, Question

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from bot.chat_settings import zone_of
 from bot.commands import confirm, job_options, lookup, values
-from bot.commands.forms import STEP, Args, Caller, Result
+from bot.commands.records import STEP, Args, Caller, Result
 from bot.engine import job_state
 from bot.errors import Refusal
 from bot.jobs.creation import checked_name, reschedule

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from bot.chat import Output
-from bot.commands.forms import Result
+from bot.commands.records import Result
 from bot.config import Config
 from bot.engine.engine import Engine
 from bot.engine.question_cards import cli_choices

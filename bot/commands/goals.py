@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bot.authority import Authority, Rank
 from bot.chat_settings import authority_of, workspace_of
-from bot.commands import confirm, grammar, job_options, jobs, lookup, plain_text
-from bot.commands.forms import Args, Caller, Result
+from bot.commands import chat_message, confirm, grammar, job_options, jobs, lookup
+from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import show_card
 from bot.engine import job_state
 from bot.engine.queue import require_room, wake
@@ -49,7 +49,7 @@ def start(caller: Caller, args: Args) -> Result:
         jobs.cancel(caller, old)
     job = _create(caller, args)
     job_options.apply_grants(caller, args, job)
-    plain_text.stop_waiting_runs(caller.runtime, thread)
+    chat_message.stop_waiting_runs(caller.runtime, thread)
     show_card(store, caller.chat.id, CardKind.JOB, job.id, thread=thread.id)
     next_turn(store, job)
     command = job.settings_as(GoalSettings).check

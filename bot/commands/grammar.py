@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from bot.commands.forms import Args, Command, Form
 from bot.commands.options import OPTIONS
+from bot.commands.records import Args, Command, Form
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
 from bot.markup import shorten

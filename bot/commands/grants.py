@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from bot.chat import Button
-from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import page_of
+from bot.commands.records import Args, Caller, Result
 from bot.engine.question_cards import describe_grant
 from bot.errors import Refusal
 from bot.markup import bold, escape, shorten

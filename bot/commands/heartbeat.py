@@ -6,7 +6,7 @@ from bot.authority import Authority
 from bot.chat import Button
 from bot.chat_settings import workspace_of
 from bot.commands import jobs, values
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.engine.job_state import pause
 from bot.errors import Refusal
 from bot.jobs.creation import create, reschedule

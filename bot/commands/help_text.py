@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable
 
-from bot.commands.forms import Command
 from bot.commands.options import OPTIONS
+from bot.commands.records import Command
 from bot.markup import bold, code, escape, shorten
 
 WELCOME = (

@@ -9,10 +9,11 @@ from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
 from bot.chat_settings import settings_of
 from bot.commands import confirm, lookup, values
-from bot.commands.forms import Args, Caller, Paging, Result
+from bot.commands.records import Args, Caller, Paging, Result
 from bot.engine import model_request
 from bot.engine.context import RunContext
 from bot.engine.queue import wake
+from bot.engine.system_prompt import system_parts
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
@@ -138,7 +139,7 @@ def context(caller: Caller, args: Args) -> Result:
         created=store.now,
     )
     ctx = RunContext(caller.runtime, unsent, caller.calls)
-    parts = model_request.system_parts(ctx)
+    parts = system_parts(ctx)
     sizes = {name: tokens_in(text) for name, text in parts.items() if text}
     sizes["tools"] = tokens_in(msgspec.json.encode(model_request.empty_request(ctx).tools).decode())
     for role, size in store.entries.tokens_after(thread.id, thread.since):

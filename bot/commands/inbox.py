@@ -4,7 +4,6 @@ import contextlib
 import logging
 from functools import partial
 
-from bot.access import Pairing, rank_of
 from bot.async_calls import AsyncCalls, with_async_calls
 from bot.authority import Rank
 from bot.chat import Ack, Address, Hook, Incoming, MenuItem, Person, TryLater
@@ -15,6 +14,7 @@ from bot.delivery.reachability import move_chat, set_unreachable
 from bot.engine import events
 from bot.engine.context import Runtime
 from bot.errors import Refusal
+from bot.permissions import Pairing, rank_of
 from bot.store import Upload
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from bot.authority import Authority
 from bot.chat_settings import may_use, mcp_servers_of, zone_of
 from bot.commands import confirm, job_options, tasks, values
-from bot.commands.forms import STEP, Args, Caller, Result
+from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.inner.loops import TEMPLATES, InnerLoopSettings, add_timer, create_inner
 from bot.jobs.recurring.card import timetable

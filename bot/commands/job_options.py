@@ -8,7 +8,7 @@ from functools import partial
 from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
 from bot.commands import values
-from bot.commands.forms import Args, Caller
+from bot.commands.records import Args, Caller
 from bot.engine import questions
 from bot.engine.queue import wake
 from bot.errors import Refusal, did_you_mean

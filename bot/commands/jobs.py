@@ -1,7 +1,7 @@
 """The commands for any kind of job: show, run, pause, resume, cancel and delete."""
 
 from bot.commands import confirm, lookup
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import show_card
 from bot.engine import job_state, questions, queue, run_state
 from bot.errors import Refusal

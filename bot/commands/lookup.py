@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar, TypeVarTuple
 
 from bot.commands import values
-from bot.commands.forms import Args, Caller, Paging
+from bot.commands.records import Args, Caller, Paging
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
 from bot.store import MAIN, Chat, Choice, Job, JobKind, Store, Thread

@@ -6,7 +6,7 @@ from bot.authority import Authority
 from bot.chat import ThreadStatus
 from bot.chat_settings import zone_of
 from bot.commands import confirm, job_options, jobs, lookup, tasks, values
-from bot.commands.forms import STEP, Args, Caller, Result
+from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs import cards, describe, on_schedule
 from bot.jobs.creation import create

@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from bot.access import Pairing, origin_of, rank_of
 from bot.async_calls import AsyncCalls
 from bot.authority import Rank
 from bot.chat import Ack, Button, Incoming, Post
 from bot.chat_settings import chat_at, settings_of, workspace_of
-from bot.commands import grammar, lookup, plain_text, table
-from bot.commands.forms import Caller, Result
+from bot.commands import chat_message, grammar, lookup, table
 from bot.commands.help_text import WELCOME
+from bot.commands.records import Caller, Result
 from bot.delivery.enqueue import post
 from bot.engine.context import Runtime
 from bot.errors import Refusal
 from bot.markup import code, escape
+from bot.permissions import Pairing, origin_of, rank_of
 from bot.store import CardKind, Invocation, OutboxItem, Page, Store, Upload
 from bot.workspace.workspace import Workspace
 
@@ -58,7 +58,7 @@ class MessageHandler:
                 return table.execute(caller, Invocation(text, folder=incoming.folder))
             if incoming.pressed:
                 raise Refusal("That button is no longer in use.")
-            return plain_text.handle_text(caller, text, uploads, store.clean(incoming.quoted))
+            return chat_message.handle_text(caller, text, uploads, store.clean(incoming.quoted))
 
         if isinstance(result := attempt(store, len(text), act), Refusal):
             return self._refuse(result)

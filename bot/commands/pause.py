@@ -1,7 +1,7 @@
 """/stop, /pause and /resume: stop a thread's run, or hold all background work."""
 
-from bot.commands.forms import Args, Caller, Result
 from bot.commands.lookup import thread_named
+from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import invalidate_boards
 from bot.engine import job_state, run_state
 from bot.markup import bold, escape

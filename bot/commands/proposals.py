@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bot.commands.forms import Caller
+from bot.commands.records import Caller
 from bot.commands.table import execute, read
 from bot.engine import questions
 from bot.engine.context import RunContext

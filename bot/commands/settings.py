@@ -3,7 +3,7 @@
 from bot.authority import Authority
 from bot.chat_settings import DEFAULT_AGENT, authority_of, workspace_of
 from bot.commands import job_options, values
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.jobs.inner.loops import declare_loops
 from bot.markup import bold, code, escape, shorten
 

@@ -3,7 +3,7 @@
 from typing import cast
 
 from bot.commands import values
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.markup import bar, bold, count, dollars, escape
 from scheduler import day_of

@@ -4,7 +4,7 @@ from typing import Any
 
 from bot.chat import Button, Post
 from bot.chat_settings import is_remote
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.config import Config
 from bot.delivery.cards import Card
 from bot.delivery.enqueue import show_card

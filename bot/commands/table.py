@@ -6,12 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.access import require_rank
 from bot.authority import Rank
 from bot.chat import MenuItem
 from bot.commands import (
     answers,
     audit,
+    chat_message,
     confirm,
     edit,
     goals,
@@ -23,21 +23,22 @@ from bot.commands import (
     jobs,
     loops,
     pause,
-    plain_text,
     settings,
     spend,
     status,
     tasks,
     triggers,
 )
-from bot.commands.forms import Args, Caller, Command, Form, Result
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.lookup import live_job_of
+from bot.commands.records import Args, Caller, Command, Form, Result
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.goal.settings import GoalSettings
-from bot.jobs.options import LIMITS, LOOP, MODEL, RIGHTS, SCHEDULE, TASK
+from bot.jobs.options import LIMITS, LOOP, MODEL, RIGHTS, SCHEDULE, TASK, without
+from bot.jobs.prompted.settings import WatchSettings
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import plain, shorten
+from bot.permissions import require_rank
 from bot.store import Invocation, Job
 from scheduler import ScheduleError
 
@@ -127,7 +128,7 @@ TABLE = (
     )),
     Command(("tasks", "timers"), "List tasks, timers, watches and reminders", (Form("", "[all]", tasks.listing, "the same as /task list", "", _PAGE),)),
     Command(("watch",), "Post only when something changes", (
-        Form("", "[SCHEDULE] [WHAT…]", tasks.add, "a quiet task; with --probe and no prompt it needs no model", "5m tell me when CI changes", (*LOOP, "own", "jitter", "catch-up"), proposable=True),
+        Form("", "[SCHEDULE] [WHAT…]", tasks.add, "a quiet task; with --probe and no prompt it needs no model", "5m tell me when CI changes", without(WatchSettings.options, "quiet", "notify"), proposable=True),
         *_TASKS,
     )),
     Command(("remind",), "Set a reminder", (
@@ -194,7 +195,7 @@ TABLE = (
         Form("pause", "", pause.set_paused, "the same as /pause", rank=OWNER),
         Form("resume", "", pause.resume, "the same as /resume", rank=OWNER),
     ), listed=False),
-    Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", plain_text.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),
+    Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", chat_message.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),
     Command(("choose",), "What a card's button sends", (Form("", "N CHOICE…", answers.press, "the question's number, and the choice's", "12 1"),), listed=False),
     Command(("page",), "What a paging button sends", (Form("", "N CHOICE…", answers.turn_page, "the list's number, and the button's", "12 1"),), listed=False),
 )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from bot.authority import Authority
 from bot.commands import confirm, help_text, job_options, lookup, values
-from bot.commands.forms import STEP, Args, Caller, Result
+from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs import cards, creation, describe
 from bot.jobs.prompted.settings import PromptSettings, TaskSettings, WatchSettings

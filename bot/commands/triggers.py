@@ -3,7 +3,7 @@
 import msgspec
 
 from bot.commands import lookup, values
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.engine.events import EVENTS, Event, fire
 from bot.engine.queue import require_room
 from bot.errors import Refusal

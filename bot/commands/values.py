@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from bot.authority import Authority
 from bot.chat_settings import zone_of
-from bot.commands.forms import Args, Caller
 from bot.commands.options import OPTIONS
+from bot.commands.records import Args, Caller
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
 from bot.markup import shorten

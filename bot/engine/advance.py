@@ -10,7 +10,7 @@ from bot.authority import Need, Rank
 from bot.chat import File, Post
 from bot.chat_settings import owner_chats
 from bot.delivery.enqueue import show_card
-from bot.engine import approvals, budget, model_request, questions, run_state
+from bot.engine import approval_card, budget, model_request, questions, run_state
 from bot.engine.context import RunContext
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
@@ -139,7 +139,7 @@ def _ask(ctx: RunContext, step: steps.Ask) -> None:
 def ask_approval(ctx: RunContext, action: steps.Action, need: Need) -> None:
     ctx.run.started_step = ""
     if run_state.wait(ctx, "person"):
-        _post(ctx, approvals.question_for(ctx, action.key, need))
+        _post(ctx, approval_card.question_for(ctx, action.key, need))
 
 
 def _post(ctx: RunContext, question: Question) -> None:

@@ -5,11 +5,10 @@ from functools import partial
 
 from bot.agent import compaction, context
 from bot.agent.journal import Key
-from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Fail, ModelRequest, Step
-from bot.authority import Authority
-from bot.chat_settings import agent_of, may_use, mcp_servers_of
+from bot.chat_settings import may_use, mcp_servers_of
 from bot.engine.context import RunContext
+from bot.engine.system_prompt import system_parts
 from bot.markup import clip
 from bot.models.messages import Image, Request
 from bot.store import Entry
@@ -17,15 +16,8 @@ from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 from bot.workspace.long_output import OUTPUT_SIZE
 
-MIND_SIZE = 6000  # characters of mind.md in a prompt
 PHOTO_SIZE = 5_000_000
 MAX_OVERFLOWS = 3  # in a row, before the run fails
-
-_AUTHORITY_TEXT = {
-    Authority.READ_ONLY: "read-only. You may read, and run commands that cannot write or connect.",
-    Authority.SAFE: "safe. You may read, and write in the workspace. Commands have no network.",
-    Authority.YOLO: "yolo. You may do all that the user can, with no sandbox, so take care.",
-}
 
 
 def tools_of(ctx: RunContext) -> dict[str, Tool]:
@@ -40,21 +32,6 @@ def find_tool(ctx: RunContext, name: str) -> Tool | None:
     allowed = partial(may_use, ctx.config, ctx.chat, ctx.settings)
     servers = mcp_servers_of(ctx.config, ctx.chat)
     return tools_of(ctx).get(name) or ctx.runtime.mcp.find(servers, name, allowed)
-
-
-def system_parts(ctx: RunContext) -> dict[str, str]:
-    """The system prompt by section. What changes least comes first, for providers' caches."""
-    mind, skills = ctx.calls.result(ctx.workspace.mind_and_skills, 20 * MIND_SIZE)
-    mind, summary = ctx.store.clean(mind).strip(), ctx.thread.summary
-    authority = _AUTHORITY_TEXT[ctx.authority]
-    return {
-        "instructions": prompt("system", workspace=ctx.workspace.path, authority=authority),
-        "agent": agent_of(ctx.config, ctx.chat, ctx.settings).instructions.strip(),
-        "skills": skills,
-        "job": ctx.kind.instructions(ctx),
-        "mind.md": mind and f"# mind.md\n{clip(mind, MIND_SIZE)}",
-        "summary": summary and f"# Earlier in this thread\n{summary}",
-    }
 
 
 def empty_request(ctx: RunContext) -> Request:

@@ -18,7 +18,7 @@ from bot.async_calls import AsyncCalls
 from bot.authority import Origin
 from bot.delivery.enqueue import warn
 from bot.delivery.progress import ProgressDisplay
-from bot.engine import approvals, budget, model_reply, model_request, run_state
+from bot.engine import approval_card, budget, model_reply, model_request, run_state
 from bot.engine.advance import SlowStep, advance, ask_approval, record_outcome
 from bot.engine.context import RunContext, Runtime
 from bot.errors import Refusal
@@ -84,7 +84,7 @@ class Runner:
         perform: Callable[[], Awaitable[Record | None]]
         if isinstance(step, Action):
             started = partial(self._mark_started, run.id, step.key)
-            gate = Gate(ctx.authority, ctx.grants, approvals.approved(ctx, step.key), started)
+            gate = Gate(ctx.authority, ctx.grants, approval_card.approved(ctx, step.key), started)
             tool_ctx = ToolContext(self._services, ctx.workspace, gate)
             limit = model_request.output_limit(ctx) if step.tool else 0
             perform = partial(self._act, step, tool_ctx, limit)

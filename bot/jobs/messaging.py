@@ -1,11 +1,11 @@
 """Delivers messages between threads, by waking a thread or by adding to its history."""
 
-from bot.access import require_thread
 from bot.agent.context import tokens_in
 from bot.engine import queue
 from bot.engine.context import RunContext
 from bot.errors import did_you_mean
 from bot.markup import clip, shorten
+from bot.permissions import require_thread
 from bot.store import MAIN, Entry, Role, Store, Thread, Wake
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE

@@ -13,7 +13,7 @@ from bot.chat import File
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, ToolError
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.paths import Access
+from bot.workspace.sandbox.path_rules import Access
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from bot.workspace import nofollow
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.nofollow import realpath
-from bot.workspace.paths import git_control_files, within
+from bot.workspace.sandbox.path_rules import git_control_files, within
 
 MAX_READ = 1_000_000  # characters in one call
 MAX_FILES_SCANNED = 5000  # a bigger workspace is assumed to have changed

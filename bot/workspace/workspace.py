@@ -16,7 +16,7 @@ from bot.secrets import Secrets
 from bot.workspace import command_files, files, long_output, nofollow, process, skills
 from bot.workspace.checkpoint.snapshots import Snapshots
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.paths import Access, AccessRules, access_rules, own_folder
+from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, own_folder
 from bot.workspace.sandbox.runner import Sandbox
 
 

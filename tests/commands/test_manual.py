@@ -13,9 +13,9 @@ import pytest
 from adapters.cli.main import LOCAL_COMMANDS
 from bot.async_calls import with_async_calls
 from bot.authority import Origin
-from bot.commands.forms import Caller
 from bot.commands.grammar import from_argv, parse
 from bot.commands.options import OPTIONS
+from bot.commands.records import Caller
 from bot.commands.table import COMMANDS, TABLE, execute
 from bot.store.questions import Invocation
 from tests.world import MONDAY

@@ -24,7 +24,7 @@ from bot.models.messages import (
 from bot.store.database import StoreFailure
 from bot.workspace import files, process
 from bot.workspace.checkpoint.snapshots import Snapshots
-from bot.workspace.paths import AccessRules
+from bot.workspace.sandbox.path_rules import AccessRules
 from bot.workspace.sandbox.runner import Sandbox
 from bot.workspace.workspace import Workspace
 

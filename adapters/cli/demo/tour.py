@@ -8,9 +8,9 @@ from pathlib import Path
 
 from adapters.app.config.load import machine_zone
 from adapters.app.wiring import open_bot
+from adapters.async_tasks import first_completed
 from adapters.cli.demo import script
 from adapters.cli.prompts import ask_async
-from adapters.tasks import first_completed
 from adapters.terminal import frames
 from adapters.terminal.chat.cards import NumberedButton
 from adapters.terminal.chat.connection import Connection

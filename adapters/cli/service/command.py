@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from adapters.app import folders, logs
 from adapters.app.config.edit import write_privately
 from adapters.app.config.load import find_home, load
-from adapters.cli.findings import Finding, report
+from adapters.cli.doctor_report import Finding, report
 from adapters.cli.service import environment
 from adapters.cli.service.supervisors import Supervisor, supervisor
 from adapters.cli.usage import SERVICE_ACTIONS

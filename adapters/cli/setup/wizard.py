@@ -10,12 +10,12 @@ from adapters.app import folders, logs, wiring
 from adapters.app.config.edit import update_config
 from adapters.app.config.load import find_home, load
 from adapters.app.platforms import remote_platforms
+from adapters.async_tasks import first_completed
 from adapters.cli.checks import try_token
 from adapters.cli.prompts import ask, ask_async, pick
 from adapters.cli.service.command import install
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import choose_model
-from adapters.tasks import first_completed
 from adapters.terminal.client import running_host
 from adapters.terminal.platform import Terminal
 from bot.config import Config, Limits

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from adapters.tasks import first_completed
+from adapters.async_tasks import first_completed
 from adapters.terminal import frames
 from adapters.terminal.chat.cards import LocalCard
 from adapters.terminal.chat.connection import Connection

@@ -57,12 +57,12 @@ class PromptRun(RecurringRun):
         answer, may_be_silent = journal.answer, _may_be_silent(ctx)
         if not (may_be_silent and is_heartbeat_ok(answer)):
             if may_be_silent and has_heartbeat_ok(answer) and not journal.get(Key.MIXED):
-                return UserMessage(prompt("mixed"), Key.MIXED)
+                return UserMessage(prompt("silence_or_report"), Key.MIXED)
             return Finish(as_answer(answer), lambda: _deliver(ctx, answer))
         if isinstance(changed := changed_something(ctx), Action):
             return changed
         if _could_pin(ctx):
-            return UserMessage(prompt("pin"), Key.PIN)
+            return UserMessage(prompt("pin_probes"), Key.PIN)
         return Finish("silent", lambda: _deliver(ctx, "", forget=not changed))
 
     def ended(self, ctx: RunContext) -> None:
@@ -83,7 +83,7 @@ class PromptRun(RecurringRun):
         parts = (
             f"# {job.title}\nThis job runs unattended. Your answer goes to {reader}.",
             isinstance(settings, LoopSettings) and f"Its standing goal: {job.prompt}",
-            settings.can_end and prompt("ending"),
+            settings.can_end and prompt("end_loop"),
             _is_auto(ctx) and "In each run, choose the next wait with `next_run`.",
             _may_be_silent(ctx) and prompt("quiet"),
             bool(is_scheduled) and prompt("probes"),

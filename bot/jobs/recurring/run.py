@@ -1,6 +1,5 @@
 """What the runs of all scheduled jobs share: reporting, retries, and ending the job."""
 
-from bot.access import require_thread
 from bot.delivery.enqueue import post
 from bot.engine.context import RunContext, RunKind, Runtime
 from bot.engine.job_state import arm, finish, pause_for_person
@@ -8,6 +7,7 @@ from bot.errors import Refusal
 from bot.jobs.messaging import add_to_history
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, count, escape
+from bot.permissions import require_thread
 from bot.store import Ending, Job, Run
 from scheduler import Once
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from bot.config import Home
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.nofollow import realpath
-from bot.workspace.paths import own_folder, own_program
+from bot.workspace.sandbox.path_rules import own_folder, own_program
 
 MAX_FILE_BYTES = 10_000_000  # a larger file is noticed, but not saved
 MAX_NEW_BYTES = 2_000_000_000

@@ -6,8 +6,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bot.workspace import nofollow
-from bot.workspace.paths import Access, AccessRules, own_program, within
 from bot.workspace.sandbox import seccomp
+from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, within
 
 MAX_PROCESSES = 1024  # threads count too; the kernel exempts root
 ADVICE = (

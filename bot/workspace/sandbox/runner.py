@@ -11,8 +11,8 @@ from pathlib import Path
 from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.paths import Access, AccessRules, own_program, system_folders
 from bot.workspace.sandbox import bubblewrap, seatbelt
+from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 

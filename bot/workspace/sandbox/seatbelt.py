@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bot.workspace.nofollow import realpath
-from bot.workspace.paths import Access, AccessRules
+from bot.workspace.sandbox.path_rules import Access, AccessRules
 
 MAX_PROCESSES = 0  # macOS counts all of a user's processes together, and bounds them itself
 ADVICE = "macOS has /usr/bin/sandbox-exec, but it cannot be used from inside another sandbox."

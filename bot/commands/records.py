@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from bot import access
+from bot import permissions
 from bot.async_calls import AsyncCalls
 from bot.authority import Origin, Rank
 from bot.chat import Button
@@ -80,13 +80,13 @@ class Caller:
             raise Refusal("This needs more to go on.", example)
 
     def require_owner(self, action: str) -> None:
-        access.require_rank(self.origin, Rank.OWNER, action)
+        permissions.require_rank(self.origin, Rank.OWNER, action)
 
     def require_job(self, job: Job) -> None:
-        access.require_job(self.store, self.config, self.origin, job)
+        permissions.require_job(self.store, self.config, self.origin, job)
 
     def require_thread(self, thread: Thread) -> None:
-        access.require_thread(self.store, self.config, self.origin, thread)
+        permissions.require_thread(self.store, self.config, self.origin, thread)
 
     def audit(self, action: str, chat: int | None = None) -> None:
         self.store.audit(chat or self.chat.id, self.origin, action)

@@ -6,22 +6,22 @@ from functools import partial
 
 import msgspec
 
-from bot.access import origin_of
 from bot.async_calls import AsyncCalls, with_async_calls
 from bot.authority import Rank
 from bot.chat import TERMINAL, Address, Button, Output, Overview, Person
 from bot.chat_settings import chat_at, default_chat, is_remote
 from bot.commands import grammar, help_text, loops, table
 from bot.commands.follow_output import Follower
-from bot.commands.forms import Caller, Result
 from bot.commands.inbox import MessageInbox
 from bot.commands.lookup import selected
 from bot.commands.message import attempt
+from bot.commands.records import Caller, Result
 from bot.config import parse_address
 from bot.engine.context import Runtime
 from bot.engine.engine import Engine
 from bot.errors import Refusal
 from bot.markup import plain
+from bot.permissions import origin_of
 from bot.store import Chat, Invocation
 
 EXIT_REFUSED = 2

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.chat_settings import workspace_of
 from bot.commands import answers, lookup
-from bot.commands.forms import Args, Caller, Result
+from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import show_card
 from bot.engine.context import Runtime
 from bot.engine.events import Event, emit
