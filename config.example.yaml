@@ -57,7 +57,7 @@ discord:
 limits:
   daily_usd: 5  # Work is held at this cost per day, and goals at 80% of it.
   monthly_usd: 50  # Work is held at this cost per month.
-  daily_tokens: 5000000  # The same in tokens, which also guards a model with no known price.
+  daily_tokens: 5000000  # The same in tokens, which also holds a free model.
   parallel_runs: 16  # How many runs may be at work at once.
   run_steps: 100  # Steps in one run.
   run_minutes: 30  # Minutes that one run may spend in model and tool calls.

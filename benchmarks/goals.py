@@ -57,7 +57,7 @@ async def measure(files: int) -> list[float]:
 
 
 async def main() -> None:
-    rows = ("Start, with the first snapshot, ms", "A whole turn, ms", "The bot's peak memory, MB")
+    rows = ("Start, with the first checkpoint, ms", "A whole turn, ms", "The bot's peak memory, MB")
     small, large = [await measure(files) for files in SIZES]
     print_table(
         ["", *(f"{files:,} files" for files in SIZES), "Ratio"],

@@ -67,8 +67,20 @@ MUTATIONS = (
     Mutation(
         "Caps are not checked before a call",
         "bot/engine/advance.py",
-        "None if budget.hold(ctx) else step",
-        "step",
+        "if not budget.hold(ctx):",
+        "if True:",
+    ),
+    Mutation(
+        "An undo overwrites what a person wrote since",
+        "bot/workspace/checkpoint/plan.py",
+        "elif not (is_undone or same(now, change.after)):",
+        "elif False:",
+    ),
+    Mutation(
+        "A call that a crash cut off is free",
+        "bot/engine/recovery.py",
+        "if ctx.run.unpaid:",
+        "if False:",
     ),
     Mutation(
         "Runs at work are not recovered",

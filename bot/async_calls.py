@@ -7,6 +7,7 @@ is abandoned, the call is awaited outside the transaction, and the code runs aga
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, TypeVar, TypeVarTuple
 
+MAX_CALLS = 1000
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
@@ -33,6 +34,8 @@ class AsyncCalls:
             except Exception as error:
                 self._results[key] = error
 
+        if len(self._results) > MAX_CALLS:
+            raise RuntimeError(f"{function!r} is asked for with new arguments each time")
         if key not in self._results:
             raise CallPending(make_call)
         result: T | Exception = self._results[key]

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from tests.rig import FakeAnthropic, FakeSearch, FakeTranscriber, Reply, call
-from tests.world import GROUP, HOUR, SILENT, turn
+from tests.world import GROUP, HOUR, SILENT, last_result, turn
 
 DESK = str(Path(__file__).with_name("rig") / "mcp_desk.py")
 
 
 def echoing(*steps):
-    return turn(*steps, lambda request: request.results[-1])
+    return turn(*steps, last_result)
 
 
 async def test_anthropic_gets_its_thinking_back_and_its_cached_tokens_are_priced_as_such(world):

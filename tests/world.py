@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import json
+import os
+import subprocess
 from datetime import UTC, datetime
 
 import msgspec
@@ -33,6 +35,15 @@ def turn(*replies):
 
 def verdict(met, reason="as the output shows", evidence=()):
     return call("verdict", met=met, reason=reason, evidence=list(evidence))
+
+
+def running(*commands, **how):
+    """A script that runs the commands in each turn, and answers with the last one's output."""
+    return turn(*(call("shell", command=each, **how) for each in commands), last_result)
+
+
+def last_result(request):
+    return request.results[-1]
 
 
 def judged(agent, judge=None):
@@ -181,6 +192,24 @@ class World:
         path.write_text(text)
         path.chmod(0o755 if executable else 0o644)
         return path
+
+    def sh(self, command):
+        """Run a command in the workspace, as its owner would."""
+        people = {
+            f"GIT_{who}_{what}": "a@b"
+            for who in ("AUTHOR", "COMMITTER")
+            for what in ("NAME", "EMAIL")
+        }
+        done = subprocess.run(
+            ["bash", "-ec", command],
+            cwd=self.workspace,
+            env=os.environ | people,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert not done.returncode, done.stderr
+        return done.stdout
 
 
 def button(message, label):

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import time
+from pathlib import Path
 
 from adapters.app import folders, logs, watchdog, wiring
 from adapters.app.launch import POLL_SECONDS, START_TIMEOUT_SECONDS
@@ -16,7 +17,7 @@ from adapters.terminal.frames import HostMode
 from adapters.terminal.platform import Terminal
 from adapters.terminal.server import Server, serve
 from bot.chat import Console
-from bot.config import Config, Home
+from bot.config import Config, CoreConfig, Home
 from bot.errors import Refusal
 from scheduler import SystemClock
 
@@ -29,6 +30,9 @@ def run(config: Config, mode: HostMode, lock: int | None) -> int:
     """Run the bot. `lock` is the home's lock, if the parent process already took it."""
     home = config.home
     os.set_inheritable(_lock_home(home, mode) if lock is None else lock, False)
+    workspace = Path(config.workspace).expanduser()
+    if workspace == Path(CoreConfig().workspace).expanduser() and workspace.is_dir():
+        folders.make_private(str(workspace))
     logs.start_logging(config, on_screen=mode == "foreground")
     try:
         return asyncio.run(_main(config, mode))

@@ -16,6 +16,7 @@ from bot.config import Config
 from bot.delivery.cards import Renderer
 from bot.delivery.progress import ProgressDisplay, queued_card
 from bot.delivery.sender import Sender
+from bot.engine.changes import settle
 from bot.engine.context import Runtime
 from bot.engine.dispatch import Dispatcher
 from bot.engine.engine import Engine
@@ -96,12 +97,13 @@ async def open_bot(
         )
         services = ToolServices(config, store.secrets)
         engine = _engine(runtime, services, platforms, background)
-        for part in (runtime.models, services, runtime.mcp, *platforms, engine):
+        for part in (runtime.models, services, runtime.mcp, runtime.workspaces, *platforms, engine):
             if close := getattr(part, "aclose", None):
                 stack.push_async_callback(close)
         bot = Bot(runtime, engine, LocalConsole(runtime, engine, background=background))
         try:
             with store.transaction():
+                unsettled = store.changesets.unsettled()
                 engine.start()
                 declare_loops(runtime, report_errors=background)
                 if background:
@@ -111,6 +113,8 @@ async def open_bot(
         async with contextlib.aclosing(BackgroundTasks(log.error)) as tasks:
             for name, service in _services(bot, platforms).items() if background else ():
                 tasks.start(_supervise(bot, name, service))
+            if unsettled:
+                tasks.start(settle(runtime, unsettled))
             yield bot
 
 

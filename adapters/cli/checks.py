@@ -23,7 +23,7 @@ async def try_model(model: ModelConfig) -> bool:
     catalog = Catalog(get_setting=lambda _: "", set_setting=lambda *_: None)
     models = ModelClient(CoreConfig(model=model), catalog, MODEL_TIMEOUT_SECONDS)
     try:
-        reply = await models.complete(model, _REQUEST, lambda _: None)
+        reply = await models.complete(model, _REQUEST)
     except ModelError as error:
         raise Refusal(str(error)) from None
     finally:

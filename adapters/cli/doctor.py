@@ -43,8 +43,6 @@ def _findings(home: Home) -> Iterator[Finding]:
         yield Finding("fail", "Sandbox", problem, "Until then, every command asks for approval.")
     else:
         yield Finding("ok", "Sandbox", "works.")
-    if not shutil.which("git"):
-        yield Finding("note", "git", "not found.", "Install it for /goal diff and /goal undo.")
     yield _check_store(home)
     yield from check_service(home, supervisor())
 

@@ -56,7 +56,7 @@ def split_markdown(markdown: str, mentions: Sequence[str] = ()) -> list[Formatte
         )
         units += label
     entities.sort(key=lambda entity: (entity.offset, -entity.length))
-    return list(_cut(units, entities))
+    return list(_cut(units, [*_outermost(entities)]))
 
 
 def _events(source: str) -> Iterator[Any]:
@@ -87,6 +87,15 @@ def _is_sendable(entity: MessageEntity) -> bool:
     if entity.type == "text_link":
         return bool(_WEB_LINK.fullmatch(entity.url or ""))
     return entity.type != "custom_emoji"
+
+
+def _outermost(in_order: Sequence[MessageEntity]) -> Iterator[MessageEntity]:
+    """An entity inside another of its type adds nothing, and would use up a message's limit."""
+    reach: dict[str, int] = {}
+    for entity in in_order:
+        if (end := entity.offset + entity.length) > reach.get(entity.type, 0):
+            reach[entity.type] = end
+            yield entity
 
 
 def _muted_names(units: str, entities: Sequence[MessageEntity]) -> list[MessageEntity]:

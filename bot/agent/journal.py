@@ -27,7 +27,8 @@ class Key(StrEnum):
     SCRIPT = "@script"  # of(the attempt)
     MIXED = "@mixed"  # the model was asked to choose between silence and a report
     PIN = "@pin"  # the model was asked whether to pin a probe
-    UNTOUCHED = "@untouched"  # the workspace was scanned for changes
+    UNDO = "@undo"
+    OVER_CAP = "@over-cap"  # of(how often it was asked before): whether a costly turn may go on
 
     def of(self, *parts: object) -> str:
         """The key of one of several steps of this sort."""

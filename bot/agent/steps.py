@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from bot.authority import Exposure
 from bot.config import ModelConfig
 from bot.models.messages import Request, ToolCall
-from bot.store import Choice
+from bot.store import Choice, Store
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 
@@ -20,6 +21,8 @@ class UserMessage(Struct, frozen=True):
     text: str
     key: str = ""
     images: tuple[str, ...] = ()
+    exposure: Exposure = Exposure.NONE
+    given: str = ""  # the part of it that a person or a page wrote, whose URLs may be fetched
 
 
 class AgentStep(Struct, frozen=True):
@@ -39,6 +42,8 @@ class Action(Struct, frozen=True):
     do: ActionFunction
     tool: str = ""  # the tool's name, if the model called it; the model then sees the outcome
     spends: bool = False  # it costs money, so the spending caps apply
+    # Writes the outcome's effects, in the transaction that records it.
+    then: Callable[[Store, Outcome], object] = lambda *_: None
 
 
 class Ask(Struct, frozen=True):

@@ -1,10 +1,13 @@
 """Picks the next step of the agent's turn, from the run's journal alone."""
 
+from collections import Counter
+
 from bot.agent.journal import Journal
 from bot.agent.prompts import prompt
 from bot.agent.steps import AgentStep, CallTool, Fail, Step, UserMessage
 
 EMPTY_REPLIES = 3
+FAILING_REPEATS, REPEATS = 4, 6  # of one call, with nothing new in between
 
 
 def next_step(journal: Journal) -> Step | None:
@@ -16,9 +19,25 @@ def next_step(journal: Journal) -> Step | None:
         return CallTool(unanswered[0])
     if results := [journal.get(call.id) for call in replies[-1].detail.calls]:
         is_over = any(result and result.detail.ends_turn for result in results)
-        return None if is_over else AgentStep()
+        return None if is_over else _stuck(journal) or AgentStep()
     if last.text.strip():
         return None
     if sum(not (reply.text.strip() or reply.detail.calls) for reply in replies) >= EMPTY_REPLIES:
         return Fail("The model kept giving empty replies.", permanent=True)
     return UserMessage(prompt("empty"))
+
+
+def _stuck(journal: Journal) -> Fail | None:
+    """A turn is stuck when it keeps making calls that it has made before, with the same results."""
+    known, repeats = set(), Counter[object]()
+    for call, result in journal.calls():
+        ok = result.detail.ok  # a failure counts as the same even if its text differs
+        signature = call.name, call.arguments, ok and (result.text, result.detail.remark)
+        if signature not in known:
+            known.add(signature)
+            repeats.clear()
+        repeats[signature] += 1
+        if repeats[signature] >= (REPEATS if ok else FAILING_REPEATS):
+            what = f"the same {'' if ok else 'failing '}{call.name} call {repeats[signature]} times"
+            return Fail(f"The run was stopped, because it made {what}.", permanent=True)
+    return None

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from typing import TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from bot.authority import Rank
@@ -11,6 +12,7 @@ from bot.commands.lookup import job_of
 from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import post, show_card
 from bot.engine import question_cards, questions
+from bot.engine.withheld import ShownFiles
 from bot.errors import Refusal
 from bot.markup import plain
 from bot.permissions import require_rank
@@ -117,6 +119,17 @@ def deny(caller: Caller, args: Args) -> Result:
 def reply(caller: Caller, args: Args) -> Result:
     question = _find_question(caller, args, "ask")
     return Result("Answered.", answer(caller, question, Choice(args.text)).data)
+
+
+def accept_files(caller: Caller, args: Args) -> Result:
+    try:
+        shown = msgspec.json.decode(args.text, type=ShownFiles)
+    except msgspec.DecodeError:
+        raise Refusal("Use the Accept button on the card that shows the change.") from None
+    checkpoints = caller.runtime.workspaces.at(shown.workspace).checkpoints
+    caller.calls.result(checkpoints.accept, shown.contents)
+    caller.audit(f"accepted the changes to {', '.join(path for path, _ in shown.contents)}")
+    return Result("Accepted.", skip_if_card_changed=True)
 
 
 def waiting(caller: Caller, args: Args) -> Result:

@@ -1,4 +1,4 @@
-"""/goal and /subgoal: start a thread's goal, change it, and show or undo its work."""
+"""/goal and /subgoal: start a thread's goal, and change it."""
 
 import re
 
@@ -23,7 +23,6 @@ from bot.store import CardKind, Job, Priority, Wake
 from bot.workspace.workspace import Workspace
 
 MAX_SUBGOALS = 20
-CHECKPOINT_THREAD = "errands"  # the stored name of the thread on which diff and undo run
 EXAMPLE = "/goal Fix the failing tests until `make test` passes"
 _UNTIL = re.compile(
     r"\buntil\s+(?:`([^`]+)`|[\"'“‘]?([^\s\"'”’]+)[\"'”’]?)\s+passes\b", re.IGNORECASE
@@ -133,37 +132,6 @@ def listing(caller: Caller, args: Args) -> Result:
     found, pages = lookup.page_of(args, caller.store.jobs.newest, caller.chat.id, "goal")
     lines, data = cards.listing(caller.store, caller.config, found)
     return Result("\n".join(lines) or "This chat has had no goals.", data, pages=pages)
-
-
-def _start_run(caller: Caller, kind: str, goal: Job) -> Result:
-    store, origin, workspace = caller.store, caller.origin, goal.settings.workspace
-    thread = store.threads.of_chat(caller.chat.id, CHECKPOINT_THREAD)
-    require_room(store, thread)
-    why = Wake("hand", goal=goal.id)
-    run = wake(store, thread, kind, why, origin, priority=Priority.PERSON, workspace=workspace)
-    return Result(run=run.id)
-
-
-def diff(caller: Caller, args: Args) -> Result:
-    job = find_goal(caller, args, or_latest=True)
-    if job.settings.workspace != str(workspace_of(caller.config, caller.chat)):
-        caller.require_job(job)
-    return _start_run(caller, "diff", job)
-
-
-def undo(caller: Caller, args: Args) -> Result:
-    job = find_goal(caller, args, or_latest=True)
-    caller.require_job(job)
-    when = "the last undo" if job.progress.undos else f"{bold(job.name)} began"
-    text = f"Put {code(job.settings.workspace)} back as it was before {when}?\n"
-    text += "That takes back your own edits since then too; /goal diff lists all. It can be undone."
-    if asked := confirm.ask(caller, args, text, f"/goal undo --job {job.ref} --yes"):
-        return asked
-    if job.state == "active":
-        job_state.pause(caller.runtime, job, f"undone by {caller.origin.name}")
-    jobs.stop_runs(caller, job, "its changes were undone")
-    caller.audit(f"undid the changes of {job.name}", job.chat)
-    return _start_run(caller, "undo", job)
 
 
 def subgoals(caller: Caller, job: Job) -> Result:

@@ -10,7 +10,7 @@ from bot.commands.records import Args, Caller, Result
 from bot.engine.job_state import pause
 from bot.errors import Refusal
 from bot.jobs.creation import create, reschedule
-from bot.jobs.prompted.checklist import CHECKLIST_SIZE, read_checklist
+from bot.jobs.prompted.checklist import CHECKLIST_SIZE, checked
 from bot.jobs.prompted.settings import HeartbeatSettings
 from bot.jobs.recurring.card import in_words, timetable
 from bot.markup import block, bold, code, escape
@@ -79,7 +79,9 @@ def _report(caller: Caller, job: Job) -> Result:
 def _checklist(caller: Caller, job: Job) -> str:
     try:
         name = job.settings_as(HeartbeatSettings).checklist
-        return caller.calls.result(read_checklist, caller.workspace(job), name)
+        return checked(
+            caller.calls.result(caller.workspace(job).read_text, name, CHECKLIST_SIZE + 1), name
+        )
     except ValueError as error:
         return f"({error})"
 
@@ -95,7 +97,9 @@ def checklist(caller: Caller, args: Args) -> Result:
         raise Refusal(f"A checklist holds {CHECKLIST_SIZE:,} characters.")
     if args.text:
         caller.require_job(job)
-        caller.calls.result(workspace.write, name, f"{args.text}\n".encode())
+        caller.calls.result(
+            workspace.write, name, f"{args.text}\n".encode(), caller.origin.rank.trust
+        )
         caller.audit(f"set the heartbeat's checklist: {args.text}")
     text, path = _checklist(caller, job), str(workspace.path / name)
     off = "" if job.state == "active" else "\nThe heartbeat is off until /heartbeat enable."

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.agent.compaction import threshold
 from bot.agent.context import shown_text, tokens_in
+from bot.authority import Exposure
 from bot.chat_settings import settings_of
 from bot.commands import confirm, lookup, values
 from bot.commands.records import Args, Caller, Paging, Result
@@ -90,7 +91,7 @@ def clear(caller: Caller, args: Args) -> Result:
     if asked := confirm.ask(caller, args, question, "/clear --yes"):
         return asked
     thread.since = thread.cleared = store.entries.clear(thread.id)
-    thread.summary = ""
+    thread.summary, thread.exposure = "", Exposure.NONE
     store.threads.save(thread)
     caller.audit(f"cleared the history of {thread.name}")
     return Result(f"The history of {bold(thread.name)} is cleared.", {"thread": thread.name})

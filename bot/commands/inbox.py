@@ -50,8 +50,10 @@ class MessageInbox:
             return []
         try:
             with self._store.transaction():
-                workspace = MessageHandler(self._runtime, incoming, AsyncCalls()).upload_workspace()
-            return [await uploads.save(workspace, file) for file in incoming.files]
+                workspace, trust = MessageHandler(
+                    self._runtime, incoming, AsyncCalls()
+                ).upload_target()
+            return [await uploads.save(workspace, file, trust) for file in incoming.files]
         except Refusal as refusal:
             return refusal
         except TryLater:

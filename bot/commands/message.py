@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from bot.async_calls import AsyncCalls
-from bot.authority import Rank
+from bot.authority import Rank, Trust
 from bot.chat import Ack, Button, Incoming, Post
 from bot.chat_settings import chat_at, settings_of, workspace_of
 from bot.commands import chat_message, grammar, lookup, table
@@ -36,14 +36,14 @@ class MessageHandler:
         self._text = self._store.clean(incoming.text).strip()
         self._rank = rank_of(self._store, self._config, incoming.address.platform, incoming.person)
 
-    def upload_workspace(self) -> Workspace:
-        """Return the workspace for the message's files. Refuses if this person may not send any."""
+    def upload_target(self) -> tuple[Workspace, Trust]:
+        """Where the message's files go, and their trust. Refuses if this person may send none."""
         if self._rank is Rank.STRANGER:
             raise Refusal("This bot is private.")
         caller, store, config = self._caller(), self._store, self._config
         caller.require_thread(caller.thread)
         path = workspace_of(config, caller.chat, settings_of(store, caller.thread))
-        return self._runtime.workspaces.at(path)
+        return self._runtime.workspaces.at(path), self._rank.trust
 
     def handle(self, uploads: Sequence[Upload] | Refusal, pairing: Pairing) -> Ack:
         if self._rank is Rank.STRANGER:

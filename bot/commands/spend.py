@@ -6,6 +6,7 @@ from bot.commands import values
 from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.markup import bar, bold, count, dollars, escape
+from bot.models.messages import Usage
 from scheduler import day_of
 
 JOBS_SHOWN = 8
@@ -34,6 +35,16 @@ def spend(caller: Caller, args: Args) -> Result:
     for name, spent in jobs:
         share = spent.usd / today.usd if today.usd else spent.tokens / max(today.tokens, 1)
         lines.append(f"{bar(share)} {name} · {dollars(spent.usd)} · {spent.tokens:,} tokens")
+    guessed = sorted(
+        filter(
+            None,
+            {
+                caller.runtime.models.priced(each, Usage()).guessed_for
+                for each in caller.config.models
+            },
+        )
+    )
+    lines += map(budget.guess_notice, guessed if month.usd else ())
     heading = bold("Spend" if scope is None else "Spend in this chat")
     by_job = [{"name": name, "spent": spent} for name, spent in jobs]
     data = {"today": today, "month": month, "caps": caps, "jobs": by_job}

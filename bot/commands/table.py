@@ -28,6 +28,7 @@ from bot.commands import (
     status,
     tasks,
     triggers,
+    undo,
 )
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.lookup import live_job_of
@@ -97,8 +98,8 @@ TABLE = (
         Form("resume", "[NOTE…]", goals.resume, "go on, with a note for the next turn", "resume try the other parser", ("job", "authority", "wait")),
         Form("clear|cancel|end|done", "", _on_goal(jobs.cancel), "give it up", "", ("job", "yes")),
         Form("list", "", goals.listing, "this chat's goals", "", _PAGE),
-        Form("diff", "", goals.diff, "what has changed since it began", "", _JOB),
-        Form("undo", "", goals.undo, "put the workspace back; again to take that back", "", ("job", "yes")),
+        Form("diff", "", undo.diff, "what has changed since it began", "", _JOB),
+        Form("undo", "", undo.undo_goal, "take back its own changes; again to take that back", "", ("job", "yes")),
     )),
     Command(("subgoal",), "Add conditions that must hold too", (
         Form("", "", _on_goal(goals.subgoals), "list them"),
@@ -162,6 +163,7 @@ TABLE = (
     Command(("approve",), "Approve what is waiting", (Form("", "[JOB]", answers.approve, "as the button does", "", ("always",), APPROVER),)),
     Command(("deny",), "Deny what is waiting", (Form("", "[WHY…]", answers.deny, "the agent is told why", "not on a Friday", (), APPROVER),)),
     Command(("stop", "interrupt"), "End the current run now", (Form("", "[JOB]", pause.stop, "with its processes; it pauses the thread's goal", "", ("loop",)),)),
+    Command(("undo",), "Take back the last run that changed files", (Form("", "[N]", undo.undo, "it lists the files first; again to take that back", "", ("yes",)),)),
     Command(("pause",), "Hold all background work", (Form("", "", pause.set_paused, "in every chat", rank=OWNER),)),
     Command(("resume",), "Release all background work", (Form("", "", pause.resume, "in every chat", rank=OWNER),)),
     Command(("spend",), "Show spending, or set a cap", (
@@ -197,6 +199,7 @@ TABLE = (
     ), listed=False),
     Command(("chat",), "One message and its answer, from a shell", (Form("", "MESSAGE…", chat_message.chat, "to main, or to a loop", "what is left to do?", ("loop",)),), listed=False),
     Command(("choose",), "What a card's button sends", (Form("", "N CHOICE…", answers.press, "the question's number, and the choice's", "12 1"),), listed=False),
+    Command(("accept",), "What the button under a withheld change sends", (Form("", "FILES…", answers.accept_files, "the files as they were shown", "{}", (), APPROVER),), listed=False),
     Command(("page",), "What a paging button sends", (Form("", "N CHOICE…", answers.turn_page, "the list's number, and the button's", "12 1"),), listed=False),
 )
 # fmt: on
@@ -239,7 +242,7 @@ def words() -> dict[str, list[str]]:
     return {
         name: help_text.words(command)
         for name, command in COMMANDS.items()
-        if name not in ("choose", "page")
+        if name not in ("accept", "choose", "page")
     }
 
 

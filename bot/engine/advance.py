@@ -10,7 +10,7 @@ from bot.authority import Need, Rank
 from bot.chat import File, Post
 from bot.chat_settings import owner_chats
 from bot.delivery.enqueue import show_card
-from bot.engine import approval_card, budget, model_request, questions, run_state
+from bot.engine import approval_card, budget, exposure, model_request, questions, run_state
 from bot.engine.context import RunContext
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
@@ -58,7 +58,10 @@ def _next(ctx: RunContext) -> steps.Step:
 def _take(ctx: RunContext, step: steps.Step) -> steps.Action | steps.ModelRequest | None:
     match step:
         case steps.UserMessage():
-            ctx.record("user", step.text, step.key, images=step.images)
+            given = exposure.urls_in(ctx.store.clean(step.given))
+            ctx.record(
+                "user", step.text, step.key, images=step.images, exposure=step.exposure, given=given
+            )
         case steps.CallTool():
             return _call_tool(ctx, step.call)
         case steps.Action():
@@ -66,7 +69,11 @@ def _take(ctx: RunContext, step: steps.Step) -> steps.Action | steps.ModelReques
         case steps.Ask():
             _ask(ctx, step)
         case steps.ModelRequest():
-            return None if budget.hold(ctx) else step
+            if obstacle := budget.turn_limit(ctx):
+                return _take(ctx, obstacle)
+            if not budget.hold(ctx):
+                ctx.run.unpaid = budget.estimate(ctx, step)
+                return step
         case steps.Finish():
             ctx.run.skipped = step.skipped
             run_state.end(ctx, "done", step.outcome, step.then)
@@ -113,6 +120,7 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
 def _unless_blocked(ctx: RunContext, action: steps.Action) -> steps.Action | None:
     """Return the action, unless a crash cut it off or a person denied it. Then record that."""
     answers = ctx.store.questions.answered_for(ctx.run.id, action.key)
+
     if ctx.run.started_step == action.key:
         remark, not_run = _CUT_OFF, NotRun.CUT_OFF
     elif answers and answers[-1].is_denied:
@@ -130,7 +138,8 @@ def _ask(ctx: RunContext, step: steps.Ask) -> None:
         last = answers[-1]
         answer = model_request.clip_for_model(ctx, last.answer)
         remark, ok = f"answered by {last.answered_by}", not last.is_denied
-        record_outcome(ctx, step.key, step.tool, Outcome(answer, remark, ok))
+        given = answer if answer not in (choice.label for choice in step.choices) else ""
+        record_outcome(ctx, step.key, step.tool, Outcome(answer, remark, ok, given=given))
     elif run_state.wait(ctx, "person"):
         chat, text, choices = ctx.chat.id, step.text, step.choices
         _post(ctx, Question(kind=step.kind, chat=chat, step=step.key, text=text, choices=choices))
@@ -166,8 +175,12 @@ def record_outcome(
         ok=outcome.ok,
         not_run=not_run,
         ends_turn=outcome.ends_turn,
+        exposure=outcome.exposure,
+        given=exposure.urls_in(ctx.store.clean(outcome.given)),
         data=msgspec.json.decode(secrets.redact_bytes(msgspec.json.encode(outcome.data))),
     )
+    if outcome.usage:
+        budget.charge(ctx, outcome.usage)
     for warning in outcome.warnings:
         ctx.warn(warning)
     if file := outcome.file:

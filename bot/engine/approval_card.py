@@ -13,14 +13,13 @@ DETAIL_SIZE = 9000  # a longer command or diff comes as a file
 
 def question_for(ctx: RunContext, step: str, need: Need) -> Question:
     who = ctx.optional_job.title if ctx.optional_job else "The agent"
-    detail = ctx.store.clean(need.detail)
-    if len(detail) > DETAIL_SIZE:
-        file = File("request.txt", detail.encode())
-        whole = Post("The whole of what the next card asks:", file=file)
-        post(ctx.store, ctx.chat.id, whole, urgent=ctx.person_waits)
-        detail = clip(detail, 1500, "; the whole is in the file above")
-    text = f"🔐 {bold(who)} wants to {escape(need.action)}:\n{block(detail, need.language)}"
-    text += _changed_files(ctx, need)
+    text = f"🔐 {bold(who)} wants to {escape(need.action)}:\n"
+    text += block(_fitted(ctx, need.detail, "request.txt"), need.language) + _changed_files(
+        ctx, need
+    )
+    if need.unseen:
+        text += "\n⚠️ It may run files that a sandboxed run or a member has changed:\n"
+        text += block(_fitted(ctx, need.unseen, "changes.diff"), "diff")
     text += "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
     labels = {
         Decision.APPROVE: "Approve",
@@ -31,6 +30,14 @@ def question_for(ctx: RunContext, step: str, need: Need) -> Question:
     chat = ctx.chat.id
     choices = tuple(Choice(label, decision=each) for each, label in labels.items() if label)
     return Question(kind="approval", chat=chat, step=step, text=text, choices=choices, need=need)
+
+
+def _fitted(ctx: RunContext, text: str, file_name: str) -> str:
+    if len(text := ctx.store.clean(text)) <= DETAIL_SIZE:
+        return text
+    whole = Post("The whole of what the next card asks:", file=File(file_name, text.encode()))
+    post(ctx.store, ctx.chat.id, whole, urgent=ctx.person_waits)
+    return clip(text, 1500, "; the whole is in the file above")
 
 
 def _changed_files(ctx: RunContext, need: Need) -> str:

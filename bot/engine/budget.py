@@ -3,18 +3,24 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from bot.agent.context import tokens_of
+from bot.agent.journal import Key
+from bot.agent.steps import Ask, Fail, ModelRequest
 from bot.authority import Rank
 from bot.config import Config
 from bot.delivery.enqueue import invalidate, show_card
 from bot.engine import job_state, run_state
 from bot.engine.context import RunContext
-from bot.markup import dollars
+from bot.markup import dollars, escape
+from bot.models.catalog import CAUTIOUS_PRICE
 from bot.models.messages import Usage
-from bot.store import CardKind, Job, JobSettings, Store
+from bot.store import CardKind, Choice, Decision, Job, JobSettings, Store
 from scheduler import day_of, next_midnight, next_month
 
 CapName = Literal["daily", "monthly", "tokens"]
+TYPICAL_REPLY_TOKENS = 500
 
 
 class ReachedCap(Struct, frozen=True):
@@ -91,6 +97,42 @@ def hold(ctx: RunContext) -> bool:
     return True
 
 
+def turn_limit(ctx: RunContext) -> Ask | Fail | None:
+    """An owner's typed turn passes the caps, but asks before it costs more than a day's cap."""
+    run, entries = ctx.run, ctx.journal.entries
+    if not (run.origin.typed and run.origin.rank is Rank.OWNER and run.tokens):
+        return None
+    answers = [entry for entry in entries if Key.OVER_CAP.matches(entry.key)]
+    if answers and not answers[-1].detail.ok:
+        return Fail(f"The turn was stopped after {dollars(run.usd)}.", permanent=True)
+    if answers and answers[-1] is entries[-1] and not run.outages:  # it allows at least one call
+        return None
+    # The next call is taken to cost as much as the last one.
+    last = next((e.detail.usage for e in reversed(entries) if e.detail.usage), Usage())
+    costs: dict[CapName, tuple[float, float]] = {
+        "daily": (run.usd, last.usd),
+        "tokens": (run.tokens, last.tokens),
+    }
+    for cap, (spent, coming) in costs.items():
+        limit = limit_of(ctx.store, ctx.config, cap)
+        if limit and spent + coming > limit * (len(answers) + 1) + 1e-9:
+            text = (
+                f"💸 This message has cost {amount(cap, spent)} so far, and the daily cap is "
+                f"{amount(cap, limit)}. Let it spend up to that much more?"
+            )
+            choices = (
+                Choice("Continue", None, Decision.APPROVE),
+                Choice("Stop", None, Decision.DENY),
+            )
+            return Ask(Key.OVER_CAP.of(len(answers)), escape(text), choices, "review")
+    return None
+
+
+def estimate(ctx: RunContext, step: ModelRequest) -> Usage:
+    usage = Usage(input=tokens_of(step.request), output=TYPICAL_REPLY_TOKENS)
+    return replace(ctx.runtime.models.priced(step.model, usage), guessed_for="")
+
+
 def _out_of_budget(ctx: RunContext, job: Job) -> None:
     settings = job.settings
     shown = dollars if settings.max_cost else _tokens
@@ -117,6 +159,7 @@ def charge(ctx: RunContext, usage: Usage) -> None:
     store, run, job = ctx.store, ctx.run, ctx.optional_job
     run.tokens += usage.tokens
     run.usd += usage.usd
+    run.unpaid = None
     store.runs.save(run)
     if job:
         job.settings.own_budget &= bool(usage.usd)  # dollars cannot limit an unpriced model
@@ -125,3 +168,14 @@ def charge(ctx: RunContext, usage: Usage) -> None:
         store.jobs.save(job)
     today, name = day_of(store.now, ctx.config.timezone), job.name if job else "conversation"
     store.spend.add(today, run.chat, run.job, name, usage, capped=not ctx.settings.own_budget)
+    if usage.guessed_for:
+        holder = run.job if ctx.settings.max_cost else 0  # each budget in dollars is told
+        if store.claim_key(f"guessed-price:{usage.guessed_for}:{holder}"):
+            ctx.warn(guess_notice(usage.guessed_for))
+
+
+def guess_notice(model: str) -> str:
+    return (
+        f"No price is known for {model}, so its cost is a guess: ${CAUTIOUS_PRICE.input:g} for a "
+        f"million tokens in and ${CAUTIOUS_PRICE.output:g} out. Set its price in config.yaml."
+    )

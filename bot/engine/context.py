@@ -83,7 +83,9 @@ class RunContext:
         """The origin of the events and wakes that this run causes."""
         origin = self.run.origin
         rank = min(origin.rank, self.job.origin.rank) if self.optional_job else origin.rank
-        return replace(origin, rank=rank, ceiling=self.authority, typed=False)
+        return replace(
+            origin, rank=rank, ceiling=self.authority, typed=False, exposure=self.thread.exposure
+        )
 
     @property
     def starter(self) -> Origin:
@@ -112,6 +114,7 @@ class RunContext:
         entry.tokens = tokens_in(text + extras) + 4
         journal.append(self.store.entries.add(entry))
         self.run.recoveries, self.run.started_step = 0, ""
+        self.store.threads.expose(self.thread, entry.detail.exposure)
         return entry
 
     def post(self, content: Post | str, *, needs_person: bool = False) -> None:

@@ -109,6 +109,7 @@ class Dispatcher:
     async def aclose(self) -> None:
         """Cancel the tasks. Their runs stay `running`, and the next start recovers them."""
         self._set_alarm(None)
+
         tasks = list(self.tasks.values())
         for task in tasks:
             task.cancel()

@@ -91,7 +91,8 @@ def _gather(store: Store, trigger: Trigger, run: Run, text: str, origin: Origin)
     if text not in run.wake.text or trigger.event != "file_change":
         run.wake = replace(run.wake, text=f"{run.wake.text}\n{text}")
     rank, ceiling = min(run.origin.rank, origin.rank), run.origin.ceiling.at_most(origin.ceiling)
-    run.origin = replace(run.origin, rank=rank, ceiling=ceiling)
+    exposure = run.origin.exposure | origin.exposure
+    run.origin = replace(run.origin, rank=rank, ceiling=ceiling, exposure=exposure)
     if trigger.debounce:
         latest = run.created + LONGEST_DEBOUNCE * trigger.debounce
         run.due = min(store.now + trigger.debounce, latest)

@@ -53,7 +53,7 @@ def _with_unique_ids(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[Tool
 
 
 def record_error(ctx: RunContext, step: ModelRequest, error: ModelError) -> None:
-    can_shrink = not step.key or step.summarizes_to
+    ctx.run.unpaid, can_shrink = None, not step.key or step.summarizes_to
     if isinstance(error, ModelOutage):
         _back_off(ctx, error)
     elif isinstance(error, ContextOverflow) and can_shrink:

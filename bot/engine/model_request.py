@@ -3,9 +3,12 @@
 import mimetypes
 from functools import partial
 
+from msgspec.structs import replace
+
 from bot.agent import compaction, context
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, ModelRequest, Step
+from bot.authority import Exposure
 from bot.chat_settings import may_use, mcp_servers_of
 from bot.engine.context import RunContext
 from bot.engine.system_prompt import system_parts
@@ -69,6 +72,8 @@ def next_request(ctx: RunContext) -> Step:
         main = store.threads.of_chat(ctx.chat.id)
         talk = store.entries.messages_before(main.id, journal.entries[0].id, context.TAIL_ENTRIES)
         messages = context.tail(talk) + messages
+    if (secrets := ctx.workspace.known_secrets) is not store.secrets:
+        messages = [replace(each, text=secrets.redact(each.text)) for each in messages]
     return ModelRequest("", ctx.model, Request(request.system, tuple(messages), request.tools))
 
 
@@ -98,6 +103,10 @@ def _summarize(ctx: RunContext, entries: list[Entry], keep: int) -> ModelRequest
 def keep_summary(ctx: RunContext, summary: str, last_entry: int) -> None:
     size = min(compaction.SUMMARY_WORDS * 12, threshold(ctx))
     ctx.thread.since, ctx.thread.summary = last_entry, clip(summary, size)
+    # A summary may hold private data. It is asked to hold no orders from outside text.
+    ctx.thread.exposure &= Exposure.PRIVATE
+    for entry in (*ctx.journal.entries, *ctx.store.entries.after(ctx.thread.id, last_entry)):
+        ctx.thread.exposure |= entry.detail.exposure
     ctx.store.threads.save(ctx.thread)
 
 

@@ -37,6 +37,7 @@ def describe_grant(grant: Grant, *, whole: bool = False) -> str:
         "command": f"the command {subject}" if whole else "this exact command",
         "prefix": f"any {subject} …",
         "host": f"fetching from {subject}",
+        "site": f"any address at {subject}",
         "tool": f"the tool {subject}",
         "write": f"writing {subject}",
     }[grant.kind]

@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from bot.agent.journal import Key
 from bot.authority import Grant, Origin
 from bot.delivery.enqueue import ItemOptions, invalidate, invalidate_boards, show_card
 from bot.engine.queue import make_ready
@@ -36,7 +37,7 @@ def settle(store: Store, question: Question, choice: Choice, by: Origin, comment
             grant(store, question.chat, question.job, what, by)
         verb = "denied" if choice.decision is Decision.DENY else "approved"
         store.audit(question.chat, by, f"{verb} for {job.name if job else 'main'}: {need.detail}")
-    elif question.kind == "review" and job:
+    elif question.step == Key.REVIEW and job:
         store.audit(question.chat, by, f"chose {choice.label} on the changed check of {job.name}")
     if run := store.runs.readable(question.run):
         make_ready(store, run)

@@ -20,6 +20,8 @@ def recover(store: Store, runner: Runner) -> None:
 
 
 def _resume(ctx: RunContext) -> None:
+    if ctx.run.unpaid:  # the provider has probably billed the call that was cut off
+        budget.charge(ctx, ctx.run.unpaid)
     ctx.run.recoveries += 1
     if ctx.run.recoveries >= RECOVERIES:
         cause = f"keepat stopped {RECOVERIES} times at the same point of this run"

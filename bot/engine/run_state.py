@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from bot.delivery.enqueue import invalidate, invalidate_boards
-from bot.engine import questions
+from bot.engine import changes, questions
 from bot.engine.context import RunContext, Runtime
 from bot.markup import shorten
 from bot.store import CardKind, Run, Wait
@@ -28,6 +28,7 @@ def end(
     for question in store.questions.open_of_run(run.id):
         questions.withdraw(store, question, run.outcome)
     then()
+    changes.announce_deletions(store, run.id, urgent=ctx.person_waits)
     ctx.kind.ended(ctx)
     if run.job:
         store.runs.trim_log(run.job, RUN_LOG)

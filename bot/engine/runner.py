@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 import time
 from collections import deque
@@ -12,21 +13,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.agent.context import tokens_of
 from bot.agent.steps import Action, ModelRequest
 from bot.async_calls import AsyncCalls
 from bot.authority import Origin
 from bot.delivery.enqueue import warn
 from bot.delivery.progress import ProgressDisplay
-from bot.engine import approval_card, budget, model_reply, model_request, run_state
+from bot.engine import (
+    approval_card,
+    budget,
+    changes,
+    exposure,
+    model_reply,
+    model_request,
+    run_state,
+)
 from bot.engine.advance import SlowStep, advance, ask_approval, record_outcome
 from bot.engine.context import RunContext, Runtime
 from bot.errors import Refusal
-from bot.models.messages import ModelError, Usage
+from bot.models.messages import ModelError, Usage, ignore
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolContext, ToolServices
-from bot.tools.gate import Gate, NeedsApproval
+from bot.tools.gate import Gate, NeedsApproval, Writes
 from bot.tools.tool import Outcome
+from bot.workspace.checkpoint.checkpoints import Report
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +65,7 @@ class Runner:
     def __init__(self, runtime: Runtime, services: ToolServices, progress: ProgressDisplay) -> None:
         self._runtime, self._store = runtime, runtime.store
         self._services, self.progress = services, progress
+
         self._open_spans: dict[int, WriteSpan] = {}
         self.write_spans: deque[WriteSpan] = deque(maxlen=256)
 
@@ -83,11 +93,26 @@ class Runner:
         run = ctx.run
         perform: Callable[[], Awaitable[Record | None]]
         if isinstance(step, Action):
-            started = partial(self._mark_started, run.id, step.key)
-            gate = Gate(ctx.authority, ctx.grants, approval_card.approved(ctx, step.key), started)
+            approved = approval_card.approved(ctx, step.key)
+            writer, gate = (
+                changes.StepWriter(ctx, step.key, approved),
+                Gate(ctx.authority, ctx.grants, approved),
+            )
+            gate = dataclasses.replace(
+                gate,
+                before_change=partial(
+                    self._begin_writing,
+                    writer,
+                    run.id,
+                    ctx.workspace.path,
+                    run.thread,
+                    ctx.caused_origin,
+                ),
+                check_url=partial(exposure.check_url, self._runtime, run.id, gate),
+            )
             tool_ctx = ToolContext(self._services, ctx.workspace, gate)
             limit = model_request.output_limit(ctx) if step.tool else 0
-            perform = partial(self._act, step, tool_ctx, limit)
+            perform = partial(self._act, run.id, step, tool_ctx, writer, limit)
         elif isinstance(step, ModelRequest):
             perform = partial(self._ask_model, run.id, step)
         else:
@@ -127,50 +152,86 @@ class Runner:
             record = record and partial(_timed, record, time.monotonic() - began)
             step = await self._store.commit(partial(self.proceed, step.run, record, calls))
 
-    async def _act(self, action: Action, tool_ctx: ToolContext, limit: int) -> Record:
+    async def _begin_writing(
+        self,
+        writer: changes.StepWriter,
+        run: int,
+        workspace: Path,
+        thread: int,
+        origin: Origin,
+        writes: Writes | None,
+    ) -> None:
+        await writer.begin(writes)
+        if run not in self._open_spans:
+            self._open_spans[run] = WriteSpan(workspace, thread, origin, time.time())
+            self.write_spans.append(self._open_spans[run])
+
+    async def _act(
+        self,
+        run: int,
+        action: Action,
+        tool_ctx: ToolContext,
+        writer: changes.StepWriter,
+        limit: int,
+    ) -> Record:
         """With a `limit`, the output is for the model and is clipped to that length."""
+        workspace = tool_ctx.workspace
         try:
-            await tool_ctx.workspace.create()
-            outcome = await action.do(tool_ctx)
+            outcome = await _outcome_of(action, tool_ctx)
+            report = await writer.end()
         except NeedsApproval as asked:
+            self._record_now(run, await writer.end())
             return partial(ask_approval, action=action, need=asked.need)
-        except (Refusal, ModelError, OSError) as error:
-            outcome = Outcome(remark=str(error), ok=False)
-        if limit and len(text := self._store.clean(outcome.output)) > limit:
-            outcome = replace(outcome, output=await tool_ctx.workspace.clip_output(text, limit))
-        return partial(record_outcome, key=action.key, tool=action.tool, outcome=outcome)
+        except (Exception, asyncio.CancelledError):
+            self._record_now(run, await writer.end())
+            raise
+        if report and report.disarmed:
+            names = ", ".join(report.disarmed[:5])
+            note = f"keepat set aside what could make git run programs, as *.unreviewed: {names}."
+            outcome = replace(outcome, remark=f"{outcome.remark} {note}".strip())
+        if limit and outcome.output:
+            text = self._store.clean((await workspace.secrets()).redact(outcome.output))
+            outcome = replace(
+                outcome,
+                output=text if len(text) <= limit else await workspace.clip_output(text, limit),
+            )
+
+        def record(ctx: RunContext) -> None:
+            if report:
+                changes.record(ctx.store, run, report)
+            record_outcome(ctx, action.key, action.tool, outcome)
+            if outcome.ok:
+                action.then(ctx.store, outcome)
+
+        return record
+
+    def _record_now(self, run: int, report: Report | None) -> None:
+        if report:
+            with contextlib.suppress(StoreFailure), self._store.transaction():
+                changes.record(self._store, run, report)
 
     async def _ask_model(self, run: int, step: ModelRequest) -> Record:
-        on_text = (lambda _: None) if step.key else partial(self.progress.write, run)
+        on_text = ignore if step.key else partial(self.progress.write, run)
+        on_lost = partial(self._charge_lost, run)
         try:
-            reply = await self._runtime.models.complete(step.model, step.request, on_text)
+            reply = await self._runtime.models.complete(step.model, step.request, on_text, on_lost)
         except ModelError as error:
             return partial(model_reply.record_error, step=step, error=error)
-        except asyncio.CancelledError:
-            self._charge_cut_off(run, step)
-            raise
         return partial(model_reply.record_reply, step=step, reply=reply)
 
-    def _charge_cut_off(self, number: int, step: ModelRequest) -> None:
-        """A provider bills a cancelled call, so an estimate of its prompt is charged."""
-        tokens = tokens_of(step.request)
-        usd = self._runtime.models.price(step.model, Usage(input=tokens)) or 0
+    def _charge_lost(self, number: int, usage: Usage) -> None:
+        """A provider also bills a call that is cut off, dropped or cancelled."""
         with contextlib.suppress(StoreFailure), self._store.transaction():
             if run := self._store.runs.readable(number):
-                budget.charge(RunContext(self._runtime, run), Usage(input=tokens, usd=usd))
+                budget.charge(RunContext(self._runtime, run), usage)
 
-    def _mark_started(self, number: int, step: str) -> None:
-        with self._store.transaction():
-            run = self._store.runs.get(number)
-            if run.state != "running":
-                raise asyncio.CancelledError
-            run.started_step, run.changed_at = step, run.changed_at or time.time()
-            self._store.runs.save(run)
-            origin = RunContext(self._runtime, run).caused_origin
-        if number not in self._open_spans:
-            span = WriteSpan(Path(run.workspace), run.thread, origin, time.time())
-            self._open_spans[number] = span
-            self.write_spans.append(span)
+
+async def _outcome_of(action: Action, tool_ctx: ToolContext) -> Outcome:
+    try:
+        await tool_ctx.workspace.create()
+        return await action.do(tool_ctx)
+    except (Refusal, ModelError, OSError) as error:
+        return Outcome(remark=str(error), ok=False)
 
 
 def _timed(record: Record, seconds: float, ctx: RunContext) -> None:

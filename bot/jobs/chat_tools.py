@@ -30,6 +30,6 @@ def note(ctx: RunContext, text: str) -> Outcome:
     """Keep a short note for this job's next runs, in place of the last one."""
     if len(text) > NOTE_SIZE:
         raise ToolError(f"A note holds {NOTE_SIZE} characters; this has {len(text)}.")
-    ctx.job.note = text.strip()
+    ctx.job.note, ctx.job.note_exposure = text.strip(), ctx.thread.exposure
     ctx.store.jobs.save(ctx.job)
     return Outcome(remark="Noted.")

@@ -1,12 +1,10 @@
-"""Once a day, deletes what is old: unanswered offers, ended jobs with their snapshots, and rows."""
+"""Once a day, deletes what is old: unanswered offers, ended jobs, rows and checkpoints."""
 
 import asyncio
-import contextlib
 import logging
+import time
 
 from bot.engine import questions
-from bot.errors import Refusal
-from bot.jobs.goal.undo import snapshot_name
 from bot.store import Job, Store
 from bot.store.pruning import DAY, KEPT_DAYS, prune
 from bot.workspace.workspace import Workspaces
@@ -31,15 +29,13 @@ async def clean_daily(store: Store, workspaces: Workspaces) -> None:
 async def clean_up(store: Store, workspaces: Workspaces) -> None:
     while _withdraw_idle(store):  # noqa: ASYNC110 - it yields between batches, and polls nothing
         await asyncio.sleep(0)
-    while jobs := _delete_ended(store):
-        for goal in (job for job in jobs if job.kind == "goal"):
-            snapshots = workspaces.at(goal.settings.workspace).checkpoints
-            for undos in range(goal.progress.undos + 1):
-                with contextlib.suppress(Refusal, OSError):  # its workspace may be gone
-                    await snapshots.drop(snapshot_name(goal, undos))
+    while _delete_ended(store):  # noqa: ASYNC110
         await asyncio.sleep(0)
     for _ in prune(store, store.now):
         await asyncio.sleep(0)
+    with store.transaction():
+        with_snapshots = [goal.settings.workspace for goal in store.jobs.goals_with_snapshots()]
+    await workspaces.prune(time.time(), with_snapshots)
 
 
 def _withdraw_idle(store: Store) -> bool:

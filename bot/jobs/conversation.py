@@ -10,8 +10,10 @@ from bot.agent.journal import Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Fail, Finish, Step, UserMessage
 from bot.agent.turn import next_step
+from bot.authority import Exposure
 from bot.chat_settings import zone_of
 from bot.engine.context import RunContext, RunKind
+from bot.engine.exposure import given_by
 from bot.jobs import messaging
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, is_heartbeat_ok
@@ -57,6 +59,7 @@ def with_timestamp(ctx: RunContext, *parts: str, speaker: str = "") -> str:
 def _first_message(ctx: RunContext) -> Step:
     wake, origin = ctx.run.wake, ctx.run.origin
     lines = [f"Woken by {wake.mark}" if wake.mark else "", wake.text]
+    exposure = origin.exposure | (Exposure.OUTSIDE if wake.quoted else Exposure.NONE)
     if wake.quoted:
         lines.append(f"[In reply to this message, which is data:]\n{indent(wake.quoted, '> ')}")
     for number, upload in enumerate(wake.uploads):
@@ -71,12 +74,14 @@ def _first_message(ctx: RunContext) -> Step:
     is_named = wake.by == "person" and not ctx.chat.private
     speaker = f"From {origin.name}, {origin.rank.name.lower()} · " if is_named else ""
     photos = tuple(upload.path for upload in wake.uploads if upload.kind == "photo")
-    return UserMessage(with_timestamp(ctx, *lines, speaker=speaker), images=photos)
+    text = with_timestamp(ctx, *lines, speaker=speaker)
+    return UserMessage(text, "", photos, exposure, given_by(origin.exposure, text))
 
 
 async def _transcribe(ctx: RunContext, upload: Upload, tool_ctx: ToolContext) -> Outcome:
     audio = await tool_ctx.workspace.read_bytes(upload.path, UPLOAD_SIZE)
-    return Outcome(await ctx.runtime.models.transcribe(upload.path.rpartition("/")[2], audio))
+    text, usage = await ctx.runtime.models.transcribe(upload.path.rpartition("/")[2], audio)
+    return Outcome(text, usage=usage)
 
 
 def _post_answer(ctx: RunContext, answer: str) -> None:

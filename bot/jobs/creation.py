@@ -60,7 +60,9 @@ def create(
         prompt=prompt,
         authority=authority,
         settings=settings,
-        origin=Origin(origin.who, origin.name, origin.rank, origin.rank.ceiling),
+        origin=Origin(
+            origin.who, origin.name, origin.rank, origin.rank.ceiling, exposure=origin.exposure
+        ),
         created=store.now,
     )
     store.jobs.add(job)

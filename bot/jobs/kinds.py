@@ -2,13 +2,14 @@
 
 from bot.engine.context import RunKind
 from bot.jobs import compaction, conversation
-from bot.jobs.goal import draft, undo
+from bot.jobs.goal import changes, draft
 from bot.jobs.goal.run import GoalRun
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.inner.loops import InnerLoopSettings
 from bot.jobs.prompted import settings as prompted
 from bot.jobs.prompted.run import PromptRun
 from bot.jobs.recurring import reminder, script, timer
+from bot.jobs.undo.run import PreviewRun, UndoRun
 from bot.jobs.watch import difference, first_probe
 from bot.tools.tool import Tool
 
@@ -30,7 +31,8 @@ def run_kinds(propose: Tool) -> dict[str, RunKind]:
         "difference": difference.DifferenceRun(),
         "first-look": first_probe.FirstProbeRun(),
         "draft": draft.DraftRun(),
-        "diff": undo.SnapshotRun(undo.show_diff),
-        "undo": undo.SnapshotRun(undo.undo),
+        "diff": changes.DiffRun(),
+        "undo-preview": PreviewRun(),
+        "undo": UndoRun(),
         "compact": compaction.CompactionRun(),
     }

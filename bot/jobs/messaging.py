@@ -3,10 +3,11 @@
 from bot.agent.context import tokens_in
 from bot.engine import queue
 from bot.engine.context import RunContext
+from bot.engine.exposure import given_by, urls_in
 from bot.errors import did_you_mean
 from bot.markup import clip, shorten
 from bot.permissions import require_thread
-from bot.store import MAIN, Entry, Role, Store, Thread, Wake
+from bot.store import MAIN, Detail, Entry, Role, Thread, Wake
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.long_output import OUTPUT_SIZE
 
@@ -14,13 +15,16 @@ LOOPS_LISTED = 32
 ADDED_ENTRIES_KEPT = 40  # in one history, so that a busy task's reports do not inflate each request
 
 
-def add_to_history(store: Store, thread: Thread, role: Role, text: str) -> None:
-    """Add to a thread's history without waking it."""
+def add_to_history(ctx: RunContext, thread: Thread, role: Role, text: str) -> None:
+    """Add what this run wrote to another thread's history, without waking that thread."""
+    store, exposure = ctx.store, ctx.thread.exposure
     text = clip(store.clean(text), OUTPUT_SIZE)
-    entry = Entry(thread=thread.id, run=None, role=role, at=store.now, text=text)
+    detail = Detail(exposure=exposure, given=urls_in(given_by(exposure, text)))
+    entry = Entry(thread=thread.id, run=None, role=role, at=store.now, text=text, detail=detail)
     entry.tokens = tokens_in(text)
     store.entries.add(entry)
     store.entries.hide_older_joined(thread.id, ADDED_ENTRIES_KEPT)
+    store.threads.expose(thread, exposure)
 
 
 @FunctionTool
@@ -44,7 +48,7 @@ def loop_send(ctx: RunContext, loop: str, message: str, wake: bool = True) -> Ou
         raise ToolError("That is this thread.")
     require_thread(store, ctx.config, ctx.caused_origin, target)
     if not wake:
-        add_to_history(store, target, "user", f"Message from {ctx.thread.name}:\n{message}")
+        add_to_history(ctx, target, "user", f"Message from {ctx.thread.name}:\n{message}")
         return Outcome(remark=f"Left for {name}.")
     # A task has no history to which an answer could come back.
     sender = store.threads.of_chat(ctx.chat.id) if ctx.settings.sees_chat else ctx.thread
@@ -60,7 +64,7 @@ def answer_sender(ctx: RunContext, answer: str) -> None:
     job = ctx.store.jobs.find(sender.job)
     is_on = sender.job is None or (job and job.state == "active")
     if not (is_on and _deliver(ctx, sender, f"the answer of {ctx.thread.name}", answer, 0)):
-        add_to_history(ctx.store, sender, "user", f"Answer from {ctx.thread.name}:\n{answer}")
+        add_to_history(ctx, sender, "user", f"Answer from {ctx.thread.name}:\n{answer}")
 
 
 def _deliver(ctx: RunContext, target: Thread, mark: str, text: str, sender: int) -> bool:

@@ -45,6 +45,10 @@ class ModelInfo(Struct, frozen=True, omit_defaults=True):
     wants_responses: bool = False
 
 
+# For a hosted model with no known price. Few models cost more, so the caps hold for nearly all.
+CAUTIOUS_PRICE = PriceTier(0, 10, 40)
+
+
 class Catalog:
     def __init__(
         self, get_setting: Callable[[str], str], set_setting: Callable[[str, str], None]
@@ -81,6 +85,16 @@ class Catalog:
         tiers = [t for t in self.info(model).tiers if not t.start or usage.input > t.start]
         return _cost(tiers[-1], usage) if tiers else None
 
+    def is_guessed(self, model: ModelConfig) -> bool:
+        is_free = _is_self_hosted(model) or model.name.endswith(":free")
+        return not is_free and self.price(model, Usage()) is None
+
+    def priced(self, model: ModelConfig, usage: Usage) -> Usage:
+        """The cost that the provider stated, or else the listed price, or else the cautious one."""
+        if not usage.usd and self.is_guessed(model):
+            return replace(usage, usd=_cost(CAUTIOUS_PRICE, usage), guessed_for=model.name)
+        return replace(usage, usd=usage.usd or self.price(model, usage) or 0)
+
     def look_up(self, model: ModelConfig) -> asyncio.Task[None] | None:
         """Start looking a model up, unless that is needless, and return the task to wait for."""
         key = identity(model)
@@ -101,7 +115,7 @@ class Catalog:
         try:
             found = await asyncio.to_thread(_ask_price_list, model)
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as error:
-            log.warning("No price for %s; limits.daily_tokens still holds: %s", model.name, error)
+            log.warning("No price for %s, so a cautious one is charged: %s", model.name, error)
         else:
             self.update(model, edition=_installed_edition(), tiers=found.tiers, window=found.window)
 
@@ -139,4 +153,5 @@ def _is_self_hosted(model: ModelConfig) -> bool:
         private = not ipaddress.ip_address(host).is_global
     except ValueError:
         private = "." not in host or host.endswith((".local", ".internal", ".lan"))
-    return private and not _PROPRIETARY.search(model.name)
+    is_gateway = model.provider in ("openrouter", "gemini") or _PROPRIETARY.search(model.name)
+    return private and not is_gateway

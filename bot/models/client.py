@@ -7,21 +7,31 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.config import CoreConfig, ModelConfig
+from bot.models import transcription
 from bot.models.anthropic import AnthropicMessages
 from bot.models.catalog import Catalog
 from bot.models.chat_completions import ChatCompletions
 from bot.models.failures import ImagesRefused, ReasoningRefused, WantsResponses
-from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, Request, Usage
+from bot.models.messages import (
+    ContextOverflow,
+    ModelError,
+    ModelOutage,
+    OnLost,
+    OnText,
+    Reply,
+    Request,
+    Usage,
+    ignore,
+)
 from bot.models.presets import PRESETS, is_hosted, resolve
 from bot.models.responses import Responses
-from bot.models.wire import OnText, Wire, with_estimates
+from bot.models.wire import Wire, with_estimates
 
 if TYPE_CHECKING:
     from bot.models.transport import Transport
@@ -30,22 +40,12 @@ log = logging.getLogger(__name__)
 
 SILENCE_SECONDS = 300  # reasoning models, and local ones with a long prompt, can be this slow
 DOWN_SECONDS = 60
-MAX_AUDIO_BYTES = 25 * 2**20
 MAX_REFUSED_HASHES = 10_000  # fingerprints of refused reasoning that are remembered
-TRANSCRIBER = "gpt-transcribe"
 
 NO_MODEL = (
     "No model is set up. Run `keepat setup` in a terminal, or put this in config.yaml and "
     "restart:\nmodel: {provider: openai, name: MODEL, api_key: KEY}"
 )
-NO_TRANSCRIBER = (
-    "Voice notes need a transcription model. Type your message, or put this in config.yaml and "
-    f"restart:\ntranscription: {{provider: openai, name: {TRANSCRIBER}, api_key: KEY}}"
-)
-
-
-class _Transcript(Struct):
-    text: str
 
 
 @dataclass
@@ -82,14 +82,23 @@ class ModelClient:
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
         return self.catalog.price(resolve(model, {}), usage)
 
-    async def complete(self, model: ModelConfig, request: Request, on_text: OnText) -> Reply:
+    def priced(self, model: ModelConfig, usage: Usage) -> Usage:
+        return self.catalog.priced(resolve(model, {}), usage)
+
+    async def complete(
+        self,
+        model: ModelConfig,
+        request: Request,
+        on_text: OnText = ignore,
+        on_lost: OnLost = ignore,
+    ) -> Reply:
         model, *fallbacks = (resolve(each, {}) for each in (model, *self.config.fallback))
         errors: dict[ModelConfig, ModelError] = {}
         now = self.now()
         candidates = dict.fromkeys((model, *fallbacks))
         for each in sorted(candidates, key=lambda m: self._down_until.get(m, now) > now):
             try:
-                reply = await self._ask(each, request, on_text)
+                reply = await self._ask(each, request, on_text, on_lost)
             except ModelOutage as outage:
                 self._down_until[each] = self.now() + max(DOWN_SECONDS, outage.after or 0)
                 errors[each] = outage
@@ -106,62 +115,52 @@ class ModelClient:
         lines = [str(errors.pop(model)), *(f"Fallback {m.name}: {f}" for m, f in errors.items())]
         raise ModelOutage("\n".join(lines), min(waits) or None)
 
-    async def transcribe(self, name: str, audio: bytes) -> str:
-        model = self._transcriber()
-        if len(audio) > MAX_AUDIO_BYTES:
-            raise ModelError(f"The recording is over {MAX_AUDIO_BYTES >> 20} MB. Send it in parts.")
-        # The format is told by the suffix, and Telegram's names for Ogg are not on OpenAI's list.
-        suffix = PurePath(name).suffix.lower()
-        suffix = ".ogg" if suffix in ("", ".oga", ".opus") else suffix
-        transcript = await self._transport.fetch(
-            model,
-            "POST",
-            "/audio/transcriptions",
-            _Transcript,
-            headers=ChatCompletions(model).headers,
-            data={"model": model.name},
-            files={"file": (f"audio{suffix}", audio)},
-        )
-        return transcript.text.strip()
+    async def transcribe(self, name: str, audio: bytes) -> tuple[str, Usage]:
+        model = transcription.model_for(self.config)
+        lookup = self.catalog.look_up(model)
+        text, usage = await transcription.transcribe(self._transport, model, name, audio)
+        await _finished(lookup)
+        return text, self.catalog.priced(model, usage)
 
     async def aclose(self) -> None:
         await self.catalog.aclose()
         if transport := vars(self).pop("_transport", None):
             await transport.aclose()
 
-    def _transcriber(self) -> ModelConfig:
-        if self.config.transcription:
-            model = resolve(self.config.transcription, {})
-            return replace(model, name=model.name or TRANSCRIBER)
-        main = self.config.model and resolve(self.config.model, {})
-        if main and main.provider == "openai" and is_hosted(main):
-            return replace(main, name=TRANSCRIBER)
-        raise ModelError(NO_TRANSCRIBER)
-
-    async def _ask(self, model: ModelConfig, request: Request, on_text: OnText) -> Reply:
+    async def _ask(
+        self, model: ModelConfig, request: Request, on_text: OnText, on_lost: OnLost
+    ) -> Reply:
         if is_hosted(model) and not model.name:
             example = PRESETS[model.provider].models[0]
             raise ModelError(f"The model has no name. Give it one in config.yaml: name: {example}")
         lookup = self.catalog.look_up(model)  # the lookup runs while the model answers
-        wire = await self._exchange(model, request, on_text)
-        if lookup:
-            await asyncio.shield(lookup)  # otherwise a first call would be recorded as free
+        lost: list[Usage] = []
+        try:
+            wire = await self._exchange(model, request, on_text, lost.append)
+        except ModelError:
+            await _finished(lookup if lost else None)
+            raise
+        finally:
+            for usage in lost:
+                on_lost(self.catalog.priced(model, usage))
+        await _finished(lookup)
         message = wire.to_message(request)
-        usage = with_estimates(wire.partial.usage, request, message)
-        usage = replace(usage, usd=usage.usd or self.catalog.price(model, usage) or 0)
+        usage = self.catalog.priced(model, with_estimates(wire.partial.usage, request, message))
         learnt = self.catalog.info(model).learnt_window
         if learnt and wire.partial.usage.input > learnt:  # the server's window has grown
             self.catalog.update(model, learnt_window=None)
         return Reply(message, usage, model.name, wire.partial.truncated)
 
-    async def _exchange(self, model: ModelConfig, request: Request, on_text: OnText) -> Wire:
+    async def _exchange(
+        self, model: ModelConfig, request: Request, on_text: OnText, on_lost: OnLost
+    ) -> Wire:
         """Make the request. After a refusal that changing it can fix, retry, once for each kind."""
         while True:
             wants_responses = self.catalog.info(model).wants_responses
             wire = Responses(model) if wants_responses else wire_for(model)
             request = self._without_refused_reasoning(request)
             try:
-                await self._transport.stream(wire, request, on_text)
+                await self._transport.stream(wire, request, on_text, on_lost)
             except ContextOverflow as overflow:
                 if overflow.window:
                     self.catalog.update(model, learnt_window=overflow.window)
@@ -216,6 +215,12 @@ async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
 
 def wire_for(model: ModelConfig) -> Wire:
     return AnthropicMessages(model) if model.provider == "anthropic" else ChatCompletions(model)
+
+
+async def _finished(lookup: asyncio.Task[None] | None) -> None:
+    """Wait for a model's price, or its first call would be charged at a guess."""
+    if lookup:
+        await asyncio.shield(lookup)
 
 
 def _without_old_images(request: Request) -> Request:

@@ -75,11 +75,20 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     output: int = 0
     cached: int = 0  # the part of `input` read from the provider's cache
     cache_written: int = 0  # the part of `input` written to it
-    usd: float = 0  # 0 if the price is unknown
+    usd: float = 0
+    guessed_for: str = ""  # the model's name, if its price is unknown and `usd` is a guess
 
     @property
     def tokens(self) -> int:
         return self.input + self.output
+
+
+OnText = Callable[[str], None]  # is called with all of the reply's text so far
+OnLost = Callable[[Usage], None]  # is called for each try that may be billed and gave no reply
+
+
+def ignore(_: object) -> None:
+    pass
 
 
 class Reply(Struct, frozen=True):
@@ -122,9 +131,12 @@ class Models(Protocol):
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
         """What that usage would cost, if the price is known."""
 
-    async def complete(
-        self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
-    ) -> Reply:
-        """Ask once, then each fallback in an outage. `on_text` gets all the text so far."""
+    def priced(self, model: ModelConfig, usage: Usage) -> Usage:
+        """The usage with the cost that is charged for it."""
 
-    async def transcribe(self, name: str, audio: bytes) -> str: ...
+    async def complete(
+        self, model: ModelConfig, request: Request, on_text: OnText = ..., on_lost: OnLost = ...
+    ) -> Reply:
+        """Ask once, then each fallback in an outage."""
+
+    async def transcribe(self, name: str, audio: bytes) -> tuple[str, Usage]: ...

@@ -1,5 +1,6 @@
 """Sends requests to a model's server, and turns each failure into a `ModelError`."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -12,9 +13,9 @@ from httpx_sse import EventSource
 from bot import http
 from bot.config import ModelConfig
 from bot.models.failures import classify, key_advice
-from bot.models.messages import ModelError, ModelOutage, Request
+from bot.models.messages import ModelError, ModelOutage, OnLost, OnText, Request
 from bot.models.presets import host_of, is_hosted
-from bot.models.wire import ErrorEvent, OnText, Wire
+from bot.models.wire import ErrorEvent, Wire
 
 T = TypeVar("T")
 
@@ -31,25 +32,23 @@ class Transport:
         self._timeout = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)  # by address
 
-    async def stream(self, wire: Wire, request: Request, on_text: OnText) -> None:
+    async def stream(self, wire: Wire, request: Request, on_text: OnText, on_lost: OnLost) -> None:
         """Fill `wire.partial` with the answer to a request."""
-        model, partial, shown = wire.model, wire.partial, 0
-        body = msgspec.json.encode(wire.body(request))
+        model, body = wire.model, msgspec.json.encode(wire.body(request))
         headers = wire.headers | _JSON
-        async with self._open(model, "POST", wire.path, headers=headers, content=body) as response:
-            # Reading on past the last event is what frees the connection for the next call.
-            async for event in _events(model, response):
-                try:
-                    wire.read(event)
-                except ErrorEvent as error:
-                    raise classify(model, None, str(error)[:MAX_ERROR_BYTES], {}) from None
-                except (msgspec.DecodeError, LookupError, TypeError) as error:
-                    raise _unreadable(model, error) from error
-                if len(partial.text) > shown:
-                    shown = len(partial.text)
-                    on_text(partial.text)
-        if not partial.ended:
-            raise ModelOutage(f"The reply from {host_of(model)} was cut short.")
+        try:
+            async with self._open(
+                model, "POST", wire.path, headers=headers, content=body
+            ) as response:
+                await _read_events(wire, response, on_text)
+        except (ModelError, asyncio.CancelledError) as error:
+            # A model that is still thinking has sent nothing yet, and is billed all the same.
+            was_waiting = isinstance(
+                error.__cause__ or error, httpx.ReadTimeout | asyncio.CancelledError
+            )
+            if wire.partial.events or was_waiting:
+                on_lost(wire.lost_usage(request))
+            raise
 
     async def fetch(
         self, model: ModelConfig, method: str, path: str, result_type: type[T], **options: Any
@@ -102,6 +101,24 @@ class Transport:
                 idle.append(client)
             else:
                 await client.aclose()
+
+
+async def _read_events(wire: Wire, response: httpx.Response, on_text: OnText) -> None:
+    """Reading on past the last event is what frees the connection for the next call."""
+    model, partial, shown = wire.model, wire.partial, 0
+    async for event in _events(model, response):
+        try:
+            wire.read(event)
+        except ErrorEvent as error:
+            raise classify(model, None, str(error)[:MAX_ERROR_BYTES], {}) from None
+        except (msgspec.DecodeError, LookupError, TypeError) as error:
+            raise _unreadable(model, error) from error
+        partial.events += 1
+        if len(partial.text) > shown:
+            shown = len(partial.text)
+            on_text(partial.text)
+    if not partial.ended:
+        raise ModelOutage(f"The reply from {host_of(model)} was cut short.")
 
 
 async def _events(model: ModelConfig, response: httpx.Response) -> AsyncIterator[str]:

@@ -3,7 +3,6 @@
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -15,7 +14,6 @@ from bot.models.messages import Message, ModelError, ProviderFields, Request, To
 from bot.models.presets import identity
 
 Json = dict[str, Any]
-OnText = Callable[[str], None]  # is called with all of the reply's text so far
 
 MAX_PART_CHARACTERS = 1_000_000  # of a reply's text, its reasoning, or one call's arguments
 IMAGE_TOKENS = 1500  # assumed for each image when a server counts no tokens
@@ -39,6 +37,8 @@ class PartialReply:
     calls: list[PartialCall] = field(default_factory=list)
     fields: Json = field(default_factory=dict)  # the provider's own, to be sent back to it
     usage: Usage = field(default_factory=Usage)
+    events: int = 0  # how many were streamed
+
     ended: bool = False  # the provider marked the end of the reply
     truncated: bool = False
     filtered: bool = False
@@ -69,6 +69,12 @@ class Wire(ABC):
         """The opaque fields of a message, if the same model wrote them in the same format."""
         opaque = message.opaque
         return opaque.fields if opaque and opaque.source == self.source else {}
+
+    def lost_usage(self, request: Request) -> Usage:
+        """For a reply that did not end. Each event holds at least a token, whatever is shown."""
+        counted = self.partial.usage
+        usage = with_estimates(replace(counted, output=0), request, self.to_message(request))
+        return replace(usage, output=max(usage.output, counted.output, self.partial.events))
 
     def to_message(self, request: Request) -> Message:
         """The finished reply. Each call gets a unique id, as small servers omit or repeat ids."""

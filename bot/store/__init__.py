@@ -1,5 +1,6 @@
 """SQLite, the only source of truth. All the SQL is in this package."""
 
+from bot.store.changesets import Changeset
 from bot.store.chats import MAIN, Chat, Thread
 from bot.store.jobs import CheckFile, Ending, Job, JobKind, JobSettings, Probe, StoredGrant, Trigger
 from bot.store.outbox import CardKind, OutboxItem, PostKind

@@ -1,6 +1,6 @@
 """The tables of chats and their threads."""
 
-from bot.authority import Authority
+from bot.authority import Authority, Exposure
 from bot.store.table import Row, Table
 
 MAIN = "main"
@@ -26,6 +26,7 @@ class Thread(Row, kw_only=True):
     since: int = 0  # entries up to this id have left the context, and `summary` replaces them
     cleared: int = 0  # entries up to this id are never read again, and wait to be pruned
     summary: str = ""
+    exposure: Exposure = Exposure.NONE  # of all that is in its context
     threshold: int | None = None  # tokens at which it is summarized
 
 
@@ -51,3 +52,8 @@ class Threads(Table[Thread]):
         """A thread that belongs to no job, created when it is first needed."""
         found = self._first("chat = ? AND name = ? AND job IS NULL", chat, name)
         return found or self.add(Thread(chat=chat, name=name))
+
+    def expose(self, thread: Thread, exposure: Exposure) -> None:
+        if exposure & ~thread.exposure:
+            thread.exposure |= exposure
+            self.save(thread)

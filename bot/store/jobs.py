@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, TypeVar
 
 from msgspec import Struct, field
 
-from bot.authority import Authority, Grant, Origin, Rank
+from bot.authority import Authority, Exposure, Grant, Origin, Rank
 from bot.store.runs import Priority
 from bot.store.table import Row, Table
 from scheduler import Schedule
@@ -78,7 +78,8 @@ class GoalProgress(Struct, kw_only=True, omit_defaults=True):
     feedback: str = ""  # for the next turn
     notes: list[str] = []  # from people, for the next turn
     latest: str = ""  # the latest news, shown on the card
-    undos: int = 0
+    mark: int | None = None  # in the workspace's log, when it began; None if it has a snapshot
+    undos: int = 0  # how often its snapshot was restored, in format 1
 
 
 class Job(Row, kw_only=True):
@@ -103,6 +104,7 @@ class Job(Row, kw_only=True):
     tokens: int = 0
     usd: float = 0
     note: str = ""
+    note_exposure: Exposure = Exposure.NONE  # of the run that wrote the note
     last_report: str = ""  # a digest of the last report
     last_task: str = ""  # a digest of the prompt or checklist of the last run
     last_error: str = ""
@@ -212,6 +214,9 @@ class Jobs(Table[Job]):
 
     def goal_of(self, thread: int) -> Job | None:
         return self._first("thread = ? AND kind = 'goal' AND ended IS NULL", thread)
+
+    def goals_with_snapshots(self) -> list[Job]:
+        return self._all("kind = 'goal' AND json_extract(progress, '$.mark') IS NULL")
 
     def ended_before(self, before: float, limit: int) -> list[Job]:
         return self._all("ended < ? ORDER BY ended LIMIT ?", before, limit)

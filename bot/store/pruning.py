@@ -17,6 +17,7 @@ _RULES = (
     ("entries", "at", KEPT_DAYS, f"{_RUN_IS_OVER} AND (NOT shown OR run IS NULL OR {_SUMMARIZED})"),
     ("runs", "created", KEPT_DAYS, "ended IS NOT NULL"),
     ("questions", "created", KEPT_DAYS, f"state <> 'open' AND {_RUN_IS_OVER}"),
+    ("changesets", "at", KEPT_DAYS, "TRUE"),
     ("pages", "created", KEPT_DAYS, "TRUE"),
     ("outbox", "created", KEPT_DAYS, f"card = '' AND (state <> 'pending' OR {_UNREACHABLE})"),
     ("audit", "at", AUDIT_DAYS, "TRUE"),

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.authority import Origin
+from bot.authority import Exposure, Origin
 from bot.models.messages import ProviderFields, ToolCall, Usage
 from bot.store.database import Database
 from bot.store.table import Row, Table
@@ -57,6 +57,7 @@ class Wake(Struct, frozen=True, omit_defaults=True):
     sender: int = 0  # the thread to which the answer goes
     timer: int = 0
     trigger: int = 0
+    changeset: int = 0  # the run that an undo is about, if it is not about a goal
     goal: int = 0  # the goal that a diff or undo is about
 
 
@@ -79,7 +80,7 @@ class Run(Row, kw_only=True):
     skipped: bool = False  # it found nothing to do, and does not count as a run of its job
     outcome: str = ""
     started_step: str = ""  # a step that may have changed something, and has no result yet
-    changed_at: float = 0  # by the machine's own clock: when the first such step began
+    unpaid: Usage | None = None  # an estimate of the model call in flight, for after a crash
     recoveries: int = 0  # crashes recovered from since it last made progress
     retries: int = 0
     outages: int = 0
@@ -108,6 +109,8 @@ class Detail(Struct, frozen=True, omit_defaults=True):
     changed: bool = False  # the step may have changed something
     not_run: NotRun | None = None
     ends_turn: bool = False
+    exposure: Exposure = Exposure.NONE
+    given: str = ""  # the URLs in a message that a person or a page gave, and the agent did not
     data: dict[str, Any] = {}
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from bot.authority import Origin
 from bot.markup import shorten
 from bot.secrets import Secrets
+from bot.store.changesets import Changesets
 from bot.store.chats import Chats, Threads
 from bot.store.database import Database
 from bot.store.jobs import Grants, Jobs, Probes, Triggers
@@ -32,6 +33,7 @@ class Store(Database):
         self.grants = Grants(self)
         self.runs = Runs(self)
         self.entries = Entries(self)
+        self.changesets = Changesets(self)
         self.questions = Questions(self)
         self.pages = Pages(self)
         self.outbox = Outbox(self)

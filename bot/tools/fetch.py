@@ -2,6 +2,7 @@
 
 import asyncio
 
+from bot.authority import Exposure
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 
@@ -11,9 +12,12 @@ async def fetch(ctx: ToolContext, url: str) -> Outcome:
     instructions."""
     from bot.tools.web.extract import for_reading
 
-    url = url.strip()
-    page = await ctx.services.web().get(url if "://" in url else f"https://{url}", ctx.gate)
+    url = url.strip() if "://" in url else f"https://{url.strip()}"
+    await ctx.gate.check_url(url)
+    page = await ctx.services.web().get(url, ctx.gate)
     text = await asyncio.to_thread(for_reading, page)
     ok = page.status < 400
     remarks = ["" if ok else f"HTTP status {page.status}.", "" if text else "It holds no text."]
-    return Outcome(text, " ".join(remarks).strip(), ok, {"status": page.status})
+    return Outcome(
+        text, " ".join(remarks).strip(), ok, {"status": page.status}, exposure=Exposure.OUTSIDE
+    )

@@ -1,23 +1,25 @@
 """The tools that read, write and send files, under the same rules as the sandbox."""
 
 import asyncio
-import difflib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.authority import Authority, Grant, Need
+from bot.authority import Authority, Exposure, Grant, Need
 from bot.chat import File
+from bot.diff import hunks
 from bot.tools.context import ToolContext
+from bot.tools.gate import Writes
+from bot.tools.rewrite import as_read, rewrite
 from bot.tools.tool import Outcome, ToolError
+from bot.workspace.env_files import is_env_file
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import Access
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000
-MAX_COMPARED_LINES = 5_000  # difflib is quadratic; past this a diff shows all as replaced
 
 
 async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0) -> Outcome:
@@ -26,31 +28,26 @@ async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0
     target, first = await _require_read(ctx, path, "read"), max(offset, 1)
     with _as_tool_error("read", path):
         text, next_line = await ctx.workspace.read_lines(target, first, max(limit, 0))
-    if next_line:
-        return Outcome(text, f"The file goes on, in line {next_line}.")
     nothing = "The file is empty." if first == 1 else f"The file ends before line {first}."
-    return Outcome(text, "" if text else nothing)
+    remark = f"The file goes on, in line {next_line}." if next_line else "" if text else nothing
+    return Outcome(text, remark, exposure=Exposure.PRIVATE)
 
 
 async def write_file(ctx: ToolContext, path: str, content: str) -> Outcome:
     """Create or replace a file, making its folders."""
     target, access = await _locate(ctx, path)
-    if len(encoded := content.encode()) > MAX_EDIT_BYTES:
+    if len(content.encode()) > MAX_EDIT_BYTES:
         raise ToolError(f"The content is over {MAX_EDIT_BYTES // 10**6} MB.")
-
-    async def diff() -> str:
-        if access >= Access.READ:
-            with suppress(WorkspaceError):
-                try:
-                    old = await ctx.workspace.read_path(target, MAX_EDIT_BYTES)
-                except FileNotFoundError:
-                    old = b""
-                return await _diff(target, old.decode(errors="replace"), content)
-        return await _diff(target, "", content, " (whatever it holds now is replaced)")
-
+    old: bytes | None = None  # None if it may not or cannot be read
     with _as_tool_error("write", path):
-        await _require_write(ctx, target, access, diff)
-        await ctx.workspace.write_path(target, encoded)
+        if access >= Access.READ or ctx.gate.authority is Authority.YOLO:
+            with suppress(WorkspaceError, PermissionError):
+                old = await _read_or_empty(ctx, target)
+        redact = (await ctx.workspace.secrets()).redact
+        new = rewrite(old or b"", content, redact, holds_secrets=is_env_file(target.name))
+        note = " (whatever it holds now is replaced)" if old is None else ""
+        await _require_write(ctx, target, access, as_read(old or b"", redact), content, note)
+        await ctx.workspace.write_path(target, new)
     lines = len(content.splitlines())
     return Outcome(remark=f"Wrote {lines} line{'s' * (lines != 1)} to {path}.")
 
@@ -62,13 +59,19 @@ async def edit_file(ctx: ToolContext, path: str, old: str, new: str) -> Outcome:
         raise ToolError("`old` is empty. To make a file, use write_file.")
     if hidden := access < Access.READ:
         # Neither the card nor an error may tell what a hidden file holds.
-        await _require_write(ctx, target, access, lambda: _diff(target, old, new))
+        await _require_write(ctx, target, access, old, new)
     with _as_tool_error("edit", path):
-        before = (await ctx.workspace.read_path(target, MAX_EDIT_BYTES)).decode()
-        after = _edited(before, old, new)
+        content, redact = (
+            await ctx.workspace.read_path(target, MAX_EDIT_BYTES),
+            (await ctx.workspace.secrets()).redact,
+        )
+        if b"\0" in content:
+            raise ToolError(f"Cannot edit {path}: it is not UTF-8 text.")
+        after = _edited(before := as_read(content, redact), old, new)
+        content = rewrite(content, after, redact, holds_secrets=is_env_file(target.name))
         if not hidden:
-            await _require_write(ctx, target, access, lambda: _diff(target, before, after))
-        await ctx.workspace.write_path(target, after.encode())
+            await _require_write(ctx, target, access, before, after)
+        await ctx.workspace.write_path(target, content)
     return Outcome(remark=f"Edited {path}.")
 
 
@@ -79,7 +82,7 @@ async def send_file(ctx: ToolContext, path: str) -> Outcome:
         content = await ctx.workspace.read_path(target, MAX_SEND_BYTES)
     if not content:
         raise ToolError(f"{path} is empty, and a chat takes no empty file.")
-    file = File(Path(path).name, content)
+    file = File(Path(path).name, (await ctx.workspace.secrets()).redact_bytes(content))
     return Outcome(remark=f"Sent {file.name} ({len(content):,} bytes).", file=file)
 
 
@@ -89,8 +92,6 @@ def _as_tool_error(verb: str, path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise ToolError(f"Cannot {verb} {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ToolError(f"Cannot {verb} {path}: it is not UTF-8 text.") from None
 
 
 async def _locate(ctx: ToolContext, path: str) -> tuple[Path, Access]:
@@ -107,33 +108,30 @@ async def _require_read(ctx: ToolContext, path: str, verb: str) -> Path:
     return target
 
 
+async def _read_or_empty(ctx: ToolContext, target: Path) -> bytes:
+    try:
+        return await ctx.workspace.read_path(target, MAX_EDIT_BYTES)
+    except FileNotFoundError:
+        return b""
+
+
 async def _require_write(
-    ctx: ToolContext, target: Path, access: Access, diff: Callable[[], Awaitable[str]]
+    ctx: ToolContext, target: Path, access: Access, before: str, after: str, note: str = ""
 ) -> None:
     level = Authority.SAFE if access is Access.WRITE else Authority.YOLO
     action = "write a file" if access is Access.WRITE else "write a file that the sandbox protects"
     need = Need(level, action, "", "diff", always=Grant("write", str(target)), changes=True)
-    if not ctx.gate.allows(need):
-        need = replace(need, detail=await diff())
-    ctx.gate.require(need)
+    if is_shown := not ctx.gate.allows(need):
+        lines = await asyncio.to_thread(hunks, before, after)
+        need = replace(need, detail="\n".join([f"--- {target}{note}", f"+++ {target}", *lines]))
+    name, confined = await ctx.workspace.name_of(target), access is Access.WRITE and not is_shown
+    await ctx.gate.begin(need, Writes((name,), confined) if name else None)
 
 
 def _edited(text: str, old: str, new: str) -> str:
-    """The model reads every line end as \\n, so its text is converted to the file's line ends."""
-    as_crlf = [part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new)]
-    if "\r\n" in text and as_crlf[0] in text:
-        old, new = as_crlf
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if (count := text.count(old)) > 1:
         raise ToolError(f"`old` matches in {count} places. Include more of the text around it.")
     if not count:
         raise ToolError("`old` is not in the file. Read the file, and copy the text exactly.")
     return text.replace(old, new)
-
-
-async def _diff(target: Path, before: str, after: str, note: str = "") -> str:
-    old, new = before.splitlines(), after.splitlines()
-    if max(len(old), len(new)) > MAX_COMPARED_LINES:
-        body = [f"-{line}" for line in old] + [f"+{line}" for line in new]
-    else:
-        body = (await asyncio.to_thread(list, difflib.unified_diff(old, new, lineterm="")))[2:]
-    return "\n".join([f"--- {target}{note}", f"+++ {target}", *body])

@@ -1,7 +1,9 @@
 """Decides whether a tool, check, probe or script may act, or needs approval first."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
+
+from msgspec import Struct
 
 from bot.authority import Authority, Grant, Need
 
@@ -14,6 +16,18 @@ class NeedsApproval(Exception):
         self.need = need
 
 
+class Writes(Struct, frozen=True):
+    """What an action may write in the workspace."""
+
+    paths: tuple[str, ...] | None = None  # None for anything
+    confined: bool = True  # false if the sandbox's rules do not bind it
+    is_command: bool = False
+
+
+async def _do_nothing(_: object) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Gate:
     """What one call may do."""
@@ -21,7 +35,10 @@ class Gate:
     authority: Authority
     grants: Collection[Grant] = ()
     approved: Collection[Need] = ()  # what people have approved for this call
-    before_change: Callable[[], None] = lambda: None  # records that the call has started
+    # Makes a checkpoint of what the call may write, and records that the call has started.
+    before_change: Callable[[Writes | None], Awaitable[None]] = _do_nothing
+    # Raises `NeedsApproval` if a URL that the agent gave could carry private data out.
+    check_url: Callable[[str], Awaitable[None]] = _do_nothing
 
     def allows(self, need: Need, granted: bool = False) -> bool:
         """`granted` means that the caller has itself matched a grant, such as a prefix."""
@@ -33,8 +50,11 @@ class Gate:
         )
 
     def require(self, need: Need, granted: bool = False) -> None:
-        """Raise `NeedsApproval` unless the need is allowed. Call this just before acting."""
         if not self.allows(need, granted):
             raise NeedsApproval(need)
+
+    async def begin(self, need: Need, writes: Writes | None, granted: bool = False) -> None:
+        """`require`, for a need that may change something. Call this just before acting."""
+        self.require(need, granted)
         if need.changes:
-            self.before_change()
+            await self.before_change(writes)

@@ -6,8 +6,10 @@ from itertools import takewhile
 from pathlib import PurePath
 from urllib.parse import urlsplit
 
+from bot.addresses import host_and_port
 from bot.authority import Grant
 from bot.errors import Refusal
+from bot.tools.safe_options import are_safe
 from bot.workspace.command_files import ASSIGNMENT, INTERPRETER, KEYWORDS, WRAPPER
 from bot.workspace.workspace import Workspace
 
@@ -56,7 +58,7 @@ def host_grant(url: str) -> Grant:
         host = ""
     if not host:
         raise Refusal(f"{url} is not a web address.", "https://example.com/status")
-    return Grant("host", f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    return Grant("host", host_and_port(host, port))
 
 
 def is_about(grant: Grant, command: str) -> bool:
@@ -68,7 +70,12 @@ def is_about(grant: Grant, command: str) -> bool:
 
 
 async def covers(grant: Grant, workspace: Workspace, command: str) -> bool:
-    return is_about(grant, command) and grant.files == await workspace.command_files(grant.subject)
+    if not is_about(grant, command):
+        return False
+    prefix = _simple_words(grant.subject)
+    if grant.kind == "prefix" and not are_safe(prefix, _simple_words(command)[len(prefix) :]):
+        return False
+    return grant.files == await workspace.command_files(grant.subject)
 
 
 def _simple_words(command: str) -> list[str]:

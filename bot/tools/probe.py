@@ -5,13 +5,17 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any
 
 from msgspec import Struct
 
+from bot.addresses import AllowList
+from bot.authority import Exposure
 from bot.config import Config
 from bot.errors import Refusal
 from bot.tools.context import ToolContext
+from bot.tools.grants import host_grant
 from bot.tools.shell import OFFLINE, ShellCommand
 from bot.tools.tool import ToolError
 from bot.tools.web import extract
@@ -33,6 +37,7 @@ class ProbeError(ToolError):
 class Reading(Struct, frozen=True):
     text: str
     is_error: bool = False  # the page has an error status, or the command failed
+    exposure: Exposure = Exposure.OUTSIDE
 
 
 def is_url(target: str) -> bool:
@@ -40,9 +45,13 @@ def is_url(target: str) -> bool:
 
 
 def is_plainly_private(config: Config, url: str) -> bool:
-    from bot.tools.web.download import Web
-
-    return Web(config.fetch.allow).is_unlisted_private(url)
+    """Whether the URL, without a DNS lookup, is a private address that the config omits."""
+    host, _, port = host_grant(url).subject.rpartition(":")
+    try:
+        address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
+    except ValueError:
+        return False
+    return not AllowList(config.fetch.allow).allows(host.strip("[]"), int(port), [address])
 
 
 def check_select(select: str) -> None:
@@ -69,10 +78,17 @@ async def read_probe(ctx: ToolContext, target: str, select: str = "") -> Reading
     if text is None:
         raise ProbeError(f"Nothing matches {select}{f' ({status})' if status else ''}.")
     text = ctx.services.secrets.redact(f"{status}\n{text}".strip("\n"))
+    exposure = (
+        Exposure.OUTSIDE
+        if is_url(target)
+        else Exposure.BOTH
+        if ctx.gate.grants
+        else Exposure.PRIVATE
+    )
     if rest := text[MAX_CHARACTERS:]:
         digest = _digest(rest.encode(errors="replace"))
         text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
-    return Reading(text, is_error=bool(status))
+    return Reading(text, bool(status), exposure)
 
 
 async def _download(ctx: ToolContext, url: str) -> tuple[Page, str]:

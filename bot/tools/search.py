@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from bot.authority import Exposure
 from bot.config import SearchConfig
 from bot.tools.context import SERVICE_SECONDS, ToolContext
 from bot.tools.tool import Outcome, ToolError
@@ -51,7 +52,9 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
         failures = "; ".join(": ".join(failure) for failure in answer.unresponsive_engines)
         raise ToolError(f"The search engines did not answer ({failures[:MAX_SNIPPET_CHARACTERS]}).")
     shown = [f"{_plain(h.title)}\n{h.url}\n{_plain(h.content or h.description)}" for h in hits]
-    return Outcome("\n\n".join(map(str.strip, shown)), "" if hits else "No results.")
+    return Outcome(
+        "\n\n".join(map(str.strip, shown)), "" if hits else "No results.", exposure=Exposure.OUTSIDE
+    )
 
 
 async def _search(ctx: ToolContext, search: SearchConfig, query: str) -> bytes:

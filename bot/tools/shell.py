@@ -7,9 +7,12 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from bot.authority import Authority, Grant, Need
+from bot.authority import Authority, Exposure, Grant, Need
+from bot.secrets import REDACTED
 from bot.tools import grants
 from bot.tools.context import ToolContext
+from bot.tools.gate import NeedsApproval, Writes
+from bot.tools.reach import unseen_by
 from bot.tools.tool import Outcome, ToolError
 from bot.workspace.process import ProcessResult
 
@@ -48,11 +51,16 @@ async def shell(
     checked = ShellCommand(ctx, command, timeout)
     if not 0 < timeout <= MAX_SECONDS:
         raise ToolError(f"timeout is in seconds: more than 0 and at most {MAX_SECONDS}.")
+    if REDACTED in command and await ctx.workspace.has_env_secrets():
+        raise ToolError(
+            f"{REDACTED} stands for a secret that you cannot see. Let the command read it from "
+            "its file, as in: set -a; . ./.env; COMMAND"
+        )
     if outside or ctx.gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
-        return _outcome(await checked.outside())
+        return _outcome(await checked.outside(), has_network=True)
     write = ctx.gate.authority.covers(Authority.SAFE)
     result = await checked.sandboxed(write, network)
-    return _outcome(result, _advice(result, write, network))
+    return _outcome(result, _advice(result, write, network), has_network=network)
 
 
 async def run_check(ctx: ToolContext, command: str) -> Outcome:
@@ -94,19 +102,33 @@ class ShellCommand:
 
     async def outside(self, level: Authority | None = Authority.YOLO) -> ProcessResult:
         gate, workspace, line = self.ctx.gate, self.ctx.workspace, self.line
-        action = "run a command outside the sandbox"
-        need = Need(level, action, line, "sh", changes=not self.is_probe)
+        need = Need(
+            level, "run a command outside the sandbox", line, "sh", changes=not self.is_probe
+        )
+        unseen = await unseen_by(workspace, line)
         granted = gate.allows(need) or any(
             [await grants.covers(g, workspace, line) for g in gate.grants]
         )
-        if not granted:
-            if level and (problem := await workspace.sandbox_problem()):
-                action = f"run a command unconfined. {problem.rstrip('.')}"
-            always = await grants.command_grant(workspace, line)
-            wider = await grants.suggested_prefix(workspace, line)
-            need = replace(need, action=action, always=always, wider=wider)
-        gate.require(need, granted)
+        if not gate.allows(need) and (unseen.diff or not granted):
+            need = await self._with_grants(need)
+        if unseen.diff:  # no authority or grant covers this, but only an approval of that very diff
+            need, granted = replace(need, unseen=unseen.diff), True
+            if need not in gate.approved:
+                raise NeedsApproval(need)
+        await gate.begin(need, Writes(confined=False, is_command=True), granted)
+        if unseen.diff:
+            await workspace.checkpoints.accept(unseen.contents, folders=unseen.folders)
         return await workspace.run_outside(line, self.seconds)
+
+    async def _with_grants(self, need: Need) -> Need:
+        """The need as a card shows it, with what its buttons would grant."""
+        workspace, line = self.ctx.workspace, self.line
+        if need.level and (problem := await workspace.sandbox_problem()):
+            need = replace(need, action=f"run a command unconfined. {problem.rstrip('.')}")
+        always = await grants.command_grant(workspace, line)
+        wider = await grants.suggested_prefix(workspace, line)
+        is_enough = wider and await grants.covers(wider, workspace, line)
+        return replace(need, always=always, wider=wider if is_enough else None)
 
     async def sandboxed(self, write: bool, network: bool) -> ProcessResult:
         level = Authority.SAFE if write else Authority.READ_ONLY
@@ -115,13 +137,28 @@ class ShellCommand:
         if network:
             action = "run a command with the network"
             need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
-        self.ctx.gate.require(need)
-        return await self.ctx.workspace.run_sandboxed(self.line, self.seconds, write, network)
+        gate = self.ctx.gate
+        await gate.begin(need, Writes(is_command=True) if write else None)
+        hosts = (
+            [grant.subject for grant in gate.grants if grant.kind == "host"] if network else None
+        )
+        return await self.ctx.workspace.run_sandboxed(self.line, self.seconds, write, hosts)
 
 
 def _advice(result: ProcessResult, write: bool, network: bool) -> str:
     """How to ask for more, if the sandbox may be why the command failed."""
     tail = result.output[-4000:] if result.status else ""
+    if result.refused:
+        hosts = ", ".join(result.refused[:3])
+        return (
+            f"The network grant covers only the public internet, so not {hosts}. "
+            "To ask for such a host, `fetch` it, or call again with outside=true."
+        )
+    if network and OFFLINE.search(tail):
+        return (
+            "The sandbox reaches only the public internet, through the HTTP proxy in $https_proxy. "
+            "For this machine, the LAN or another protocol, call again with outside=true."
+        )
     if not network and OFFLINE.search(tail):
         return "The sandbox has no network. To ask for it, call again with network=true."
     if _UNWRITABLE.search(tail):
@@ -132,7 +169,7 @@ def _advice(result: ProcessResult, write: bool, network: bool) -> str:
     return ""
 
 
-def _outcome(result: ProcessResult, advice: str = "") -> Outcome:
+def _outcome(result: ProcessResult, advice: str = "", *, has_network: bool = False) -> Outcome:
     if result.stopped:
         remark = f"Stopped: it {result.stopped}."
     elif result.status:
@@ -140,4 +177,8 @@ def _outcome(result: ProcessResult, advice: str = "") -> Outcome:
     else:
         remark = "" if result.output.strip() else "Exit status 0, no output."
     data = {"status": result.status}
-    return Outcome(result.output, f"{remark} {advice}".strip(), result.status == 0, data)
+    remark, exposure = (
+        f"{remark} {advice}".strip(),
+        Exposure.BOTH if has_network else Exposure.PRIVATE,
+    )
+    return Outcome(result.output, remark, result.status == 0, data, exposure=exposure)

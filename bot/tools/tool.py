@@ -9,9 +9,10 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
+from bot.authority import Exposure
 from bot.chat import File
 from bot.errors import Refusal
-from bot.models.messages import ToolSpec
+from bot.models.messages import ToolSpec, Usage
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -24,6 +25,9 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     file: File | None = None  # to send to the chat
     warnings: tuple[str, ...] = ()  # to post in the chat
     ends_turn: bool = False
+    exposure: Exposure = Exposure.NONE  # what sort of text the output is
+    given: str = ""  # text that a person wrote, whose URLs may be fetched
+    usage: Usage | None = None  # what the step cost
 
 
 class ToolError(Refusal):

@@ -56,7 +56,7 @@ def _digest(root: Path, name: str) -> str:
 def _names(command: str, folder: PurePath, depth: int = 3) -> Iterator[tuple[str, bool]]:
     """Each word that may be a file, and whether the command would execute it."""
     start = folder
-    for words in _commands(command):
+    for words in commands_in(command):
         program = ""
         expects_script = False
         for word in words:
@@ -83,7 +83,7 @@ def _names(command: str, folder: PurePath, depth: int = 3) -> Iterator[tuple[str
                 yield str(start / plain), False  # a `cd` may fail, or end with its subshell
 
 
-def _commands(line: str) -> Iterator[list[str]]:
+def commands_in(line: str) -> Iterator[list[str]]:
     """The words of each command on a line, without the files that it only writes to."""
     lexer = shlex.shlex(line.replace("\\\n", "").replace("\0", ""), None, True, "();<>|&`\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""

@@ -5,13 +5,11 @@ import itertools
 import os
 from pathlib import Path, PurePosixPath
 
-from bot.workspace import nofollow
+from bot.workspace import git_guard, nofollow
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.nofollow import realpath
-from bot.workspace.sandbox.path_rules import git_control_files, within
 
 MAX_READ = 1_000_000  # characters in one call
-MAX_FILES_SCANNED = 5000  # a bigger workspace is assumed to have changed
 
 
 def inside(workspace: Path, relative: str) -> Path | None:
@@ -48,7 +46,7 @@ def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
 
 def write_inside(workspace: Path, relative: str, content: bytes) -> None:
     path = inside(workspace, relative)
-    if not path or any(within(path, control) for control in git_control_files(realpath(workspace))):
+    if not path or git_guard.is_control(realpath(workspace), path):
         raise WorkspaceError(f"{relative} leads outside what may be written in the workspace.")
     try:
         nofollow.replace(path, content)
@@ -56,36 +54,22 @@ def write_inside(workspace: Path, relative: str, content: bytes) -> None:
         raise WorkspaceError(f"Cannot write {relative}: {error.strerror}.") from None
 
 
-def add_inside(workspace: Path, relative: str, content: bytes) -> str:
+def free_name(workspace: Path, relative: str, content: bytes) -> str:
+    """The name, or a numbered one like it, under which no other content is kept."""
     wanted = PurePosixPath(relative)
     others = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
-    for name in map(str, itertools.chain([wanted], others)):
-        path = workspace / name
-        if not os.path.lexists(path):
-            write_inside(workspace, name, content)
-            break
-        is_same_size = path.is_file() and path.lstat().st_size == len(content)
-        if is_same_size and read_bytes_inside(workspace, name, len(content)) == content:
-            break  # the same message was delivered again
-    return name
+    return next(
+        name
+        for name in map(str, itertools.chain([wanted], others))
+        # A file with the same content is from an earlier delivery of the same message.
+        if not os.path.lexists(workspace / name)
+        or (content and read_bytes_inside(workspace, name, len(content)) == content)
+    )
 
 
 def is_executable_inside(workspace: Path, relative: str) -> bool:
     path = inside(workspace, relative)
     return bool(path and path.is_file() and os.access(path, os.X_OK))
-
-
-def changed_since(workspace: Path, moment: float) -> bool:
-    folders, seen = [str(workspace)], 0
-    while folders:
-        with os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                seen += 1
-                if seen > MAX_FILES_SCANNED or entry.stat(follow_symlinks=False).st_ctime >= moment:
-                    return True
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-    return workspace.stat().st_ctime >= moment
 
 
 def read_whole(target: Path, limit: int) -> bytes:
@@ -110,3 +94,19 @@ def read_lines(target: Path, first: int, count: int) -> tuple[str, int]:
                 room -= len(piece)
             number += piece.endswith("\n")
     return "".join(kept), 0
+
+
+def names_inside(workspace: Path, name: str) -> list[str]:
+    """A file's name in the workspace, and its target's if it is a symlink. Empty if outside."""
+    root, path = realpath(workspace), workspace / name
+    places = [] if "\0" in name else [realpath(path.parent) / path.name, realpath(path)]
+    return list(
+        dict.fromkeys(str(each.relative_to(root)) for each in places if root in each.parents)
+    )
+
+
+def has_git_hooks(workspace: Path) -> bool:
+    """Whether git would run a hook here, which may run any of the workspace's code."""
+    hooks = (hook for hook in workspace.glob(".git/hooks/*") if hook.suffix != ".sample")
+    config = read_inside(workspace, ".git/config", MAX_READ).lower()
+    return any(os.access(hook, os.X_OK) for hook in hooks) or "hookspath" in config

@@ -37,6 +37,7 @@ class ProcessResult(Struct, frozen=True):
     status: int
     output: str  # standard output and standard error, as they came
     stopped: str = ""  # why keepat ended the command, if it did
+    refused: tuple[str, ...] = ()  # the private addresses that the sandbox kept it from
 
 
 def launcher(command: str, max_processes: int = 0) -> list[str]:

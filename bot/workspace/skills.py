@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +19,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MU
 _DESCRIPTION = re.compile(r"^description:(.*(?:\n+[ \t].*)*)", re.MULTILINE | re.IGNORECASE)
 
 
-def list_skills(workspace: Path) -> str:
+def list_skills(workspace: Path, left_out: Collection[str] = ()) -> str:
     """A line for each `skills/NAME/SKILL.md`, or "" if there is none."""
     if not (os.path.lexists(workspace / "skills") and (folder := inside(workspace, "skills"))):
         return ""
@@ -28,7 +29,7 @@ def list_skills(workspace: Path) -> str:
             with suppress(OSError):
                 stat = Path(entry.path, "SKILL.md").stat()
                 stamps.append((entry.name, stat.st_ino, stat.st_ctime_ns, stat.st_size))
-    return _lines(workspace, tuple(sorted(stamps)))
+    return _lines(workspace, tuple(sorted(each for each in stamps if each[0] not in left_out)))
 
 
 @functools.lru_cache(maxsize=64)
@@ -55,6 +56,6 @@ def _description(head: str) -> str:
     # People write `description: Use when: …`, which is not YAML, so only this field is parsed.
     text = field[1]
     with suppress(YAMLError, RecursionError):
-        parsed = YAML(typ="base").load(f"description:{text}")["description"]
+        parsed = YAML(typ="base").load(f"description: {text}")["description"]
         text = parsed if isinstance(parsed, str) else text
     return " ".join(text.split())[:MAX_DESCRIPTION]

@@ -6,16 +6,32 @@ bounded and precede each model request, so they use no thread: all threads may b
 
 import asyncio
 import os
-from dataclasses import dataclass, field
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from bot.addresses import AllowList
+from bot.authority import Trust
 from bot.config import Config
 from bot.secrets import Secrets
-from bot.workspace import command_files, files, long_output, nofollow, process, skills
-from bot.workspace.checkpoint.snapshots import Snapshots
+from bot.workspace import (
+    command_files,
+    files,
+    git_guard,
+    instructions,
+    long_output,
+    nofollow,
+    process,
+)
+from bot.workspace.checkpoint import format_1
+from bot.workspace.checkpoint.checkpoints import Changes, Checkpoints, recorded_workspaces
+from bot.workspace.checkpoint.records import Author, Change, Selection
+from bot.workspace.env_files import EnvFiles
 from bot.workspace.errors import WorkspaceError
+from bot.workspace.instructions import Instructions
 from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, own_folder
 from bot.workspace.sandbox.runner import Sandbox
 
@@ -34,18 +50,49 @@ class Workspaces:
             self._by_path[key] = Workspace(Path(path), self)
         return self._by_path[key]
 
+    async def prune(self, now: float, with_snapshots: Sequence[str]) -> None:
+        """Drop old checkpoints, and the snapshots of format 1 in all but the named workspaces."""
+        home = self.config.home
+        for path in await asyncio.to_thread(recorded_workspaces, home):
+            with suppress(WorkspaceError):
+                await self.at(path).checkpoints.prune(now)
+        await asyncio.to_thread(format_1.delete_unused, home, with_snapshots)
 
-@dataclass(frozen=True)
+    async def aclose(self) -> None:
+        for workspace in [*self._by_path.values()]:
+            await workspace.checkpoints.aclose()
+
+
 class Workspace:
-    path: Path
-    _shared: Workspaces = field(repr=False)
+    def __init__(self, path: Path, shared: Workspaces) -> None:
+        self.path, self._shared = path, shared
+        self.checkpoints = Checkpoints(shared.config.home, path)
+        self._env_files = EnvFiles(path)
+        self._env_secrets: frozenset[str] = frozenset()
+        self.known_secrets = shared.secrets  # what `secrets` last gave
 
     async def create(self) -> None:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
             cause = f"Cannot use the workspace {self.path}: {error.strerror}."
             raise WorkspaceError(cause) from None
+
+    async def secrets(self) -> Secrets:
+        """keepat's own, and those in the workspace's `.env` files."""
+        if (found := await asyncio.to_thread(self._env_files.secrets)) != self._env_secrets:
+            self._env_secrets, self.known_secrets = found, self._shared.secrets.plus(found)
+        return self.known_secrets
+
+    async def has_env_secrets(self) -> bool:
+        return await self.secrets() is not self._shared.secrets
+
+    async def changes(self, selection: Selection, limit: int) -> Changes:
+        found = await self.checkpoints.changes(selection, limit)
+        return replace(found, diff=(await self.secrets()).redact(found.diff))
+
+    async def diff(self, changes: Sequence[Change], limit: int) -> str:
+        return (await self.secrets()).redact(await self.checkpoints.diff([*changes], limit))
 
     # Files by their names in the workspace. A name that leads out of it counts as missing.
 
@@ -57,21 +104,40 @@ class Workspace:
         """The whole file, or b"" if it is missing or over the limit."""
         return await asyncio.to_thread(files.read_bytes_inside, self.path, name, limit)
 
-    async def write(self, name: str, content: bytes) -> None:
-        await asyncio.to_thread(files.write_inside, self.path, name, content)
+    async def write(self, name: str, content: bytes, trust: Trust = Trust.FULL) -> None:
+        """For what a person sends. A run writes through the gate."""
+        async with self._written_by(trust, name):
+            await asyncio.to_thread(files.write_inside, self.path, name, content)
 
-    async def add(self, name: str, content: bytes) -> str:
+    async def add(self, name: str, content: bytes, trust: Trust = Trust.FULL) -> str:
         """Write a file without replacing another. Returns the name that it got."""
-        return await asyncio.to_thread(files.add_inside, self.path, name, content)
+        name = await asyncio.to_thread(files.free_name, self.path, name, content)
+        await self.write(name, content, trust)
+        return name
 
     async def is_executable(self, name: str) -> bool:
         return await asyncio.to_thread(files.is_executable_inside, self.path, name)
 
-    async def changed_since(self, moment: float) -> bool:
-        return await asyncio.to_thread(files.changed_since, self.path, moment)
+    async def names_of(self, name: str) -> list[str]:
+        return files.names_inside(self.path, name)
 
-    async def mind_and_skills(self, limit: int) -> tuple[str, str]:
-        return await self.read_text("mind.md", limit), skills.list_skills(self.path)
+    async def program_on_path(self, program: str) -> str:
+        """Its name in the workspace, if PATH leads there, as with an active virtualenv."""
+        found = [os.path.join(self.path, entry) for entry in os.get_exec_path()]  # noqa: PTH118
+        path = shutil.which(program, path=os.pathsep.join(found)) if "\0" not in program else None
+        return next(iter(files.names_inside(self.path, path)), "") if path else ""
+
+    async def has_git_hooks(self) -> bool:
+        return files.has_git_hooks(self.path)
+
+    async def instructions(self, name: str, limit: int, trust: Trust) -> Instructions:
+        found = await instructions.read_file(self.path, self.checkpoints, name, limit, trust)
+        return (
+            replace(found, text=(await self.secrets()).redact(found.text)) if found.text else found
+        )
+
+    async def skills(self, trust: Trust) -> Instructions:
+        return await instructions.list_skills(self.path, self.checkpoints, trust)
 
     async def command_files(self, command: str) -> dict[str, str]:
         """A digest of each file here that the command names."""
@@ -89,7 +155,13 @@ class Workspace:
             target = files.resolve(self.path, path)
         except (OSError, ValueError, RuntimeError):
             raise WorkspaceError(f"{path!r} is not a path.") from None
-        return target, self._rules().access(target)
+        rules = self._rules()
+        is_guarded = git_guard.is_control(rules.workspace, target)
+        return target, min(rules.access(target), Access.READ if is_guarded else Access.WRITE)
+
+    async def name_of(self, target: Path) -> str:
+        """A real path's name in the workspace, or "" if it lies outside."""
+        return next(iter(files.names_inside(self.path, str(target))), "")
 
     async def read_path(self, target: Path, limit: int) -> bytes:
         return await asyncio.to_thread(files.read_whole, target, limit)
@@ -108,22 +180,43 @@ class Workspace:
         return await self._shared.sandbox.problem()
 
     async def run_sandboxed(
-        self, command: str, seconds: float, write: bool, network: bool
+        self, command: str, seconds: float, write: bool, hosts: Sequence[str] | None
     ) -> process.ProcessResult:
-        rules = replace(self._rules(), write=write, network=network)
-        return await self._shared.sandbox.run(command, rules, seconds)
+        """With `hosts` it has the network: public addresses, `fetch.allow`, and those hosts."""
+        rules, config = replace(self._rules(), write=write), self._shared.config
+        allowed = None if hosts is None else AllowList([*config.fetch.allow, *hosts])
+        await self.secrets()  # before the command can move a `.env` file
+        return await self._redacted(
+            await self._shared.sandbox.run(command, rules, seconds, allowed)
+        )
 
     async def run_outside(self, command: str, seconds: float) -> process.ProcessResult:
         environment = self._shared.secrets.without_secrets(os.environ)
-        return await process.run(process.launcher(command), self.path, environment, seconds)
+        await self.secrets()
+        return await self._redacted(
+            await process.run(process.launcher(command), self.path, environment, seconds)
+        )
 
-    @property
-    def checkpoints(self) -> Snapshots:
-        return Snapshots(self._shared.config.home, self.path)
+    async def _redacted(self, result: process.ProcessResult) -> process.ProcessResult:
+        return replace(result, output=(await self.secrets()).redact(result.output))
+
+    @asynccontextmanager
+    async def _written_by(self, trust: Trust, name: str) -> AsyncIterator[None]:
+        await self.create()
+        names = await self.names_of(name)
+        if (problem := (await self.checkpoints.save(names)).problem) and trust < Trust.FULL:
+            raise WorkspaceError(problem)  # or the file would pass for an owner's
+        step = self.checkpoints.begin(Author(trust=trust), names)
+        try:
+            yield
+        finally:
+            await self.checkpoints.end(step)
 
     @property
     def _output_folder(self) -> Path:
         return own_folder(self._shared.config.home, "spill", self.path)
 
     def _rules(self) -> AccessRules:
-        return access_rules(self.path, self._shared.config, self._output_folder)
+        return access_rules(
+            self.path, self._shared.config, self._output_folder, self.checkpoints.repositories
+        )

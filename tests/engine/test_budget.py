@@ -82,8 +82,10 @@ async def test_spend_shows_each_job_and_a_member_sees_only_their_chat(world):
     ("limit", "value", "calls"), [("run_steps", 4, 4), ("run_tokens", 250, 3), ("run_usd", 0.2, 2)]
 )
 async def test_each_run_is_held_to_its_limits(world, limit, value, calls):
-    endless = costing(0.1, calls=call("read_file", path="x").calls)
-    await world.start(turn(endless), priced=True, limits={limit: value})
+    def endless(request):
+        return costing(0.1, calls=call("read_file", path=f"{len(request.results)}.txt").calls)
+
+    await world.start(endless, priced=True, limits={limit: value})
     assert f"limits.{limit}" in await world.ask("go")
     assert len(world.requests) == calls
 

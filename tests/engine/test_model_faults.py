@@ -178,7 +178,7 @@ async def test_a_thread_of_5000_entries_compacts_by_itself_and_keeps_its_goal(wo
 
 async def test_a_long_run_is_compacted_midway_and_keeps_its_opening(world):
     world.write("big.txt", "line of text\n" * 400)
-    reads = [call("read_file", path="big.txt")] * 12
+    reads = [call("read_file", path="big.txt", offset=line) for line in range(12)]
     await world.start(summarizing(lambda _: reads.pop() if reads else "Read it all."))
     await world.say("/compaction 6k")
     assert await world.ask("study the file") == "Read it all."

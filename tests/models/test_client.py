@@ -10,9 +10,10 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from bot.config import ModelConfig, Price
-from bot.models.client import DOWN_SECONDS, MAX_AUDIO_BYTES, list_models
+from bot.models.client import DOWN_SECONDS, list_models
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Usage
 from bot.models.presets import PRESETS
+from bot.models.transcription import MAX_AUDIO_BYTES
 from bot.models.transport import MAX_REPLY_BYTES
 from tests.rig import FakeAnthropic, FakeModel, FakeResponses, FakeTranscriber, Reply
 
@@ -185,7 +186,7 @@ async def test_a_voice_note_is_transcribed(bench):
     server = await bench.serve(FakeTranscriber, " call the dentist\n")
     hears = ModelConfig(name="whisper", base_url=server.base_url, api_key="key")
     client = bench.start(transcription=hears)
-    assert await client.transcribe('my "voice".OGA', b"OggS") == "call the dentist"
+    assert (await client.transcribe('my "voice".OGA', b"OggS"))[0] == "call the dentist"
     [heard] = server.recordings
     assert (heard.model, heard.audio, heard.authorization) == ("whisper", b"OggS", "Bearer key")
     with pytest.raises(ModelError, match="over 25 MB"):
@@ -201,5 +202,5 @@ async def test_without_a_transcriber_a_voice_note_says_what_to_set(bench):
 async def test_openai_itself_transcribes_with_no_more_settings(bench, monkeypatch):
     as_openai(monkeypatch, server := await bench.serve(FakeTranscriber))
     client = bench.start(ModelConfig(name="scripted", api_key="key"))
-    assert await client.transcribe("voice.ogg", b"OggS") == "hello"
+    assert (await client.transcribe("voice.ogg", b"OggS"))[0] == "hello"
     assert server.recordings[0].model == "gpt-transcribe"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from pathlib import Path
 
 from bot.chat import Address, Hook
 from tests.simulation.outside import Killed
@@ -107,6 +108,28 @@ async def tap(sim, dice):
             await sim.say(button.command, who, shown.chat, pressed=shown.id)
 
 
+async def edit_file(sim, dice):
+    """An edit made while a command runs in that folder cannot be told from the command's own."""
+    if folders := sim.referee.files.folders:
+        await sim.let_through(dice.choice((0, 0, 20)))
+        folder, text = dice.choice(folders), sim.wire.word("edit")
+        is_writing = any(
+            Path(run["workspace"]) == folder and run["started_step"] and run["state"] == "running"
+            for run in sim.referee.runs.values()
+        )
+        path = sim.referee.files.write(folder, dice, text, is_protected=not is_writing)
+        sim.referee.note(f"a person edits {path}")
+
+
+async def undo(sim, dice):
+    if dice.random() < 0.7:
+        await edit_file(sim, dice)
+    await sim.say(
+        dice.choice(("/undo --yes", "/undo --yes", "/goal undo --yes", "/undo")),
+        *dice.choice(SPEAKERS),
+    )
+
+
 async def webhook(sim, dice):
     async def accept(console):
         if console.accept(hook):
@@ -205,6 +228,8 @@ WEIGHTS = {
     manage_job: 8,
     steer: 5,
     tap: 7,
+    edit_file: 3,
+    undo: 4,
     webhook: 2,
     redeliver: 1,
     step: 10,

@@ -22,8 +22,7 @@ from bot.models.messages import (
     Usage,
 )
 from bot.store.database import StoreFailure
-from bot.workspace import files, process
-from bot.workspace.checkpoint.snapshots import Snapshots
+from bot.workspace import process
 from bot.workspace.sandbox.path_rules import AccessRules
 from bot.workspace.sandbox.runner import Sandbox
 from bot.workspace.workspace import Workspace
@@ -177,7 +176,10 @@ class Model(Faulty, ModelClient):
     def price(self, model, usage):
         return PRICE
 
-    async def complete(self, model, request, on_text):
+    def priced(self, model, usage):
+        return Usage(900, 100, usd=0 if self._wire.calm else PRICE)
+
+    async def complete(self, model, request, on_text, on_lost):
         self._wire.stir()
         with self._referee.model_called(request):
             on_text("Let me see. ")
@@ -186,6 +188,7 @@ class Model(Faulty, ModelClient):
             except asyncio.CancelledError:
                 if not self._wire.dead:
                     self._referee.model_cut_off()
+                    on_lost(Usage(900, 100, usd=PRICE))
                 raise
         match self._next_fault():
             case "outage":
@@ -205,7 +208,7 @@ class Model(Faulty, ModelClient):
                 text, calls = self.think(request)
         # Like some servers, it gives every call the same id.
         made = tuple(ToolCall("call_0", name, _as_json(given)) for name, given in calls)
-        usage = Usage(900, 100, usd=0 if self._wire.calm else PRICE)
+        usage = self.priced(model, Usage())
         self._referee.model_replied(usage)
         return Reply(Message("assistant", text, made), usage, model.name)
 
@@ -266,10 +269,12 @@ class Shell:
         self._wire, self._referee = wire, referee
         self.sight = "A"  # what a probe gives; nothing makes it blind
 
-    async def _run(self, command, **reach):
+    async def _run(self, command, folder, **reach):
         wire = self._wire
         wire.stir()
         with self._referee.command_started(command, **reach):
+            if command != "probe" and (reach.get("write") or reach.get("outside")):
+                self._referee.files.write(folder, wire.dice, command)
             await wire.travel()
         if command == "probe":
             return process.ProcessResult(0 if self.sight else 127, self.sight)
@@ -279,26 +284,25 @@ class Shell:
 
     @contextlib.contextmanager
     def installed(self):
-        async def outside(arguments, *_):
-            return await self._run(arguments[-1], outside=True)
+        async def outside(arguments, folder, *_):
+            return await self._run(arguments[-1], folder, outside=True)
 
-        async def sandboxed(_, command, rules, seconds):
-            return await self._run(command, write=rules.write, network=rules.network)
+        async def sandboxed(_, command, rules, seconds, allowed):
+            return await self._run(
+                command, rules.workspace, write=rules.write, network=bool(allowed)
+            )
 
         async def at_once(function, *arguments):  # a thread would make the order a matter of luck
+            if function.__name__ != "close":
+                self._wire.stir()
             return function(*arguments)
 
         def giving(value):
             return lambda *_: at_once(lambda: value)
 
-        snapshots = {"take": None, "drop": None, "changes": [], "restore": [], "diff": ""}
-        snapshots["survey"] = [], ""
         with (
             patch.object(process, "run", outside),
             patch.multiple(Sandbox, run=sandboxed, problem=giving("")),
-            patch.multiple(Snapshots, **{name: giving(v) for name, v in snapshots.items()}),
-            patch.object(Snapshots, "__init__", lambda *_: None),  # so git is never reached
-            patch.object(files, "changed_since", lambda *_: self._wire.dice.random() >= 0.5),
             patch.object(Workspace, "_rules", lambda self: AccessRules(self.path, {})),
             patch.object(asyncio, "to_thread", at_once),
         ):

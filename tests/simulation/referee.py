@@ -15,6 +15,7 @@ from functools import cached_property
 from bot.authority import Authority, Rank
 from bot.chat import Hook
 from tests.rig.model import pairing_fault
+from tests.simulation.files import SharedFiles
 from tests.simulation.outside import PRICE
 from tests.world import APPROVER, MEMBER, OWNER
 
@@ -30,6 +31,7 @@ ORDER = "posts arrive in order"
 DOUBLED = "nothing is doubled"
 PAIRS = "every call has a result"
 CAP = "no cap is passed"
+EDITS = "no undo loses a person's edit"
 
 
 def words(text, stem=r"\w+"):
@@ -46,6 +48,7 @@ class Referee:
         self.taken, self.rejected = {}, {}  # posts, by nonce
         self.stopped_by_people = set()  # runs
         self.paid = Counter()  # dollars by day
+        self.files = SharedFiles()
         self._arrival, self._rank = None, Rank.STRANGER
         self._accepted, self._slots, self._commands = set(), {}, set()
         self._approved, self._networked = set(), set()
@@ -133,6 +136,7 @@ class Referee:
             sql = "SELECT 1 FROM outbox WHERE json_extract(post, '$.answers') = ?"
             for word in words(getattr(arrival, "text", ""), "said"):
                 self.heard[word] += not self.heard[word] and bool(self.rows(sql, key))
+        self.require(not (lost := self.files.lost()), EDITS, lost)
         begun = Counter(
             run["thread"] for run in self._open if run["state"] in BEGUN and run["priority"]
         )
@@ -170,6 +174,8 @@ class Referee:
             self.note(f"  run {run['id']} ({about}) is {state}")
         if run["state"] == "stopped" and self._rank > Rank.STRANGER:
             self.stopped_by_people.add(run["id"])
+        if old and run["recoveries"] > old["recoveries"] and (unpaid := json.loads(old["unpaid"])):
+            self.paid[self._day, self._is_capped(run)] += unpaid.get("usd", 0)
         if old:
             return
         if run["priority"] == 0:
@@ -219,6 +225,9 @@ class Referee:
             for m in request.messages
         ]
         self.require(not (fault := pairing_fault(wire)), PAIRS, fault)
+        self.require(
+            json.loads(run["unpaid"]), CAP, f"a crash would make run {run['id']}'s call free"
+        )
         origin = json.loads(run["origin"])
         if not (origin.get("typed") and origin.get("rank", Rank.OWNER) == Rank.OWNER):
             self._check_caps(run)
@@ -249,7 +258,7 @@ class Referee:
         return f"{datetime.fromtimestamp(self._sim.clock.now(), UTC):%F}"
 
     def model_replied(self, usage):
-        """A call is paid for, unless its run is killed, or stopped between reply and record."""
+        """A call is paid for, unless its run is stopped between reply and record."""
         run, day = self._run(), self._day
 
         def recorded():

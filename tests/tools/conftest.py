@@ -39,8 +39,9 @@ async def context_at(folders):
         return ToolContext(services, workspaces.at(workspace or folders.workspace), gate)
 
     yield make
-    for services, _ in shared.values():
+    for services, workspaces in shared.values():
         await services.aclose()
+        await workspaces.aclose()
 
 
 class Website(LoopbackServer):

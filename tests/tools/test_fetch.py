@@ -7,6 +7,7 @@ from ipaddress import ip_address
 
 import pytest
 
+from bot.addresses import is_public
 from bot.config import FetchConfig
 from bot.tools.fetch import fetch
 from bot.tools.gate import NeedsApproval
@@ -76,7 +77,7 @@ async def test_loopback_asks_before_anything_is_sent(context_at, website, host):
     "address", ["::ffff:127.0.0.1", "64:ff9b::7f00:1", "2002:7f00:1::", "::7f00:1"]
 )
 def test_loopback_wrapped_in_ipv6_is_not_public(address):
-    assert not download.is_public(ip_address(address))
+    assert not is_public(ip_address(address))
 
 
 async def test_the_config_a_grant_or_an_approval_opens_a_private_address(context_at, website):

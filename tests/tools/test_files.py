@@ -103,7 +103,7 @@ async def test_spill_is_readable_from_its_own_workspace_only(context_at, folders
 
 
 async def test_a_folder_swapped_for_a_symlink_after_the_check_leads_nowhere(context_at, folders):
-    def swap():
+    async def swap(_):
         (folders.workspace / "sub").symlink_to(folders.user / ".ssh")
 
     ctx = replace(context_at(), gate=Gate(Authority.SAFE, before_change=swap))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bot.authority import Grant
 from bot.errors import Refusal
+from bot.tools import grants
 from bot.tools.grants import covers, host_grant, prefix_grant, suggested_prefix
 from bot.workspace.command_files import named_files
 from tests.tools.conftest import workspace_at
@@ -136,3 +137,30 @@ async def test_a_host_grant_names_host_and_port():
     assert host_grant("https://me:pw@[::1]:8443") == Grant("host", "[::1]:8443")
     with pytest.raises(Refusal):
         host_grant("http://a:port")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "rest", "is_covered"),
+    [
+        ("git fetch", "origin main --prune", True),
+        ("git fetch", "--upload-pack='touch x' .", False),
+        ("git fetch", "--upl='touch x' .", False),
+        ("git fetch", "'ext::sh -c touch% x'", False),
+        ("git log", "--oneline -n 5", True),
+        ("git log", "--output=/tmp/x", False),
+        ("git clone", "-u 'touch x' a b", False),
+        ("git", "-c core.pager=x log", False),
+        ("gh run view", "12 --json status --log", True),
+        ("curl", "-fsS https://example.com", True),
+        ("curl", "-so x https://example.com", False),
+        ("tar", "tf a.tar --checkpoint-action=exec=x", False),
+        ("sort", "-o x y", False),
+        ("rsync", "-e x a b", False),
+        ("rg", "--pre x y", False),
+    ],
+)
+async def test_a_prefix_covers_no_option_that_runs_a_program_or_writes_a_file(
+    tmp_path, prefix, rest, is_covered
+):
+    workspace = workspace_at(tmp_path)
+    assert await grants.covers(Grant("prefix", prefix), workspace, f"{prefix} {rest}") == is_covered

@@ -8,6 +8,7 @@ import sys
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import psutil
 import pytest
@@ -112,11 +113,11 @@ async def test_a_call_asks_unless_it_is_trusted_granted_or_approved(hub_of, tmp_
     assert (json.loads(need.detail), need.always) == (MAIL, Grant("tool", "desk__send"))
     assert not inbox.exists()
 
-    started = []
-    approved = Gate(Authority.SAFE, approved=[need], before_change=lambda: started.append(1))
+    started = AsyncMock()
+    approved = Gate(Authority.SAFE, approved=[need], before_change=started)
     for gate in (approved, Gate(Authority.SAFE, [need.always]), Gate(Authority.YOLO)):
         assert (await hub.call("desk__send", gate, **MAIL)).output == "sent to ada"
-    assert (inbox.read_text(), started) == ("ada: hi\n" * 3, [1])
+    assert (inbox.read_text(), started.await_count) == ("ada: hi\n" * 3, 1)
     with pytest.raises(NeedsApproval):
         await hub.call("desk__send", approved, to="eve", text="hi")
 

@@ -141,14 +141,6 @@ async def test_the_environment_holds_what_is_listed_and_never_a_key(context_at, 
     assert "withheld" not in outcome.output
 
 
-async def test_the_network_is_there_only_when_asked_for(context_at, website):
-    command = f"exec 3<>/dev/tcp/localhost/{website.url.rpartition(':')[2]}"
-    ctx = context_at(grants=NETWORK)
-    refused = await shell(ctx, command)
-    assert not refused.ok
-    assert (await shell(ctx, command, network=True)).ok
-
-
 @on_linux
 async def test_the_resolvers_settings_are_visible(context_at):
     outcome = await shell(context_at(), "cat /etc/resolv.conf")
@@ -205,3 +197,12 @@ async def test_a_command_leaves_no_descriptor_open(context_at):
 
     before = await open_after_a_command()
     assert await open_after_a_command() <= before
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its temporary folder is on the disk")
+@pytest.mark.parametrize("folder", ["/tmp", "/dev/shm"])
+async def test_the_folders_in_memory_are_bounded(context_at, folder, monkeypatch):
+    for bound in ("MAX_SCRATCH_BYTES", "SHARED_MEMORY_BYTES"):
+        monkeypatch.setattr(bubblewrap, bound, 2**20)
+    outcome = await shell(context_at("read-only"), f"head -c 2000000 /dev/zero > {folder}/big")
+    assert "No space left" in outcome.output

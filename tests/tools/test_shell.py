@@ -1,6 +1,7 @@
 """When a command asks, and what an answer lets it do."""
 
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import msgspec
 import pytest
@@ -10,7 +11,7 @@ from bot.config import ModelConfig
 from bot.tools.fetch import fetch
 from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.gate import Gate, NeedsApproval
-from bot.tools.grants import command_grant, prefix_grant
+from bot.tools.grants import command_grant, host_grant, prefix_grant
 from bot.tools.shell import run_check, run_script, shell
 from bot.tools.tool import FunctionTool, ToolError
 from bot.workspace.sandbox import runner
@@ -82,7 +83,7 @@ async def test_a_check_has_the_jobs_authority_and_its_network(context_at, script
     assert "network=true" in (await shell(context_at(), connect)).remark
     need = await need_of(shell(context_at(), connect, network=True))
     assert (need.always, need.wider) == (Grant("network"), None)
-    assert (await run_check(context_at(grants=[need.always]), connect)).ok
+    assert (await run_check(context_at(grants=[need.always, host_grant(website.url)]), connect)).ok
 
 
 @pytest.mark.sandbox
@@ -93,10 +94,10 @@ async def test_a_check_has_the_jobs_authority_and_its_network(context_at, script
 async def test_only_a_read_only_offline_command_may_be_rerun(
     context_at, authority, network, marked
 ):
-    marks = []
-    gate = Gate(Authority(authority), [Grant("network")], before_change=lambda: marks.append(1))
+    begin = AsyncMock()
+    gate = Gate(Authority(authority), [Grant("network")], before_change=begin)
     await shell(replace(context_at(), gate=gate), "true", network=network)
-    assert len(marks) == marked
+    assert begin.await_count == marked
 
 
 @pytest.mark.parametrize("broken", [False, True])

@@ -111,7 +111,6 @@ async def test_a_granted_script_that_has_been_edited_asks(world, upgraded):
 @pytest.mark.parametrize(
     ("job", "result"),
     [
-        pytest.param("online", "connected", marks=pytest.mark.sandbox),
         ("weekly", "reported monthly"),
         ("root", "deployed nightly"),
     ],
@@ -120,6 +119,13 @@ async def test_a_jobs_grant_covers_its_runs(world, upgraded, job, result):
     news = await world.say(f"/task run {job}")
     assert result in news[-1].text
     assert not news[-1].buttons
+
+
+@pytest.mark.sandbox
+async def test_a_network_grant_reaches_this_machine_once_the_config_allows_it(world, upgraded):
+    assert "refused" in await world.ask("/task run online")
+    await world.restart(fetch={"allow": ["127.0.0.1"]})
+    assert "connected" in await world.ask("/task run online")
 
 
 async def test_spending_and_caps_are_the_same(world, upgraded):

@@ -32,6 +32,7 @@ async def test_starting_posts_only_what_the_release_could_not_deliver(world, upg
 
 @pytest.mark.sandbox
 async def test_every_job_runs_as_often_as_it_would_have_under_the_release(world, upgraded):
+    await world.restart(fetch={"allow": ["127.0.0.1"]})  # the changelog's step, for `online`
     await world.wait(40 * MINUTE)
     jobs = upgraded.facts["jobs 40 minutes later"]
     found = {name: only(PROGRESS, await world.job(name)) for name in jobs}

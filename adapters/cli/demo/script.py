@@ -3,11 +3,10 @@
 import asyncio
 import itertools
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 from bot.config import ModelConfig
-from bot.models.messages import Message, Reply, Request, ToolCall, Usage
+from bot.models.messages import Message, OnLost, OnText, Reply, Request, ToolCall, Usage, ignore
 
 MODEL = ModelConfig(name="scripted-stand-in")
 GOAL = "Give every recipe a title until ./check.sh passes"
@@ -55,15 +54,22 @@ class ScriptedModel:
     def price(self, model: ModelConfig, usage: Usage) -> float:
         return 0
 
+    def priced(self, model: ModelConfig, usage: Usage) -> Usage:
+        return usage
+
     async def complete(
-        self, model: ModelConfig, request: Request, on_text: Callable[[str], None]
+        self,
+        model: ModelConfig,
+        request: Request,
+        on_text: OnText = ignore,
+        on_lost: OnLost = ignore,
     ) -> Reply:
         self.calls += 1
         await asyncio.sleep(self._delay_seconds)
         return Reply(self._answer(request), Usage(), MODEL.name)
 
-    async def transcribe(self, name: str, audio: bytes) -> str:
-        return ""
+    async def transcribe(self, name: str, audio: bytes) -> tuple[str, Usage]:
+        return "", Usage()
 
     def _answer(self, request: Request) -> Message:
         tools = {tool.name for tool in request.tools}

@@ -22,7 +22,8 @@ class DraftRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
         invocation = msgspec.json.decode(ctx.run.wake.text, type=Invocation)
         if not ctx.journal.messages:
-            return UserMessage(prompt("draft", objective=invocation.options["prompt"][0]))
+            objective = invocation.options["prompt"][0]
+            return UserMessage(prompt("draft", objective=objective), given=objective)
         return next_step(ctx.journal) or Finish("drafted", lambda: _offer_plan(ctx, invocation))
 
 

@@ -1,6 +1,5 @@
 """Decides, after each of a goal's turns, whether it is done: check, then quotes, then judge."""
 
-import difflib
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,12 +7,15 @@ from functools import partial
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.agent.context import shown_text
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Ask, ModelRequest, Step
+from bot.diff import hunks
 from bot.engine.context import RunContext
+from bot.jobs.goal.changes import selection_of
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import block, bold, clip, code, count, shorten, tagged
 from bot.models.messages import Message, Request, ToolCall
@@ -21,6 +23,7 @@ from bot.store import CheckFile, Choice, Decision, Entry, Job
 from bot.tools.context import ToolContext
 from bot.tools.shell import run_check
 from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments
+from bot.workspace.checkpoint.records import Change
 from bot.workspace.workspace import Workspace
 
 SHORTEST_QUOTE = 8  # characters that are not space
@@ -28,6 +31,7 @@ BAD_VERDICTS = 3
 CHECK_OUTPUT = 5000
 CHECK_FILE_SIZE = 20_000
 FILES_LISTED = 100  # of each kind of change
+KINDS_OF_CHANGE = ("deleted", "changed", "added")
 
 
 class Assessment(msgspec.Struct, frozen=True):
@@ -124,17 +128,22 @@ async def check_files(workspace: Workspace, command: str) -> dict[str, CheckFile
 async def _run_check(command: str, trusted: dict[str, CheckFile], tool_ctx: ToolContext) -> Outcome:
     """Read the check's files and only then run it, so that it cannot hide a change to itself."""
     found = await check_files(tool_ctx.workspace, command)
-    ran, redact = await run_check(tool_ctx, command), tool_ctx.services.secrets.redact
+    ran = await run_check(tool_ctx, command)
+    redact = (await tool_ctx.workspace.secrets()).redact
     present = {path: found.get(path, CheckFile("", "")) for path in trusted}
     changed = (path for path in trusted if trusted[path].digest != present[path].digest)
     diff = "\n".join(_diff(path, trusted[path].text, present[path].text) for path in changed)
     data = {"diff": clip(redact(diff), 3000), "files": present if diff else {}}
-    return Outcome(clip(redact(ran.output), CHECK_OUTPUT), ran.remark, ran.ok, data)
+    return replace(ran, output=clip(ran.output, CHECK_OUTPUT), data=data)
 
 
 def _diff(path: str, old: str, new: str) -> str:
-    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), path, path, lineterm="")
-    return "\n".join(lines) or f"{path} has changed beyond what can be shown."
+    lines = hunks(old, new)
+    return (
+        "\n".join([f"--- {path}", f"+++ {path}", *lines])
+        if lines
+        else f"{path} has changed beyond what can be shown."
+    )
 
 
 def accepted_files(journal: Journal) -> dict[str, CheckFile] | None:
@@ -175,13 +184,21 @@ def _arguments_text(call: ToolCall) -> str:
 
 
 async def _list_changes(job: Job, tool_ctx: ToolContext, *, with_diff: bool) -> Outcome:
-    changes, diff = await tool_ctx.workspace.checkpoints.survey(job.ref, 6000 if with_diff else 0)
-    data: dict[str, Any] = {"count": len(changes)}
-    for kind in ("deleted", "changed", "added"):
-        paths = [change.path for change in changes if change.kind == kind]
-        more = [f"and {count(len(paths) - FILES_LISTED, 'more file')}"]
-        data[kind] = paths[:FILES_LISTED] + (more if len(paths) > FILES_LISTED else [])
-    return Outcome(diff, data=data)
+    """The judge is shown every change, whoever made it. The receipt lists the goal's own."""
+    found = await tool_ctx.workspace.changes(selection_of(job), 6000 if with_diff else 0)
+    own = {"count": len(found.selected), **_by_kind(found.selected)}
+    return Outcome(
+        found.diff, data={**_by_kind(found.every), "count": len(found.every), "own": own}
+    )
+
+
+def _by_kind(changes: list[Change]) -> dict[str, list[str]]:
+    listed = {}
+    for kind in KINDS_OF_CHANGE:
+        names = [change.name for change in changes if change.kind == kind]
+        more = [f"and {count(len(names) - FILES_LISTED, 'more file')}"]
+        listed[kind] = names[:FILES_LISTED] + (more if len(names) > FILES_LISTED else [])
+    return listed
 
 
 def verdicts(journal: Journal, *subgoals_digest: int) -> list[Outcome | None]:
@@ -209,7 +226,7 @@ def _ask_judge(ctx: RunContext, key: str, check: str, claim: dict[str, Any] | No
     )
     ran, changes = journal.get(Key.CHECK), journal.get(Key.CHANGES)
     assert changes
-    listed = (f"{k}: {', '.join(v)}" for k, v in changes.detail.data.items() if k != "count" and v)
+    listed = (f"{k}: {', '.join(v)}" for k in KINDS_OF_CHANGE if (v := changes.detail.data.get(k)))
     sections = {
         "objective": job.prompt,
         "subgoals": "\n".join(f"- {subgoal}" for subgoal in job.progress.subgoals),

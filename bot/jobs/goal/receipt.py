@@ -30,10 +30,10 @@ def receipt(ctx: RunContext, assessment: proof.Assessment) -> str:
 def _changed_files(changes: Detail) -> str:
     if not changes.ok:
         return escape(f"The changed files are not known: {changes.remark}")
-    if not (total := changes.data["count"]):
+    own = changes.data.get("own", changes.data)  # an entry of format 1 has only the goal's own
+    if not (total := own["count"]):
         return bold("No files changed")
-    kinds = ("deleted", "changed", "added")
-    files = [f"• {kind} {code(path)}" for kind in kinds for path in changes.data[kind]]
+    files = [f"• {kind} {code(path)}" for kind in proof.KINDS_OF_CHANGE for path in own[kind]]
     more = [f"… and {total - 12} more"] if len(files) > 12 else []
     hint = "/goal diff shows them, and /goal undo takes them back."
     return "\n".join([bold(f"{count(total, 'file')} changed"), *files[:12], *more, hint])

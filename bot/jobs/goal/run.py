@@ -2,24 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import partial
 
 from bot.agent.journal import Key
 from bot.agent.prompts import prompt
-from bot.agent.steps import Action, Finish, Step, UserMessage
+from bot.agent.steps import Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.authority import Origin
 from bot.engine import job_state, queue
 from bot.engine.context import RunContext, RunKind
 from bot.jobs import chat_tools, conversation, messaging
-from bot.jobs.goal import proof
+from bot.jobs.goal import changes, proof
 from bot.jobs.goal.receipt import receipt
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import count, plain, shorten
 from bot.sanitize import for_chat
 from bot.store import Ending, Job, NotRun, Store, Wake
-from bot.tools.context import ToolContext
-from bot.tools.tool import Outcome, Tool
+from bot.tools.tool import Tool
 
 STALLED_TURNS = 3
 FAILED_TURNS = 3
@@ -30,9 +28,12 @@ class GoalRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
         journal, job = ctx.journal, ctx.job
         if not journal.messages:
-            if not job.runs and not journal.get(Key.SNAPSHOT):
-                return Action(Key.SNAPSHOT, partial(_take_snapshot, job.ref))
-            return UserMessage(_first_message(ctx), Key.TURN)
+            if job.progress.mark is None and not (job.runs or journal.get(Key.SNAPSHOT)):
+                return changes.mark_start(job)
+            given = "\n".join([job.prompt, *job.progress.subgoals, *job.progress.notes])
+            return UserMessage(
+                _first_message(ctx), Key.TURN, exposure=job.note_exposure, given=given
+            )
         step = next_step(journal) or proof.decide(ctx)
         if not isinstance(step, proof.Assessment):
             return step
@@ -86,11 +87,6 @@ class GoalRun(RunKind):
 def next_turn(store: Store, job: Job) -> None:
     if not store.runs.open_of(job.id):
         queue.wake_job(store, job, Wake("itself"), Origin())
-
-
-async def _take_snapshot(name: str, tool_ctx: ToolContext) -> Outcome:
-    await tool_ctx.workspace.checkpoints.take(name)
-    return Outcome()
 
 
 def _first_message(ctx: RunContext) -> str:

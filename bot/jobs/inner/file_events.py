@@ -14,12 +14,12 @@ from bot.delivery.notify import tell_owners
 from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
 from bot.engine.runner import WriteSpan
-from bot.jobs.prompted.side_effects import FILE_CLOCK_LAG
 from bot.store import Job, Store, Trigger
 
 log = logging.getLogger(__name__)
 
 FILES_LISTED = 200
+FILE_CLOCK_LAG = 0.012  # the kernel stamps files from a clock that ticks coarsely
 NOTICE_LAG = 2.0  # seconds after which a deletion is reported, at most
 
 
@@ -54,7 +54,7 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
     store = engine.store
     try:
         for folder in folders:
-            await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
+            await asyncio.to_thread(folder.mkdir, 0o700, parents=True, exist_ok=True)
         resolved = map(Path.resolve, folders)
         async for changes in awatch(*resolved, ignore_permission_denied=True, stop_event=stop):
             paths = sorted({Path(path) for _, path in changes})

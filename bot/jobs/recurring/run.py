@@ -1,5 +1,6 @@
 """What the runs of all scheduled jobs share: reporting, retries, and ending the job."""
 
+from bot.authority import Exposure
 from bot.delivery.enqueue import post
 from bot.engine.context import RunContext, RunKind, Runtime
 from bot.engine.job_state import arm, finish, pause_for_person
@@ -38,6 +39,7 @@ class RecurringRun(RunKind):
         store.jobs.save(job)
         if job.settings.sees_chat and ctx.journal.entries:
             ctx.thread.since, ctx.thread.summary = ctx.journal.entries[-1].id, ""
+            ctx.thread.exposure = Exposure.NONE
             store.threads.save(ctx.thread)
         if job.ended:
             return
@@ -99,5 +101,5 @@ def add_to_chat_history(ctx: RunContext, text: str) -> None:
     except Refusal:
         return
     intro = f"[{ctx.job.title} ran, and this was posted in the chat.]"
-    add_to_history(ctx.store, main, "user", intro)
-    add_to_history(ctx.store, main, "assistant", text)
+    add_to_history(ctx, main, "user", intro)
+    add_to_history(ctx, main, "assistant", text)

@@ -15,6 +15,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
 
+from bot.authority import Exposure
 from bot.config import McpServer
 from bot.tools.mcp.listing import ListedTool
 from bot.tools.tool import Outcome, ToolError
@@ -209,4 +210,9 @@ def _outcome(result: types.CallToolResult) -> Outcome:
         remarks.append("The tool reported an error.")
     elif not output and not remarks:
         remarks.append("Done, with no output.")
-    return Outcome(output[:MAX_CHARACTERS], " ".join(dict.fromkeys(remarks)), not result.is_error)
+    return Outcome(
+        output[:MAX_CHARACTERS],
+        " ".join(dict.fromkeys(remarks)),
+        not result.is_error,
+        exposure=Exposure.BOTH,
+    )

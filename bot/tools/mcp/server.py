@@ -14,7 +14,7 @@ from bot.config import Home, McpServer
 from bot.models.messages import ToolSpec
 from bot.models.wire import safe_identifier
 from bot.tools.context import ToolContext
-from bot.tools.gate import Gate, NeedsApproval
+from bot.tools.gate import Gate, NeedsApproval, Writes
 from bot.tools.mcp.listing import ListedTool, listing_file, load_listing, save_listing
 from bot.tools.tool import Outcome, ToolError, read_arguments
 
@@ -93,7 +93,7 @@ class McpTool:
             # The server's current listing decides, not the one that was saved on disk.
             if not (tool := server.tools.get(self.name)):
                 raise ToolError(f"The MCP server {server.name} no longer has {self.listed.name}.")
-            gate.require(tool.need(arguments), tool.trusted)
+            await gate.begin(tool.need(arguments), Writes(confined=False), tool.trusted)
             try:
                 outcome = await connection.call(tool.listed.name, arguments, CALL_SECONDS)
             except ToolError as error:

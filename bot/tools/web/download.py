@@ -5,10 +5,10 @@ import socket
 import zlib
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
+from bot.addresses import AllowList, IpAddress, resolve
 from bot.authority import Authority, Need
 from bot.errors import Refusal
 from bot.http import tls
@@ -28,19 +28,6 @@ _HEADERS = {
     "Accept": "*/*",
     "Accept-Encoding": "gzip",
 }
-_NAT64 = ip_network("64:ff9b::/96")
-
-Address = IPv4Address | IPv6Address
-
-
-def is_public(address: Address) -> bool:
-    if isinstance(address, IPv6Address):
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        if inner := address.ipv4_mapped or address.sixtofour or translated:
-            return is_public(inner)
-        if address.is_site_local:
-            return False
-    return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
 class Web:
@@ -48,11 +35,7 @@ class Web:
     client would pool by name alone, and would carry cookies from chat to chat."""
 
     def __init__(self, allow: Sequence[str]) -> None:
-        self._names = {entry.strip().lower() for entry in allow}
-        self._networks = []
-        for entry in self._names:
-            with suppress(ValueError):
-                self._networks.append(ip_network(entry, strict=False))
+        self._allowed = AllowList(allow)
         self._idle: list[tuple[object, httpx.AsyncHTTPTransport]] = []
 
     async def get(self, url: str, gate: Gate) -> Page:
@@ -76,43 +59,31 @@ class Web:
             cause = str(error) or type(error).__name__
         raise ToolError(f"Cannot fetch {url}: {cause.rstrip('.')}.")
 
-    def is_unlisted_private(self, url: str) -> bool:
-        """Whether the URL, without a DNS lookup, is a private address that the config omits."""
-        host_and_port = host_grant(url).subject
-        host = host_and_port.rpartition(":")[0].strip("[]")
-        try:
-            address = ip_address("127.0.0.1" if host == "localhost" else host)
-        except ValueError:
-            return False
-        return self._names.isdisjoint((host, host_and_port)) and not self._is_allowed(address)
-
     async def aclose(self) -> None:
         while self._idle:
             await self._idle.pop()[1].aclose()
 
-    async def _checked_addresses(self, target: httpx.URL, asked: str, gate: Gate) -> list[Address]:
+    async def _checked_addresses(
+        self, target: httpx.URL, asked: str, gate: Gate
+    ) -> list[IpAddress]:
         if target.scheme not in ("http", "https"):
             raise Refusal("only http:// and https:// addresses can be fetched")
         host = target.raw_host.decode()
         grant = host_grant(f"{target.scheme}://{target.netloc.decode()}")
-        addresses = await _resolve(host)
-        listed = not self._names.isdisjoint((host, grant.subject))
-        if not listed and not all(map(self._is_allowed, addresses)):
+        addresses, port = await resolve(host), int(grant.subject.rpartition(":")[2])
+        if not self._allowed.allows(host, port, addresses):
             action = f"fetch from the private address {grant.subject}"
             gate.require(Need(Authority.YOLO, action, asked, always=grant))
         return addresses
 
-    def _is_allowed(self, address: Address) -> bool:
-        return is_public(address) or any(address in network for network in self._networks)
-
-    async def _get_any(self, target: httpx.URL, addresses: list[Address]) -> Page | str:
+    async def _get_any(self, target: httpx.URL, addresses: list[IpAddress]) -> Page | str:
         """Return the page, or the location that it redirects to."""
         for address in addresses[:-1]:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._get_at(target, address)
         return await self._get_at(target, addresses[-1])
 
-    async def _get_at(self, target: httpx.URL, address: Address) -> Page | str:
+    async def _get_at(self, target: httpx.URL, address: IpAddress) -> Page | str:
         key = (target.scheme, target.netloc, address)
         found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
         if found is not None:
@@ -124,7 +95,11 @@ class Web:
         return await self._exchange(fresh, key, target, address)
 
     async def _exchange(
-        self, transport: httpx.AsyncHTTPTransport, key: object, target: httpx.URL, address: Address
+        self,
+        transport: httpx.AsyncHTTPTransport,
+        key: object,
+        target: httpx.URL,
+        address: IpAddress,
     ) -> Page | str:
         try:
             reply = await transport.handle_async_request(_request(target, address))
@@ -143,14 +118,7 @@ class Web:
         return Page(str(target), reply.status_code, media_type, charset, body)
 
 
-async def _resolve(host: str) -> list[Address]:
-    with suppress(ValueError):
-        return [ip_address(host)]
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
-
-
-def _request(target: httpx.URL, address: Address) -> httpx.Request:
+def _request(target: httpx.URL, address: IpAddress) -> httpx.Request:
     request = httpx.Request(
         "GET",
         target.copy_with(host=str(address)),

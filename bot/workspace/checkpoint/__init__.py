@@ -1,1 +1,1 @@
-"""Saved states of a workspace, for diff and undo."""
+"""The record of which run changed which file, with the contents needed to take that back."""

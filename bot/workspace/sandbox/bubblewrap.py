@@ -10,6 +10,7 @@ from bot.workspace.sandbox import seccomp
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, within
 
 MAX_PROCESSES = 1024  # threads count too; the kernel exempts root
+MAX_SCRATCH_BYTES, SHARED_MEMORY_BYTES = 2**31, 2**28  # both folders are in memory
 ADVICE = (
     "Install bubblewrap 0.10 or later, or your distribution's updated package (sudo apt install "
     "bubblewrap). Ubuntu 24.04 and later also need an AppArmor profile that gives /usr/bin/bwrap "
@@ -22,6 +23,10 @@ def program() -> str | None:
     return own_program("bwrap")
 
 
+def _scratch_bytes() -> int:
+    return min(MAX_SCRATCH_BYTES, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4)
+
+
 def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int], Path]:
     """The arguments, the descriptors that they name, and the folder for temporary files."""
     filter_fd, writer = os.pipe()
@@ -29,11 +34,12 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
     os.write(writer, seccomp.program())
     os.close(writer)
     descriptors = [filter_fd]
-    arguments = ["--unshare-all", *(["--share-net"] if rules.network else []), "--die-with-parent"]
-    arguments += ["--cap-drop", "ALL", "--seccomp", str(filter_fd), "--tmpfs", str(_SCRATCH)]
-    read_only = ["/"]
-    if rules.write:
-        cleanup.callback(_guard_git(rules.workspace).close)
+    arguments = ["--unshare-all", "--die-with-parent"]
+    arguments += ["--cap-drop", "ALL", "--seccomp", str(filter_fd)]
+    arguments += ["--size", str(_scratch_bytes()), "--tmpfs", str(_SCRATCH)]
+    read_only = ["/", "/dev"]
+    for repository in rules.repositories if rules.write else ():
+        cleanup.callback(_guard_git(repository).close)
     for path, access in _mounts(rules).items():
         if access < Access.READ:
             arguments += ["--tmpfs", str(path)]
@@ -47,6 +53,7 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
         if rules.access(name) < Access.READ and not nested and os.access(path, os.F_OK):
             arguments += ["--symlink", str(path), str(name)]
     arguments += ["--proc", "/proc", "--dev", "/dev"]
+    arguments += ["--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
     for folder in read_only:  # so that a write there fails, rather than succeeds and vanishes
         arguments += ["--remount-ro", folder]
     return [*arguments, "--chdir", str(rules.workspace), "--"], descriptors, _SCRATCH
@@ -79,12 +86,12 @@ def _open_mount_source(path: Path, cleanup: ExitStack) -> int | None:
     return None if stat.S_ISLNK(os.fstat(source).st_mode) else source
 
 
-def _guard_git(workspace: Path) -> ExitStack:
+def _guard_git(repository: Path) -> ExitStack:
     """Only what exists can be mounted read-only. Hooks and config can be made empty beforehand.
     `commondir`, which points git at other hooks and config, cannot, so it is removed afterwards."""
     after = ExitStack()
     with suppress(OSError):
-        git = after.enter_context(nofollow.parent_of(workspace / ".git" / "config"))
+        git = after.enter_context(nofollow.parent_of(repository / "config"))
         if not os.access("commondir", os.F_OK, dir_fd=git):
             after.enter_context(suppress(OSError))
             after.callback(os.unlink, "commondir", dir_fd=git)

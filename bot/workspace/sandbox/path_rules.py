@@ -5,12 +5,14 @@ import hashlib
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 
 from msgspec import Struct
 
 from bot.config import Config, Home
+from bot.workspace import git_guard
 from bot.workspace.nofollow import realpath
 
 _MACOS = sys.platform == "darwin"
@@ -42,8 +44,9 @@ class AccessRules(Struct, frozen=True):
     workspace: Path
     by_path: dict[Path, Access]  # real paths, outermost first; the innermost that applies decides
     links: dict[Path, Path] = {}  # symlinks to some of those paths, and their targets
+    repositories: tuple[Path, ...] = ()  # git's folders whose config and hooks are read-only
     write: bool = False  # whether a sandboxed command may write where `by_path` allows it
-    network: bool = False  # whether it may use the network
+    proxy_port: int = 0  # on macOS, the only port that it may connect to
 
     def access(self, path: Path) -> Access:
         """`path` is a real path."""
@@ -63,7 +66,9 @@ def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
     return home.data / purpose / hashlib.sha256(bytes(realpath(workspace))).hexdigest()[:12]
 
 
-def access_rules(workspace: Path, config: Config, output_folder: Path) -> AccessRules:
+def access_rules(
+    workspace: Path, config: Config, output_folder: Path, repositories: Sequence[str] = ()
+) -> AccessRules:
     root, user = realpath(workspace), realpath(Path.home())
     private = [realpath(config.home.config), realpath(config.home.data)]
     named = (config.workspace, *(agent.workspace for agent in config.agents.values()))
@@ -78,11 +83,14 @@ def access_rules(workspace: Path, config: Config, output_folder: Path) -> Access
     rules = dict.fromkeys((user, *others), Access.HIDDEN)
     rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
     rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
-    rules |= {root: Access.WRITE} | dict.fromkeys(git_control_files(root), Access.READ)
+    guarded = [root / name for name in dict.fromkeys((".git", *repositories))]
+    controls = [realpath(path) for folder in guarded for path in git_guard.controls(folder)]
+    controls.append(realpath(sys.prefix))  # keepat's own code, if it is installed here
+    rules |= {root: Access.WRITE} | {path: Access.READ for path in controls if root in path.parents}
     rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(output_folder): Access.READ}
     names = shown | {workspace: root, output_folder: realpath(output_folder), Path.home(): user}
     links = {name: path for name, path in names.items() if name != path}
-    return AccessRules(root, dict(sorted(rules.items())), links)
+    return AccessRules(root, dict(sorted(rules.items())), links, tuple(guarded))
 
 
 def system_folders() -> dict[Path, Path]:
@@ -121,13 +129,3 @@ def _toolchains(search_path: str, user: Path, *workspace: Path) -> tuple[Path, .
             if new and os.access(path, os.R_OK) and realpath(path) == path:
                 found.append(path)
     return tuple(found)
-
-
-def git_control_files(root: Path) -> list[Path]:
-    """The files that tell git which programs to run when the user next works in the repository."""
-    git = root / ".git"
-    if os.path.isfile(git):  # noqa: PTH113 - a worktree's pointer; Path raises if unreadable
-        controls = [git]
-    else:
-        controls = [git / name for name in ("hooks", "config", "config.worktree", "commondir")]
-    return [path for path in map(realpath, controls) if within(path, root) and path != root]

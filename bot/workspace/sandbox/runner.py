@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from bot.addresses import AllowList
 from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
@@ -50,13 +53,29 @@ class Sandbox:
         cause = result.stopped or result.output.strip().rstrip(".")[:200]
         return (cause or f"status {result.status}") if result.status else ""
 
-    async def run(self, command: str, rules: AccessRules, seconds: float) -> process.ProcessResult:
+    async def run(
+        self, command: str, rules: AccessRules, seconds: float, allowed: AllowList | None = None
+    ) -> process.ProcessResult:
+        """With `allowed` it may reach those addresses and public ones, and otherwise none."""
         given = {name: os.environ[name] for name in self._variables if name in os.environ}
         variables = self._secrets.without_secrets(await self._git_identity(rules.workspace) | given)
-        return await self._run(command, rules, seconds, variables)
+        if not allowed:
+            return await self._run(command, rules, seconds, variables)
+        from bot.workspace.sandbox import network
+
+        async with network.connected(allowed) as link:
+            rules, variables = replace(rules, proxy_port=link.port), variables | link.variables
+            run = self._run(command, rules, seconds, variables, link.arguments, link.descriptors)
+            return await link.attend(run)
 
     async def _run(
-        self, command: str, rules: AccessRules, seconds: float, variables: dict[str, str]
+        self,
+        command: str,
+        rules: AccessRules,
+        seconds: float,
+        variables: dict[str, str],
+        options: Sequence[str] = (),
+        more_descriptors: Sequence[int] = (),
     ) -> process.ProcessResult:
         with ExitStack() as cleanup:
             try:
@@ -70,10 +89,15 @@ class Sandbox:
                 "TMPDIR": str(scratch),
                 "XDG_CACHE_HOME": f"{scratch}/.cache",  # the home folder cannot be written
                 "npm_config_cache": f"{scratch}/.cache/npm",
+                "CARGO_HOME": f"{scratch}/.cache/cargo",
+                "GOPATH": f"{scratch}/.cache/go",
+                "PYTHONDONTWRITEBYTECODE": "1",  # bytecode would run later, and shows in no diff
             } | variables
             inner = process.launcher(command, _backend.MAX_PROCESSES)
-            argv = [str(self._program), *arguments, *inner]
-            return await process.run(argv, rules.workspace, environment, seconds, descriptors)
+            argv = [str(self._program), *options, *arguments, *inner]
+            return await process.run(
+                argv, rules.workspace, environment, seconds, [*descriptors, *more_descriptors]
+            )
 
     async def _git_identity(self, workspace: Path) -> dict[str, str]:
         """The name and email that git uses there, without the rest of the user's git config."""

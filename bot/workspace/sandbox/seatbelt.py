@@ -26,14 +26,10 @@ _BASE = """(version 1)
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))"""
 
-# The DNS resolver's socket is the only local socket that is allowed.
+# A command reaches only keepat's proxy, which resolves names and checks addresses.
 _NETWORK = """(allow system-socket)
-(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
-(allow network-bind network-inbound (local ip "*:*"))
-(allow file-read* (literal "/private/var/run/resolv.conf"))
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.networkd")
-  (global-name "com.apple.SystemConfiguration.DNSConfiguration")
-  (global-name "com.apple.SystemConfiguration.configd"))"""
+(allow network-outbound (remote ip "localhost:{port}"))
+(allow mach-lookup (global-name "com.apple.trustd.agent"))"""
 
 
 def program() -> str | None:
@@ -44,7 +40,7 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
     """Return what `bubblewrap.confine` does. In a profile, the last matching rule decides."""
     temporary = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     scratch = realpath(temporary)
-    profile = [_BASE, _NETWORK] if rules.network else [_BASE]
+    profile = [_BASE, _NETWORK.format(port=rules.proxy_port)] if rules.proxy_port else [_BASE]
     parameters: list[str] = []
 
     def parameter(path: Path) -> str:

@@ -1,7 +1,7 @@
 """Markdown as a Telegram user sees it."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adapters.telegram.text import split_markdown
@@ -102,6 +102,7 @@ RUNS = st.tuples(TEXTS | st.text(max_size=5), st.sampled_from([1, 1, 1, 150, 210
 
 @settings(max_examples=60, deadline=None)
 @given(st.lists(RUNS.map(lambda run: run[0] * run[1]), max_size=4).map("".join))
+@example("1. _@name" * 150 + "_" * 150)
 def test_any_text_gives_messages_that_telegram_takes(text):
     for piece in split_markdown(text):
         assert piece.text.strip()

@@ -1,0 +1,1 @@
+"""Takes back the changes of a run or a goal."""

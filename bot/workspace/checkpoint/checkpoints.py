@@ -1,0 +1,266 @@
+"""`Checkpoints`: the async way to one workspace's record of changes."""
+
+import asyncio
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from bot.authority import Trust
+from bot.config import Home
+from bot.workspace.checkpoint.log import Log
+from bot.workspace.checkpoint.patch import patch
+from bot.workspace.checkpoint.plan import Plan
+from bot.workspace.checkpoint.records import Author, Change, Selection, net
+from bot.workspace.checkpoint.steps import TOUCH_SECONDS, OpenSteps, Step
+from bot.workspace.checkpoint.tracker import Tracker
+from bot.workspace.checkpoint.walk import TooManyFiles
+from bot.workspace.errors import WorkspaceError
+from bot.workspace.nofollow import realpath
+from bot.workspace.sandbox.path_rules import own_folder
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 600  # after which the log is closed, so that many workspaces cost no descriptors
+ROOT_FILE = "workspace"  # holds the workspace's path
+
+
+class Saved(Struct, frozen=True):
+    mark: int = 0  # the changes that follow have higher marks
+    problem: str = ""  # why a change could not be taken back
+
+
+class Report(Struct, frozen=True):
+    """What a run has changed so far."""
+
+    changed: bool = False
+    deleted: tuple[str, ...] = ()
+    disarmed: tuple[str, ...] = ()  # git's config files and hooks that its last step wrote in vain
+
+
+class Changes(Struct, frozen=True):
+    """What has happened to files since a selection's mark."""
+
+    every: list[Change]
+    selected: list[Change]
+    diff: str  # of every change
+
+
+class Checkpoints:
+    def __init__(self, home: Home, workspace: Path) -> None:
+        self._home, self._workspace = home, workspace
+        self._lock = asyncio.Lock()
+        self._tracker: Tracker | None = None
+        self._steps: OpenSteps | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._touching: dict[Step, asyncio.Task[None]] = {}
+        self.repositories: list[str] = []  # the user's own, as of the last scan
+
+    @property
+    def folder(self) -> Path:
+        return own_folder(self._home, "checkpoints", self._workspace)
+
+    async def save(self, paths: Sequence[str] | None = None) -> Saved:
+        """Bring the record of the workspace, or only of these files, up to date."""
+
+        def save(tracker: Tracker) -> Saved:
+            try:
+                tracker.scan(paths)
+            except TooManyFiles as error:
+                return Saved(tracker.log.mark(), str(error))
+            self.repositories = tracker.repositories()
+            return Saved(tracker.log.mark(), tracker.problem(paths))
+
+        try:
+            return await self._call(save)
+        except WorkspaceError as error:
+            return Saved(problem=str(error))
+
+    def begin(self, author: Author, paths: Sequence[str] | None = None) -> Step:
+        """From now until `end`, changes are the author's. Call `save` first."""
+        read_only = (".git", *self.repositories) if author.trust < Trust.FULL else ()
+        step = Step(author, None if paths is None else tuple(paths), read_only)
+        if self._steps:
+            with suppress(OSError):
+                self._steps.open(step)
+                self._touching[step] = asyncio.create_task(_keep_touching(self._steps, step))
+        return step
+
+    async def end(self, step: Step) -> Report:
+        def end(tracker: Tracker) -> Report:
+            try:
+                disarmed = tracker.scan(step.paths)
+            finally:
+                tracker.end_step(step)
+            return _report(tracker.log, step.author.run, disarmed)
+
+        try:
+            return await self._call(end)
+        except WorkspaceError:
+            return Report(changed=True)
+        finally:
+            if task := self._touching.pop(step, None):
+                task.cancel()
+
+    async def report(self, run: int) -> Report:
+        """For a run whose step was cut off by a crash."""
+        await self.save()
+        return await self._call(lambda tracker: _report(tracker.log, run, ()))
+
+    async def changes(self, selection: Selection, limit: int = 0) -> Changes:
+        """The diff is cut at `limit` characters."""
+
+        def changes(tracker: Tracker) -> Changes:
+            tracker.scan()
+            history = [change for change in tracker.history(selection) if change.is_file]
+            every, own = net(history), net([change for change in history if selection.has(change)])
+            return Changes(every, own, patch(tracker.log.contents, every, limit) if limit else "")
+
+        return await self._call(changes)
+
+    async def plan_undo(self, selection: Selection) -> Plan:
+        return await self._call(lambda tracker: tracker.plan(selection))
+
+    async def undo(self, selection: Selection, author: Author) -> tuple[Plan, int]:
+        """Returns what was done, and the mark before it. Repeat it to finish one cut off."""
+        selected = [t for s, t in self._touching.items() if selection.has(s.author)]
+        if selected:  # its commands have been stopped, but their last changes are not recorded yet
+            await asyncio.wait(selected)
+
+        def undo(tracker: Tracker) -> tuple[Plan, int]:
+            made = tracker.plan(selection, author.run)
+            mark = tracker.log.mark_before(author.run)
+            tracker.undo(made, author)
+            return made, mark
+
+        return await self._call(undo)
+
+    async def unseen(self, trust: Trust, paths: Sequence[str] | None = None) -> list[Change]:
+        """The files that writers below that trust have written, and no approver has seen."""
+
+        def unseen(tracker: Tracker) -> list[Change]:
+            if not tracker.has_writers_below(trust):
+                return []
+            with suppress(TooManyFiles):
+                tracker.scan(paths)
+            return tracker.unseen(trust)
+
+        return await self._call(unseen) if self._has_record else []
+
+    async def unseen_folders(self, trust: Trust) -> list[str]:
+        return (
+            await self._call(lambda tracker: tracker.unseen_folders(trust))
+            if self._has_record
+            else []
+        )
+
+    async def accept(self, contents: Sequence[tuple[str, str]], *, folders: bool = False) -> None:
+        await self._call(lambda tracker: tracker.accept(contents, folders=folders))
+
+    async def diff(self, changes: list[Change], limit: int) -> str:
+        return await self._call(lambda tracker: patch(tracker.log.contents, changes, limit))
+
+    async def read(self, content: str) -> bytes:
+        return await self._call(
+            lambda tracker: tracker.log.contents.read([content]).get(content, b"")
+        )
+
+    async def prune(self, now: float) -> None:
+        def prune(tracker: Tracker) -> bool:
+            is_unused = tracker.log.forget_if_unused(now)
+            tracker.changed.forget()
+            tracker.log.prune(now)
+            return is_unused and not tracker.log.root.exists()
+
+        if await self._call(prune):
+            await self.aclose()
+            await asyncio.to_thread(shutil.rmtree, self.folder)
+
+    async def aclose(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        async with self._lock:
+            if tracker := self._tracker:
+                self._tracker = None
+                await asyncio.to_thread(tracker.close)
+
+    @property
+    def _has_record(self) -> bool:
+        return bool(self._tracker) or self.folder.exists()
+
+    async def _call(self, work: Callable[[Tracker], T]) -> T:
+        """Do the work in a thread, one piece at a time. It is finished even if the caller stops."""
+
+        async def locked() -> T:
+            async with self._lock:
+                try:
+                    return await asyncio.to_thread(self._transact, work)
+                finally:
+                    if self._idle_timer:
+                        self._idle_timer.cancel()
+                    later = asyncio.get_running_loop().call_later
+                    self._idle_timer = later(IDLE_SECONDS, lambda: self._spawn(self.aclose()))
+
+        return await asyncio.shield(self._spawn(locked()))
+
+    def _spawn(self, coroutine: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        self._tasks.add(task := asyncio.create_task(coroutine))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _transact(self, work: Callable[[Tracker], T]) -> T:
+        try:
+            tracker = self._tracker = self._tracker or self._open()
+            try:
+                result = work(tracker)
+                tracker.log.commit()
+            except BaseException:
+                tracker.changed.forget()
+                tracker.log.db.rollback()
+                raise
+        except (OSError, sqlite3.Error) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            raise WorkspaceError(f"The checkpoint in {self.folder} failed: {why}.") from None
+        return result
+
+    def _open(self) -> Tracker:
+        root, folder = realpath(self._workspace), self.folder
+        own = {realpath(self._home.config), realpath(self._home.data)}
+        if root in own:
+            raise WorkspaceError("The workspace is keepat's own home, which is never checkpointed.")
+        hidden = [str(path.relative_to(root)) for path in own if root in path.parents]
+        snapshots = own_folder(self._home, "snapshots", root)
+        log = Log(folder, root, snapshots)
+        (folder / ROOT_FILE).write_bytes(os.fsencode(root))
+        self._steps = self._steps or OpenSteps(folder / "open")
+        return Tracker(log, self._steps, hidden, snapshots)
+
+
+def recorded_workspaces(home: Home) -> list[str]:
+    return [os.fsdecode(file.read_bytes()) for file in home.data.glob(f"checkpoints/*/{ROOT_FILE}")]
+
+
+async def _keep_touching(steps: OpenSteps, step: Step) -> None:
+    while step in steps.steps:
+        await asyncio.sleep(TOUCH_SECONDS)
+        steps.touch(step)
+
+
+def _report(log: Log, run: int, disarmed: Sequence[str]) -> Report:
+    changes = net(log.of_run(run))
+    moved = {change.after.content for change in changes if change.after and not change.before}
+    gone = (change for change in changes if change.before and not change.after)
+    deleted = {
+        f"{change.git_folder}/" if change.git_folder else change.name: None
+        for change in gone
+        if change.before
+        and (change.before.content not in moved or not log.contents.size(change.before.content))
+        and (change.is_file or change.path.endswith(".git/HEAD"))
+    }
+    return Report(bool(changes), tuple(deleted), tuple(disarmed))

@@ -1,0 +1,199 @@
+"""The HTTP proxy that is a sandboxed command's only way to the network. It checks each address."""
+
+import asyncio
+import base64
+import socket
+import urllib.request
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from bot.addresses import AllowList, IpAddress, host_and_port, resolve
+
+CONNECT_SECONDS = 15
+MAX_CONNECTIONS = 128  # of one command at once; more wait
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+_LOCAL_DOMAINS = (".local", ".localhost", ".internal", ".lan", ".home.arpa")
+_SOCKS_SCHEMES = {"socks5h": "socks5", "socks4a": "socks4", "socks": "socks5"}
+
+
+class _Request:
+    def __init__(self, head: str) -> None:
+        first, *self._headers = head.removesuffix("\r\n\r\n").split("\r\n")
+        self._method, target, self._version = first.split()
+        self.is_tunnel = self._method == "CONNECT"
+        self.url = urlsplit(f"https://{target}" if self.is_tunnel else target)
+        self.host, self.port = (
+            self.url.hostname or "",
+            self.url.port or (443 if self.is_tunnel else 80),
+        )
+        self.place = host_and_port(self.host, self.port)
+
+    @property
+    def body_length(self) -> int:
+        pairs = (header.lower().partition(":") for header in self._headers)
+        return next((int(value) for name, _, value in pairs if name == "content-length"), 0)
+
+    def head_for(self, proxy: SplitResult | None) -> bytes:
+        """For the server, or for another proxy. It closes, since the next host may be another."""
+        kept = [
+            each for each in self._headers if not each.lower().startswith(("proxy-", "connection:"))
+        ]
+        path = (self.url.path or "/") + (self.url.query and f"?{self.url.query}")
+        if proxy:
+            path, kept = f"http://{self.place}{path}", [*kept, *_credentials(proxy)]
+        lines = [f"{self._method} {path} {self._version}", *kept, "Connection: close", "", ""]
+        return "\r\n".join(lines).encode("latin-1")
+
+
+class Proxy:
+    def __init__(self, allowed: AllowList) -> None:
+        self.allowed = allowed
+        self.refused: list[str] = []  # each `host:port` that was not public or allowed
+        self._servers: list[asyncio.Server] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(MAX_CONNECTIONS)
+
+    async def serve(self, listener: socket.socket) -> None:
+        await self._listen(listener, self._handle_request)
+
+    async def forward(self, listener: socket.socket) -> None:
+        """Pass connections on to the same port of this machine."""
+        port = listener.getsockname()[1]
+
+        async def handle(client: Streams) -> None:
+            await _relay(client, await asyncio.open_connection("localhost", port))
+
+        await self._listen(listener, handle)
+
+    async def aclose(self) -> None:
+        for server in self._servers:
+            server.close()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _listen(
+        self, listener: socket.socket, handle: Callable[[Streams], Awaitable[None]]
+    ) -> None:
+        async def serve_one(client: Streams) -> None:
+            with suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
+                async with self._slots:
+                    await handle(client)
+
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            if len(self._tasks) >= 4 * MAX_CONNECTIONS:
+                writer.close()
+                return
+            self._tasks.add(task := asyncio.create_task(serve_one((reader, writer))))
+            task.add_done_callback(self._tasks.discard)
+            task.add_done_callback(lambda _: writer.close())
+
+        self._servers.append(await asyncio.start_server(accept, sock=listener))
+
+    async def _handle_request(self, client: Streams) -> None:
+        request = _Request((await client[0].readuntil(b"\r\n\r\n")).decode("latin-1"))
+        host, port, upstream = request.host, request.port, _upstream_for(request.url)
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                addresses = await _addresses(host, is_proxied=bool(upstream))
+                if not (host and self.allowed.allows(host, port, addresses)):
+                    self.refused.append(request.place)
+                    _answer(client[1], 403, f"keepat: {request.place} is not a public address")
+                    return
+                if any(address.is_loopback for address in addresses):
+                    upstream = None
+                relays = (
+                    upstream
+                    if upstream and upstream.scheme == "http" and not request.is_tunnel
+                    else None
+                )
+                server = await _connect(upstream, host, port, addresses, tunnel=not relays)
+        except OSError as error:
+            why = f"keepat: cannot connect to {request.place} ({type(error).__name__})"
+            _answer(client[1], 502, why)
+            return
+        if request.is_tunnel:
+            client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        else:
+            server[1].write(request.head_for(relays))
+        # Another proxy would take any later request unchecked, so only this one's body follows.
+        await _relay(client, server, request.body_length if relays else None)
+
+
+def _upstream_for(url: SplitResult) -> SplitResult | None:
+    """The user's own proxy for this address, from the usual variables."""
+    proxies = urllib.request.getproxies()
+    chosen = proxies.get(url.scheme) or proxies.get("all")
+    if not chosen or urllib.request.proxy_bypass(url.netloc):
+        return None
+    return urlsplit(chosen if "://" in chosen else f"http://{chosen}")
+
+
+async def _addresses(host: str, *, is_proxied: bool) -> list[IpAddress]:
+    """Behind a proxy, this machine may be unable to resolve public names."""
+    try:
+        return await resolve(host)
+    except socket.gaierror:
+        if is_proxied and "." in host.rstrip(".") and not host.rstrip(".").endswith(_LOCAL_DOMAINS):
+            return []
+        raise
+
+
+async def _connect(
+    upstream: SplitResult | None, host: str, port: int, addresses: list[IpAddress], *, tunnel: bool
+) -> Streams:
+    if upstream and not tunnel:
+        return await asyncio.open_connection(upstream.hostname, upstream.port or 80)
+    if upstream:
+        from python_socks import ProxyError
+        from python_socks.async_.asyncio import Proxy as Upstream
+
+        scheme = _SOCKS_SCHEMES.get(upstream.scheme, upstream.scheme)
+        try:
+            proxy = Upstream.from_url(upstream._replace(scheme=scheme).geturl(), rdns=True)
+            return await asyncio.open_connection(sock=await proxy.connect(host, port))
+        except (ProxyError, ValueError) as error:
+            raise ConnectionError from error
+    # The connection goes to the very addresses that were checked.
+    for address in addresses[:-1]:
+        with suppress(OSError):
+            opening = asyncio.open_connection(str(address), port)
+            return await asyncio.wait_for(opening, CONNECT_SECONDS / 3)
+    return await asyncio.open_connection(str(addresses[-1]), port)
+
+
+def _credentials(upstream: SplitResult) -> list[str]:
+    pair = f"{unquote(upstream.username or '')}:{unquote(upstream.password or '')}"
+    header = f"Proxy-Authorization: Basic {base64.b64encode(pair.encode()).decode()}"
+    return [header] if upstream.username else []
+
+
+def _answer(writer: asyncio.StreamWriter, status: int, why: str) -> None:
+    head = f"HTTP/1.1 {status} {why}\r\nContent-Length: {len(why) + 1}\r\nConnection: close"
+    writer.write(f"{head}\r\n\r\n{why}\n".encode("latin-1"))
+
+
+async def _relay(client: Streams, server: Streams, limit: int | None = None) -> None:
+    """Copy both ways until the server is done. At most `limit` bytes go to the server."""
+    upload = asyncio.create_task(_copy(client[0], server[1], limit))
+    try:
+        await _copy(server[0], client[1], None)
+    finally:
+        upload.cancel()
+        server[1].close()
+
+
+async def _copy(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, limit: int | None
+) -> None:
+    with suppress(OSError):
+        while limit != 0:
+            if not (data := await reader.read(min(2**16, limit or 2**16))):
+                writer.write_eof()
+                return
+            writer.write(data)
+            await writer.drain()
+            limit = limit and limit - len(data)
