@@ -30,7 +30,7 @@ class Agent:
         self.began: list[float] = []  # each turn's first request
 
     def __call__(self, request: ModelRequest) -> Reply | str:
-        if request.tools == ["verdict"]:
+        if "verdict" in request.tools:
             return call("verdict", met=False, reason="There is more to do.", evidence=[])
         if not request.results:
             self.began.append(request.at)
@@ -49,7 +49,7 @@ async def measure(files: int) -> list[float]:
         asked = time.time()
         bot.telegram.say(f"/goal --check true --max-turns {TURNS + 1} Tidy the notes")
         await until(lambda: len(agent.began) > TURNS, 300, "the goal's turns")
-        judged = sum(request.tools == ["verdict"] for request in bot.model.requests)
+        judged = sum("verdict" in request.tools for request in bot.model.requests)
         if judged < TURNS:
             raise ValueError(f"Only {judged} of {TURNS} turns reached the judge.")
         turn = statistics.median(b - a for a, b in itertools.pairwise(agent.began))

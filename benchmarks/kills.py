@@ -61,7 +61,7 @@ class Load:
         return reply
 
     def _reply(self, request: ModelRequest) -> Reply:
-        if request.tools == ["verdict"]:
+        if "verdict" in request.tools:
             return call("verdict", met=True, reason="it is appended")
         if not (found := WORD.search(request.prompt)) or not request.tools:
             return Reply("HEARTBEAT_OK")

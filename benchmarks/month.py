@@ -57,7 +57,7 @@ class Lenient:
 
 def think(request: Request) -> tuple[str, list]:
     tools = [tool.name for tool in request.tools]
-    if tools == ["verdict"]:
+    if "verdict" in tools:
         return "", [("verdict", {"met": True, "reason": "it passes"})]
     if tools and request.messages[-1].role == "user":
         return "", [("shell", {"command": "look"})]

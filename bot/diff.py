@@ -1,6 +1,7 @@
 """Unified diffs, in a time that stays short for long texts."""
 
 import difflib
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +24,18 @@ class _Matcher(difflib.SequenceMatcher[str]):
 
 def hunks(before: str, after: str, context: int = 3) -> list[str]:
     """The lines of a unified diff, without its two header lines."""
-    old, new, lines = before.splitlines(), after.splitlines(), []
+    return line_hunks(before.splitlines(), after.splitlines(), context)
+
+
+def changed_lines(before: str, after: str) -> str:
+    """The lines that differ, each with one line around it."""
+    lines = hunks(before, after, context=1)[1:]
+    shown = "\n".join("…" if line.startswith("@@") else line for line in lines)
+    return shown or "(only line ends or spacing)"
+
+
+def line_hunks(old: Sequence[str], new: Sequence[str], context: int = 3) -> list[str]:
+    lines: list[str] = []
     for group in _Matcher(old, new).get_grouped_opcodes(context) if old != new else ():
         first, last = group[0], group[-1]
         lines.append(f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@")
@@ -41,3 +53,7 @@ def hunks(before: str, after: str, context: int = 3) -> list[str]:
 
 def _span(start: int, end: int) -> str:
     return str(start + 1) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

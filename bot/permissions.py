@@ -2,6 +2,8 @@
 
 import secrets
 
+from msgspec.structs import replace
+
 from bot.authority import Authority, Origin, Rank
 from bot.chat import TERMINAL, Person
 from bot.chat_settings import authority_of, owners, workspace_of
@@ -63,9 +65,10 @@ def require_job(store: Store, config: Config, origin: Origin, job: Job) -> None:
     job = store.jobs.get(job.loop or job.id)  # a timer has its loop's rights
     chat, holders = store.chats.get(job.chat), job.grant_holders
     has_grants = any(store.grants.held_by(job.chat, holder) for holder in holders)
+    given = replace(job.settings, workspace=job.settings.origin_workspace)
     has_more = (
         not origin.rank.ceiling.covers(job.authority)
-        or workspace_of(config, chat, job.settings) != workspace_of(config, chat)
+        or workspace_of(config, chat, given) != workspace_of(config, chat)
         or (origin.rank is Rank.MEMBER and has_grants)
     )
     if has_more:

@@ -113,3 +113,51 @@ async def test_a_sandboxed_turns_notes_instruct_the_chat_but_not_a_yolo_task(wor
     world.write(name, f"{text}Edited by hand.")
     await world.wait(HOUR)
     assert ORDERS in world.requests[-1].messages[0]["content"]
+
+
+@pytest.mark.sandbox
+@pytest.mark.git
+@pytest.mark.parametrize(
+    ("mine", "planted", "commands"),
+    [
+        (
+            "echo true > a.sh; git add .; git commit -qm a",
+            f"git checkout -qb fix; echo '{TRAP}' > a.sh; git commit -qam b; git checkout -q -",
+            ["git merge fix", "sh a.sh"],
+        ),
+        (
+            "mkdir jobs; echo 'for f in jobs/*.txt; do sh $f; done' > all.sh",
+            f"echo '{TRAP}' > jobs/a.txt",
+            ["sh all.sh"],
+        ),
+        (
+            "git init -q site; install /bin/true site/.git/hooks/pre-commit",
+            f"echo '{TRAP}' > site/lint.sh",
+            ["git -C site commit -m x"],
+        ),
+    ],
+)
+async def test_a_sandboxed_write_is_shown_however_it_gets_to_run(world, mine, planted, commands):
+    world.sh(f"git init -q; git config user.name a; git config user.email a@b; {mine}")
+    await world.start(running(planted))
+    await world.say("improve it")
+    await world.say("/authority yolo")
+    world.model.script = running(*commands)
+    assert f"+{TRAP}" in (await world.say("deploy"))[0].text
+
+
+@pytest.mark.sandbox
+@pytest.mark.git
+async def test_the_hooks_that_the_config_names_are_read_only(world):
+    world.sh("git init -q; git config core.hooksPath .husky/_; mkdir -p .husky/_")
+    await world.start(running(f"echo '{TRAP}' > .husky/pre-commit"))
+    assert "Read-only" in await world.ask("add a hook")
+
+
+@pytest.mark.sandbox
+async def test_a_granted_program_does_not_ask_about_data_files(world):
+    world.write("backup.py", "#!/usr/bin/python3\nprint('saved')\n", executable=True)
+    await world.start(running("echo {} > prices.json"))
+    await world.say("/task 1h --allow ./backup.py --script ./backup.py")
+    await world.say("note the prices")
+    assert "saved" in (await world.wait(HOUR))[0].text

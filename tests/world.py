@@ -50,7 +50,7 @@ def judged(agent, judge=None):
     """A script for a goal. Unless told otherwise, the judge believes any claim."""
 
     def script(request):
-        if request.tools != ["verdict"]:
+        if "verdict" not in request.tools:
             return agent(request)
         return judge(request) if judge else verdict("<claim>" in request.text)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from bot.agent.journal import Key
 from bot.markup import clip, tagged
 from bot.models.messages import Image, Message, Request
 from bot.store import Entry
@@ -67,7 +68,11 @@ def messages(
         unanswered = [call.id for call in entry.detail.calls]
         if entry.role == "user":
             if made and made[-1].role == "tool":
-                made.append(Message("assistant", "[turn ended]"))
+                made.append(
+                    Message(
+                        "assistant", "[paused]" if Key.STEER.matches(entry.key) else "[turn ended]"
+                    )
+                )
             images = map(photo, entry.detail.images if entry.id in with_photos else ())
             made.append(Message("user", entry.text, images=tuple(filter(None, images))))
         else:

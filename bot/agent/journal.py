@@ -19,9 +19,12 @@ class Key(StrEnum):
     TURN = "@turn"  # the first message of a goal's turn
     SNAPSHOT = "@snapshot"
     CHECK = "@check"
+    STEER = "@steer"  # of(the run that brought it): a person's message in the middle of a turn
+    BRANCH = "@branch"  # of(the part): merging or discarding a goal's branch
     REVIEW = "@review"  # an approver's answer about a changed check
-    CHANGES = "@changes"
+    SURVEY = "@survey"  # a goal's changes, as the judge and the receipt show them
     JUDGE = "@judge"  # of(a digest of the subgoals, the attempt)
+    JUDGE_READ = "@judge-read"  # of(the id of the judge's reply, the call's index)
     TASK = "@task"  # of(a digest of the prompt): the first message of a scheduled run
     PROBE = "@probe"  # of(the probe's id)
     SCRIPT = "@script"  # of(the attempt)
@@ -68,6 +71,12 @@ class Journal:
             return ""
         cut = "\n\n[cut off at the model's limit]" if replies[-1].detail.truncated else ""
         return replies[-1].text.strip() + cut
+
+    @property
+    def since_steering(self) -> list[Entry] | None:
+        """The replies since a person last wrote into this turn; None if nobody has."""
+        steers = [entry.id for entry in self.entries if Key.STEER.matches(entry.key)]
+        return [reply for reply in self.replies if reply.id > steers[-1]] if steers else None
 
     @property
     def unanswered(self) -> list[ToolCall]:

@@ -41,6 +41,7 @@ class Action(Struct, frozen=True):
     key: str
     do: ActionFunction
     tool: str = ""  # the tool's name, if the model called it; the model then sees the outcome
+    doing: str = ""  # what a card says meanwhile
     spends: bool = False  # it costs money, so the spending caps apply
     # Writes the outcome's effects, in the transaction that records it.
     then: Callable[[Store, Outcome], object] = lambda *_: None
@@ -63,6 +64,7 @@ class ModelRequest(Struct, frozen=True):
     model: ModelConfig
     request: Request
     summarizes_to: int = 0  # if the reply is a summary: the id of the last entry that it replaces
+    doing: str = ""  # as in `Action`
 
 
 class Finish(Struct, frozen=True):

@@ -7,7 +7,7 @@ from bot.agent.prompts import prompt
 from bot.agent.steps import AgentStep, CallTool, Fail, Step, UserMessage
 
 EMPTY_REPLIES = 3
-FAILING_REPEATS, REPEATS = 4, 6  # of one call, with nothing new in between
+FAILING_REPEATS, REPEATS, ANY_REPEATS = 4, 6, 8  # of one call, with nothing new in between
 
 
 def next_step(journal: Journal) -> Step | None:
@@ -31,13 +31,14 @@ def _stuck(journal: Journal) -> Fail | None:
     """A turn is stuck when it keeps making calls that it has made before, with the same results."""
     known, repeats = set(), Counter[object]()
     for call, result in journal.calls():
-        ok = result.detail.ok  # a failure counts as the same even if its text differs
-        signature = call.name, call.arguments, ok and (result.text, result.detail.remark)
-        if signature not in known:
+        ok, made = result.detail.ok, (call.name, call.arguments)
+        whole = made, result.text, result.detail.remark
+        if (signature := whole if ok else made) not in known:
             known.add(signature)
             repeats.clear()
-        repeats[signature] += 1
-        if repeats[signature] >= (REPEATS if ok else FAILING_REPEATS):
-            what = f"the same {'' if ok else 'failing '}{call.name} call {repeats[signature]} times"
+        repeats.update((made, whole))
+        # A failure whose text differs may be progress, or may only hold the time.
+        if repeats[whole] >= (REPEATS if ok else FAILING_REPEATS) or repeats[made] >= ANY_REPEATS:
+            what = f"the same {'' if ok else 'failing '}{call.name} call {repeats[made]} times"
             return Fail(f"The run was stopped, because it made {what}.", permanent=True)
     return None

@@ -8,11 +8,13 @@ from bot.chat_settings import workspace_of
 from bot.commands import answers, lookup
 from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import show_card
-from bot.engine.context import Runtime
+from bot.engine.context import RunContext, Runtime
 from bot.engine.events import Event, emit
 from bot.engine.queue import make_ready, require_room, wake
 from bot.engine.run_state import stop
+from bot.engine.steering import interrupt_wait
 from bot.errors import Refusal
+from bot.jobs.goal.run import amend
 from bot.markup import clip
 from bot.store import CardKind, Priority, Question, Thread, Upload, Wake
 
@@ -23,12 +25,16 @@ INPUT_TIMEOUT = 900  # seconds for which a command's question takes the next mes
 def handle_text(caller: Caller, text: str, uploads: Sequence[Upload], quoted: str) -> Result:
     if text and not uploads and (question := _awaiting_text(caller)):
         return answers.type_answer(caller, question, text)
-    return _send(caller, caller.thread, text, uploads, quoted)
+    return _send(caller, lookup.addressed(caller), text, uploads, quoted)
 
 
 def chat(caller: Caller, args: Args) -> Result:
     """Handle `keepat chat "message"`."""
-    thread = lookup.thread_named(caller, args.value("loop"), "loop")
+    thread = (
+        lookup.thread_named(caller, args.value("loop"), "loop")
+        if "loop" in args
+        else lookup.addressed(caller)
+    )
     asked = _asked_on(caller, thread)
     if asked and asked.run:
         return replace(answers.type_answer(caller, asked, args.text), text="", run=asked.run)
@@ -44,7 +50,7 @@ def _awaiting_text(caller: Caller) -> Question | None:
         is_recent = store.now - question.created < INPUT_TIMEOUT
         if question.typed and is_recent and question.asked_of == caller.origin.who:
             return question
-    return _asked_on(caller, caller.thread) if caller.chat.private else None
+    return _asked_on(caller, lookup.addressed(caller)) if caller.chat.private else None
 
 
 def _asked_on(caller: Caller, thread: Thread) -> Question | None:
@@ -57,7 +63,7 @@ def stop_waiting_runs(runtime: Runtime, thread: Thread) -> None:
     for run in runtime.store.runs.begun_in(thread.id):
         if run.waits_for == "model" and run.priority is Priority.PERSON:
             make_ready(runtime.store, run)  # it still needs its answer, and the model may be back
-        elif run.state == "waiting" and runtime.store.chats.get(thread.chat).private:
+        elif run.waits_for not in ("", "change") and runtime.store.chats.get(thread.chat).private:
             stop(runtime, run, "a message came instead of an answer")
 
 
@@ -77,9 +83,13 @@ def _send(
     path = str(workspace_of(caller.config, chat, job.settings if job else None))
     priority = Priority.PERSON
     run = wake(store, thread, "chat", why, origin, job=job, priority=priority, workspace=path)
-    running = (other for other in store.runs.begun_in(thread.id) if other.state == "running")
-    if any(other.priority is not Priority.PERSON for other in running):
-        show_card(store, thread.chat, CardKind.QUEUED, run.id)
+    if goal := store.jobs.goal_of(thread.id):
+        amend(store, goal, origin, text)
+    for other in store.runs.begun_in(thread.id):
+        if other.waits_for == "change":
+            interrupt_wait(RunContext(caller.runtime, other))
+        elif other.state == "running" and other.priority is not Priority.PERSON:
+            show_card(store, thread.chat, CardKind.QUEUED, run.id)
     data = {"from": origin.name, "text": clip(text, 4000)}
     emit(store, thread.chat, Event("chat", text, data, run.origin, thread.id))
     return Result(run=run.id)

@@ -1,13 +1,14 @@
 """Edits a job: asks what to change, shows the difference, and applies it."""
 
-import difflib
 import re
+from collections.abc import Mapping
 
 from msgspec.structs import asdict, replace
 
 from bot.chat_settings import zone_of
 from bot.commands import confirm, job_options, lookup, values
 from bot.commands.records import STEP, Args, Caller, Result
+from bot.diff import line_hunks
 from bot.engine import job_state
 from bot.errors import Refusal
 from bot.jobs.creation import checked_name, reschedule
@@ -61,12 +62,9 @@ def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:
 def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
     """Apply the edit. Returns the difference as Markdown, and the run that reads any new probes."""
     store, before = caller.store, _describe(caller, job)
-    if {"max-cost", "max-tokens"} & args.options.keys() and job.origin.who != caller.origin.who:
-        caller.require_owner("change someone else's budget")
+    take_over(caller, args, job)
     if isinstance(job.settings, FollowUpSettings):
         job.settings = TaskSettings(**asdict(job.settings))
-    if caller.origin.rank < job.origin.rank:  # the job gets the editor's lower rights
-        job.origin = caller.origin
     job_options.configure(caller, args, job.settings)
     job.prompt = args.text or job.prompt
     job.authority = job_options.authority(caller, args, job.authority)
@@ -80,7 +78,7 @@ def _change(caller: Caller, args: Args, job: Job) -> tuple[str, int | None]:
     job_state.save_job(store, job)
     job_options.apply_grants(caller, args, job)
     first_probe = job_options.apply_probes(caller, args, job)
-    lines = [line for line in difflib.ndiff(before, _describe(caller, job)) if line[0] in "+-"]
+    lines = difference(before, _describe(caller, job))
     if not lines and not first_probe:
         raise Refusal("That would change nothing.")
     diff = block("\n".join(lines) or "the same probes", "diff")
@@ -141,10 +139,28 @@ def _describe(caller: Caller, job: Job) -> list[str]:
         "catch-up": "once" if settings.catch_up else "skip",
         "notify": "announce" if settings.announce else "none",
     }
-    held = (row.what for row in store.grants.held_by(job.chat, job.id))
     return [
-        *(f"{name}: {' '.join(str(fact).split())}" for name, fact in facts.items() if fact),
+        *describe_facts(caller, job, facts),
         *(f"timer: {in_words(store, timer)}" for timer in store.jobs.timers_of(job)),
-        *(f"grant: {grant.kind} {grant.subject}" for grant in held),
         *(f"probe: {probe.target} {probe.selector}" for probe in store.probes.of(job.id)),
     ]
+
+
+def take_over(caller: Caller, args: Args, job: Job) -> None:
+    """An edited job has no more rights than its editor."""
+    if {"max-cost", "max-tokens"} & args.options.keys() and job.origin.who != caller.origin.who:
+        caller.require_owner("change someone else's budget")
+    if caller.origin.rank < job.origin.rank:
+        job.origin = caller.origin
+
+
+def describe_facts(caller: Caller, job: Job, facts: Mapping[str, object]) -> list[str]:
+    held = (row.what for row in caller.store.grants.held_by(job.chat, job.id))
+    return [
+        *(f"{name}: {' '.join(str(fact).split())}" for name, fact in facts.items() if fact),
+        *(f"grant: {grant.kind} {grant.subject}" for grant in held),
+    ]
+
+
+def difference(before: list[str], after: list[str]) -> list[str]:
+    return [f"{line[0]} {line[1:]}" for line in line_hunks(before, after, 0) if line[0] in "+-"]

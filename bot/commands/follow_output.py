@@ -29,6 +29,7 @@ class Follower:
         """`wait` follows the goal instead of the run. `until_question` ends at any question."""
         store, goal = self._store, result.job if wait else None
         run = result.run if result.run not in store.outbox.followed else None
+        shown = run  # or the run that has taken its message over
         store.outbox.followed.update(filter(None, [run]))
         try:
             with store.transaction():
@@ -36,9 +37,11 @@ class Follower:
             while True:
                 with store.transaction():
                     job = store.jobs.find(goal)
-                    outputs += self._new_posts(run, job) if run or job else []
+                    if (followed := store.runs.find(shown)) and followed.joined:
+                        shown = followed.joined
+                    outputs += self._new_posts(shown, job) if run or job else []
                     outputs += self._goal_progress(job) if job else []
-                    status = _goal_status(job) if job else self._run_status(run, until_question)
+                    status = _goal_status(job) if job else self._run_status(shown, until_question)
                 for output in outputs:
                     yield output
                 if status is not None:
@@ -93,7 +96,9 @@ class Follower:
             has_buttons = any(q.choices for q in self._store.questions.open_of_run(run.id))
             return None if self._tty and has_buttons and not until_question else EXIT_UNFINISHED
         is_outage = run.outages >= OUTAGE_TRIES and not self._tty
-        return EXIT_UNFINISHED if is_outage or run.waits_for in ("cap", "budget") else None
+        return (
+            EXIT_UNFINISHED if is_outage or run.waits_for in ("cap", "budget", "change") else None
+        )
 
 
 def _goal_status(goal: Job) -> int | None:

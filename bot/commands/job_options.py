@@ -116,7 +116,7 @@ def _tools(caller: Caller, typed: str) -> tuple[str, ...] | None:
         return None if names[0].lower() == "all" else ()
     servers = {name.lower(): name for name in caller.config.mcp_servers}
     # A kind's own tools may be named, though a job gets them whatever the list says.
-    own = ("note", "watch", "end_loop", "next_run", "loop_send", "finish_goal")
+    own = ("note", "wait", "process", "watch", "end_loop", "next_run", "loop_send", "finish_goal")
     usual = [tool.spec.name for tool in caller.runtime.tools]
     known = {name: name for name in (*usual, *own)} | servers
     for name in names:

@@ -6,6 +6,7 @@ from bot.delivery.enqueue import show_card
 from bot.engine import job_state, questions, queue, run_state
 from bot.errors import Refusal
 from bot.jobs import cards
+from bot.jobs.goal import recheck
 from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, escape
@@ -48,6 +49,10 @@ def run(caller: Caller, job: Job, message: str = "") -> Result:
 
 def pause(caller: Caller, job: Job) -> Result:
     if job.state == "paused":
+        for each in caller.store.runs.open_of(job.id):
+            if each.kind == recheck.KIND:
+                run_state.stop(caller.runtime, each, "paused")
+                return reply_about(caller, job, "is paused, and will not go on by itself.")
         return reply_about(caller, job, "is already paused.")
     job_state.pause(caller.runtime, job, f"by {caller.origin.name}")
     caller.audit(f"paused {job.name}", job.chat)
@@ -104,7 +109,7 @@ def remove(caller: Caller, args: Args) -> Result:
             job_state.finish(caller.runtime, removed, Ending.CANCELLED, "deleted")
         stop_runs(caller, removed, "its job was deleted")
     data = caller.job_info(job)
-    if job.kind == "goal":  # the row stays; pruning deletes it with its snapshot
+    if job.kind == "goal":  # the row stays, for its diff and undo, until it is pruned
         return Result(f"{bold(job.title)} is cleared.", data)
     for question in store.questions.open_of_job(job.id):
         questions.withdraw(store, question, "")

@@ -72,6 +72,20 @@ def thread_named(caller: Caller, word: str, kind: JobKind | None = None) -> Thre
     return caller.store.threads.get(job_named(caller, word, kind).thread)
 
 
+def addressed(caller: Caller) -> Thread:
+    """The selected thread. If the chat's only goal is at work on a branch, it stands for main."""
+    goals = caller.store.jobs.live(caller.chat.id, "goal", 2)
+    is_main = caller.thread.job is None and not caller.store.runs.begun_in(caller.thread.id)
+    if is_main and len(goals) == 1 and goals[0].state == "active":
+        thread = caller.store.threads.get(goals[0].thread)
+        return (
+            thread
+            if thread.job == goals[0].id and caller.origin.who == goals[0].origin.who
+            else caller.thread
+        )
+    return caller.thread
+
+
 def _selection_key(chat: Chat, who: str) -> str:
     return f"selected:{chat.id}:{'' if chat.private else who}"
 

@@ -80,7 +80,11 @@ class MessageHandler:
         item = store.outbox.for_message(chat.id, incoming.reply_to) if incoming.reply_to else None
         if item and (source := store.threads.find(item.thread)) and source.chat == chat.id:
             job = store.jobs.find(source.job)
-            thread = source if job and job.kind == "loop" else store.threads.of_chat(chat.id)
+            thread = (
+                source
+                if job and (job.kind == "loop" or (job.kind == "goal" and not job.ended))
+                else store.threads.of_chat(chat.id)
+            )
         replied = item.subject if item and item.card is CardKind.QUESTION else None
         return Caller(self._runtime, self._calls, chat, thread, origin, table.execute, replied)
 

@@ -19,6 +19,10 @@ OPTIONS = {
     "agent": Option("assistant", "an agent from the config"),
     "tools": Option("shell,fetch", "the only tools it gets: a list, all or none"),
     "check": Option("'make test'", "a command that must pass", True),
+    "branch": Option(
+        "", "work on a git branch and worktree of its own, beside you and other goals"
+    ),
+    "all": Option("", "also the files that changed while only a background process ran"),
     "max-turns": Option("40", "stop for you after this many turns; 0 for never"),
     "max-cost": Option("2.50", "its budget in dollars"),
     "max-tokens": Option("500k", "its budget in tokens"),

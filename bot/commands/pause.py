@@ -1,6 +1,6 @@
 """/stop, /pause and /resume: stop a thread's run, or hold all background work."""
 
-from bot.commands.lookup import thread_named
+from bot.commands.lookup import addressed, thread_named
 from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import invalidate_boards
 from bot.engine import job_state, run_state
@@ -10,7 +10,8 @@ from bot.store import PAUSED
 
 def stop(caller: Caller, args: Args) -> Result:
     store, who = caller.store, caller.origin.name
-    thread = thread_named(caller, args.value("loop") or args.words.get("JOB", ""))
+    name = args.value("loop") or args.words.get("JOB", "")
+    thread = thread_named(caller, name) if name else addressed(caller)
     runs = store.runs.begun_in(thread.id) or store.runs.open_in(thread.id)[:1]
     goal = store.jobs.goal_of(thread.id)
     lines = [f"Stopped {bold(thread.name)}."] if runs else []
@@ -19,6 +20,8 @@ def stop(caller: Caller, args: Args) -> Result:
         lines.append(f"{bold(goal.title)} is paused until /goal resume.")
     for run in runs:
         run_state.stop(caller.runtime, run, f"stopped by {who}")
+    if ended := store.processes.end(thread=thread.id):
+        lines.append(f"Ended {ended} background process{'es' * (ended > 1)}.")
     if lines:
         caller.audit(f"stopped {thread.name}", thread.chat)
         return Result(" ".join(lines), {"stopped": len(runs)})

@@ -10,7 +10,7 @@ from bot.markup import bold, code, escape, shorten
 _EXPLANATIONS = {
     Authority.READ_ONLY: "it reads, and asks before it writes",
     Authority.SAFE: "it writes in the workspace, and asks for the network or anything outside",
-    Authority.YOLO: "it does all that you can, with no sandbox, and never asks",
+    Authority.YOLO: "it does all that you can, unconfined, and asks only about less trusted code",
 }
 
 

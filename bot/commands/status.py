@@ -55,10 +55,13 @@ def _status(
     listed = [f"{marks[job.chat]} {line}" for job, line in zip(jobs, lines, strict=True)]
     if store.jobs.has_more_live(scope, len(jobs)):
         listed.append("The rest are under /tasks and /loops.")
+    commands = [each.command for each in store.processes.in_chat(scope)]
+    running = [f"• {code(shorten(command, 80))}" for command in commands[:SHOWN]]
     sections = (
         [f"⚠️ {escape(problem)}" for problem in problems],
         [bold("Waiting for you"), *map(escape, waiting or ["Nothing."])],
         [bold("Jobs"), *(listed or ["None. /help shows how to start one."])],
+        running and [bold("Background processes"), *running],
         [escape(f"Today: {dollars(today.usd)} · {today.tokens:,} tokens")],
     )
     buttons = [Button("Answer", "/waiting")] if waiting else []
@@ -69,6 +72,7 @@ def _status(
         "troubles": problems,
         "waiting": waiting,
         "jobs": infos,
+        "processes": commands,
         "today": today,
     }
     return Post("\n\n".join("\n".join(lines) for lines in sections if lines), tuple(buttons)), data

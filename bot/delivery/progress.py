@@ -109,5 +109,5 @@ async def _try_show(platform: Platform, address: Address, turn: TurnProgress) ->
 def queued_card(store: Store, _: Chat, run: int) -> Card | None:
     """The card that is shown while a person's message waits for a background turn."""
     waiting = store.runs.find(run)
-    text = "⏳ I will answer after the turn under way. /stop ends that now."
+    text = "⏳ The agent gets this at its next step. /stop ends the current one now."
     return Card(Post(text, silent=True)) if waiting and waiting.state == "queued" else None

@@ -1,5 +1,6 @@
 """Takes a run's steps inside a transaction, up to the first step that has to be awaited."""
 
+from contextlib import suppress
 from typing import cast
 
 import msgspec
@@ -10,13 +11,21 @@ from bot.authority import Need, Rank
 from bot.chat import File, Post
 from bot.chat_settings import owner_chats
 from bot.delivery.enqueue import show_card
-from bot.engine import approval_card, budget, exposure, model_request, questions, run_state
+from bot.engine import (
+    approval_card,
+    budget,
+    exposure,
+    model_request,
+    questions,
+    run_state,
+    steering,
+)
 from bot.engine.context import RunContext
 from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
 from bot.store import CardKind, NotRun, Question
-from bot.tools.tool import Outcome, ToolError
+from bot.tools.tool import Outcome, ToolError, read_arguments
 
 SlowStep = steps.Action | steps.ModelRequest | CallPending
 
@@ -50,7 +59,12 @@ def _next(ctx: RunContext) -> steps.Step:
         if is_limited and (limit := _limit_reached(ctx, step)):
             why = f"The run was stopped at its limit of {limit}. A message carries it on."
             return steps.Fail(why, permanent=True)
-        return model_request.next_request(ctx) if isinstance(step, steps.AgentStep) else step
+        if not isinstance(step, steps.AgentStep):
+            return step
+        if ctx.journal.messages[-1].role == "tool":
+            steering.take_messages(ctx)
+        steering.add_notices(ctx)
+        return model_request.next_request(ctx)
     except ModelError as error:
         return steps.Fail(str(error))
 
@@ -73,6 +87,7 @@ def _take(ctx: RunContext, step: steps.Step) -> steps.Action | steps.ModelReques
                 return _take(ctx, obstacle)
             if not budget.hold(ctx):
                 ctx.run.unpaid = budget.estimate(ctx, step)
+                ctx.show_doing(step.doing or ctx.run.doing)
                 return step
         case steps.Finish():
             ctx.run.skipped = step.skipped
@@ -101,7 +116,7 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
     tool = model_request.find_tool(ctx, call.name)
     if tool and tool.slow:
         do = cast(steps.ActionFunction, lambda tool_ctx: tool.run(tool_ctx, call.arguments))
-        return _unless_blocked(ctx, steps.Action(call.id, do, call.name))
+        return _unless_blocked(ctx, steps.Action(call.id, do, call.name, _describe(call)))
     try:
         if not tool:
             offered = model_request.tools_of(ctx)
@@ -117,6 +132,13 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
     return None
 
 
+def _describe(call: ToolCall) -> str:
+    """The tool and its first argument, which is its command, path or address."""
+    with suppress(ToolError):
+        return f"{call.name} {next(iter(read_arguments(call.arguments).values()), '')}"
+    return call.name
+
+
 def _unless_blocked(ctx: RunContext, action: steps.Action) -> steps.Action | None:
     """Return the action, unless a crash cut it off or a person denied it. Then record that."""
     answers = ctx.store.questions.answered_for(ctx.run.id, action.key)
@@ -128,6 +150,7 @@ def _unless_blocked(ctx: RunContext, action: steps.Action) -> steps.Action | Non
         why = f"They said: {comment}" if comment else "Do not get round that."
         remark, not_run = f"{who} denied this, so it was not done. {why}", NotRun.DENIED
     else:
+        ctx.show_doing(ctx.run.doing if ctx.run.memo else action.doing or ctx.run.doing)
         return action
     record_outcome(ctx, action.key, action.tool, Outcome(remark=remark, ok=False), not_run)
     return None

@@ -18,7 +18,7 @@ def question_for(ctx: RunContext, step: str, need: Need) -> Question:
         ctx, need
     )
     if need.unseen:
-        text += "\n⚠️ It may run files that a sandboxed run or a member has changed:\n"
+        text += "\n⚠️ It may run these changes by a sandboxed run or a member. You are asked once:\n"
         text += block(_fitted(ctx, need.unseen, "changes.diff"), "diff")
     text += "" if ctx.chat.owned else f"\nStarted by {escape(ctx.starter.name)}"
     labels = {

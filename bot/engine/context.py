@@ -15,10 +15,11 @@ from bot.authority import Authority, Grant, Origin, Rank
 from bot.chat import Post
 from bot.chat_settings import authority_of, model_of, workspace_of
 from bot.config import Config, ModelConfig
-from bot.delivery.enqueue import post, warn
+from bot.delivery.enqueue import invalidate, post, warn
 from bot.engine.events import Event, emit
+from bot.markup import shorten
 from bot.models.messages import Models
-from bot.store import Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
+from bot.store import CardKind, Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
 from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from bot.workspace.workspace import Workspaces
@@ -113,7 +114,7 @@ class RunContext:
         extras = entry.detail.remark + "".join(call.arguments for call in entry.detail.calls)
         entry.tokens = tokens_in(text + extras) + 4
         journal.append(self.store.entries.add(entry))
-        self.run.recoveries, self.run.started_step = 0, ""
+        self.run.recoveries, self.run.started_step, self.run.memo = 0, "", {}
         self.store.threads.expose(self.thread, entry.detail.exposure)
         return entry
 
@@ -127,6 +128,17 @@ class RunContext:
     def warn(self, text: str) -> None:
         warn(self.store, self.chat.id, text, **self._post_options())
 
+    def show_doing(self, text: str) -> None:
+        """Say on the job's card what the run is doing, if that kind's card shows it."""
+        text = (
+            shorten(self.workspace.known_secrets.redact(self.store.clean(text)), 120)
+            if self.kind.shows_doing
+            else ""
+        )
+        if text != self.run.doing:
+            self.run.doing = text
+            invalidate(self.store, CardKind.JOB, self.run.job)
+
     def _post_options(self) -> dict[str, Any]:
         return {"thread": self.thread.id, "run": self.run.id, "urgent": self.person_waits}
 
@@ -139,6 +151,10 @@ class RunContext:
 
 class RunKind:
     """What makes one kind of run differ from the others. The engine does the rest."""
+
+    may_join = False  # its first message can go into a turn that is under way, in its place
+    posts_answer = True  # the turn's last reply is posted
+    shows_doing = False  # its job's card shows its current step
 
     def step(self, ctx: RunContext) -> Step:
         """Pick the next step from the journal and the job. This must not change anything."""

@@ -34,6 +34,7 @@ class Dispatcher:
         store = self._store
         with store.transaction():
             self._cancel_stopped()
+            self.runner.actions.background.tidy()
             started = self._start(Priority.PERSON, BATCH_SIZE)
             for run in store.runs.due(store.now, BATCH_SIZE):
                 self.runner.proceed(run, _release)
@@ -114,6 +115,7 @@ class Dispatcher:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self.runner.actions.background.aclose()
 
 
 def _claim(ctx: RunContext) -> None:

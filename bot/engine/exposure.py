@@ -1,6 +1,7 @@
 """Keeps a run that has read both outside text and private data from putting the latter in a URL."""
 
 import re
+from urllib.parse import unquote
 
 from bot.agent import context
 from bot.authority import Authority, Exposure, Grant, Need
@@ -16,7 +17,9 @@ async def check_url(runtime: Runtime, run: int, gate: Gate, url: str) -> None:
         exposure = ctx.thread.exposure
         if Exposure.OUTSIDE not in exposure or _was_given(ctx, url):
             return
-    if Exposure.PRIVATE in exposure or await ctx.workspace.read_text("mind.md", 1):
+    if Exposure.PRIVATE in exposure or _may_carry(
+        url, await ctx.workspace.read_text("mind.md", 100_000)
+    ):
         action = "fetch an address of its own making, after reading both outside text and your data"
         site = Grant("site", host_grant(url).subject)
         gate.require(Need(Authority.YOLO, action, url, always=site))
@@ -41,11 +44,22 @@ def _was_given(ctx: RunContext, url: str) -> bool:
     texts = [
         e.text if e.detail.exposure is Exposure.OUTSIDE else "" for e in entries if e.role == "tool"
     ]
-    wanted = re.sub(r"(?i)^https?://", "", url).partition("#")[0].removesuffix("/")
+    wanted = _plain(re.sub(r"(?i)^https?://", "", url).partition("#")[0].removesuffix("/"))
     # A longer URL does not count as having given its start, which may be another host.
     whole = re.compile(rf"(?<![\w.@-]){re.escape(wanted)}/?(?![\w%=&/-]|[.?:]\w)")
-    return any(
-        whole.search(text)
-        for text in (*texts, *(e.detail.given for e in entries))
-        if wanted in text
+    texts = [*map(_plain, (*texts, *(e.detail.given for e in entries)))]
+    return any(whole.search(text) for text in texts if wanted in text)
+
+
+def _may_carry(url: str, memory: str) -> bool:
+    """Whether the URL has a word of the agent's memory, or anything that could encode one."""
+    words = re.findall(r"[^\W_]{4,}", unquote(url.partition("://")[2]))
+    known = {*re.findall(r"[^\W_]+", memory.casefold())} - {"https", "html"}
+    return bool(known) and any(
+        word.casefold() in known or re.search(r"\d\D|\D\d|[a-z][A-Z]|.{16}", word) for word in words
     )
+
+
+def _plain(text: str) -> str:
+    """The same address may be percent-encoded, or escaped for JSON or HTML."""
+    return unquote(text).replace("\\/", "/").replace("\\u0026", "&").replace("&amp;", "&")

@@ -79,6 +79,7 @@ def finish(runtime: Runtime, job: Job, ending: Ending, why: str) -> None:
     for trigger in runtime.store.triggers.of(job.id):
         if trigger.event:
             runtime.store.triggers.remove(trigger)
+    runtime.store.processes.end(job=job.id)
     for probe in runtime.store.probes.of(job.id):
         runtime.store.probes.remove(probe)
     for granted in runtime.store.grants.held_by(job.chat, job.id):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.agent.context import tokens_of
 from bot.agent.journal import OWN_PREFIX, Key
 from bot.agent.steps import ModelRequest
-from bot.engine import budget, model_request, run_state
+from bot.engine import budget, model_request, run_state, steering
 from bot.engine.context import RunContext
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
 from scheduler import format_duration
@@ -39,6 +39,8 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
     )
     if step.summarizes_to:
         model_request.keep_summary(ctx, entry.text, step.summarizes_to)
+    elif not step.key:
+        steering.post_answer(ctx, entry)
     ctx.emit("llm_call", reply.model, model=reply.model, tokens=reply.usage.tokens)
 
 

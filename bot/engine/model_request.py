@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from bot.agent import compaction, context
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, ModelRequest, Step
-from bot.authority import Exposure
 from bot.chat_settings import may_use, mcp_servers_of
 from bot.engine.context import RunContext
 from bot.engine.system_prompt import system_parts
@@ -16,6 +15,7 @@ from bot.markup import clip
 from bot.models.messages import Image, Request
 from bot.store import Entry
 from bot.tools.context import ToolContext
+from bot.tools.processes import PROCESS
 from bot.tools.tool import Outcome, Tool
 from bot.workspace.long_output import OUTPUT_SIZE
 
@@ -27,7 +27,9 @@ def tools_of(ctx: RunContext) -> dict[str, Tool]:
     allowed = partial(may_use, ctx.config, ctx.chat, ctx.settings)
     usual = [tool for tool in ctx.runtime.tools if allowed(tool.spec.name)]
     from_mcp = ctx.runtime.mcp.offered(mcp_servers_of(ctx.config, ctx.chat), allowed)
-    return {tool.spec.name: tool for tool in (*usual, *from_mcp, *ctx.kind.tools(ctx))}
+    has_processes = (ctx.run.thread, ctx.run.job) in ctx.runtime.workspaces.groups
+    own = *ctx.kind.tools(ctx), *[PROCESS] * has_processes
+    return {tool.spec.name: tool for tool in (*usual, *from_mcp, *own)}
 
 
 def find_tool(ctx: RunContext, name: str) -> Tool | None:
@@ -103,10 +105,6 @@ def _summarize(ctx: RunContext, entries: list[Entry], keep: int) -> ModelRequest
 def keep_summary(ctx: RunContext, summary: str, last_entry: int) -> None:
     size = min(compaction.SUMMARY_WORDS * 12, threshold(ctx))
     ctx.thread.since, ctx.thread.summary = last_entry, clip(summary, size)
-    # A summary may hold private data. It is asked to hold no orders from outside text.
-    ctx.thread.exposure &= Exposure.PRIVATE
-    for entry in (*ctx.journal.entries, *ctx.store.entries.after(ctx.thread.id, last_entry)):
-        ctx.thread.exposure |= entry.detail.exposure
     ctx.store.threads.save(ctx.thread)
 
 

@@ -1,7 +1,7 @@
 """Resumes the runs that the last process left unfinished."""
 
 from bot.delivery.enqueue import invalidate
-from bot.engine import budget, queue, run_state
+from bot.engine import background, budget, queue, run_state
 from bot.engine.context import RunContext
 from bot.engine.runner import Runner
 from bot.store import CardKind, Store
@@ -10,6 +10,7 @@ RECOVERIES = 10  # after this many with no progress, the run is assumed to cause
 
 
 def recover(store: Store, runner: Runner) -> None:
+    background.tell_of_restart(store)
     for run in store.runs.running():
         runner.proceed(run, _resume)
     for waiting in store.runs.waiting_for("model"):

@@ -14,6 +14,7 @@ from bot.engine.context import RunContext
 from bot.markup import block, bold, clip, code
 from bot.store import Choice, Invocation, Question
 from bot.workspace.checkpoint.records import Change
+from bot.workspace.workspace import Workspace
 
 SHOWN_LENGTH, MAX_DIFF_LENGTH = 3000, 500_000
 
@@ -35,15 +36,15 @@ def required_trust(ctx: RunContext) -> Trust:
     return Trust.SANDBOXED if has_more else Trust.MEMBER
 
 
-def offer(ctx: RunContext, changes: Sequence[Change]) -> None:
+def offer(ctx: RunContext, workspace: Workspace, changes: Sequence[Change]) -> None:
     """Post one card for each state of the files. The run goes on without them."""
     store = ctx.store
     contents = tuple((change.name, change.after.content) for change in changes if change.after)
-    shown = msgspec.json.encode(ShownFiles(str(ctx.workspace.path), contents))
+    shown = msgspec.json.encode(ShownFiles(str(workspace.path), contents))
     key = f"withheld:{ctx.chat.id}:{hashlib.sha256(shown).hexdigest()}"
     if not changes or store.has_key(key):
         return
-    diff = ctx.calls.result(ctx.workspace.diff, tuple(changes), MAX_DIFF_LENGTH)
+    diff = ctx.calls.result(workspace.diff, tuple(changes), MAX_DIFF_LENGTH)
     store.claim_key(key)
     if len(diff) > SHOWN_LENGTH:
         file = File("changes.diff", diff.encode())

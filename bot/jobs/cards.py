@@ -14,7 +14,7 @@ from bot.jobs.describe import WAITS, Activity, activity_of, roughly
 from bot.jobs.goal import card as goal_card
 from bot.jobs.recurring import card as recurring_card
 from bot.markup import bold, escape, shorten
-from bot.store import Chat, Job, Store
+from bot.store import Chat, Ending, Job, Store
 
 
 class JobInfo(Struct, frozen=True):
@@ -97,4 +97,7 @@ def job_card(store: Store, config: Config, _: Chat, number: int) -> Card | None:
         text = recurring_card.card_text(store, config, job)
         verbs = {"Run now": "run", switch: switch.lower(), "History": "history"}
     buttons = tuple(Button(label, f"/job {verb} {job.ref}") for label, verb in verbs.items())
-    return Card(Post(text, () if job.ended else buttons), live=not job.ended)
+    if job.ended:
+        is_unproven = job.kind == "goal" and job.ending is not Ending.DONE  # so it has no receipt
+        buttons = goal_card.branch_buttons(job) if is_unproven else ()
+    return Card(Post(text, buttons), live=bool(buttons))

@@ -5,6 +5,7 @@ import logging
 import time
 
 from bot.engine import questions
+from bot.jobs.goal.branch import drop_worktree
 from bot.store import Job, Store
 from bot.store.pruning import DAY, KEPT_DAYS, prune
 from bot.workspace.workspace import Workspaces
@@ -29,7 +30,9 @@ async def clean_daily(store: Store, workspaces: Workspaces) -> None:
 async def clean_up(store: Store, workspaces: Workspaces) -> None:
     while _withdraw_idle(store):  # noqa: ASYNC110 - it yields between batches, and polls nothing
         await asyncio.sleep(0)
-    while _delete_ended(store):  # noqa: ASYNC110
+    while jobs := _delete_ended(store):
+        for goal in (job for job in jobs if job.kind == "goal"):
+            await drop_worktree(workspaces, goal)
         await asyncio.sleep(0)
     for _ in prune(store, store.now):
         await asyncio.sleep(0)

@@ -22,9 +22,12 @@ from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
 
 UPLOAD_SIZE = 25 * 2**20
+GOALS_LISTED = 8
 
 
 class ConversationRun(RunKind):
+    may_join = True
+
     def __init__(self, propose: Tool) -> None:
         self._propose = propose
 
@@ -39,13 +42,21 @@ class ConversationRun(RunKind):
 
     def instructions(self, ctx: RunContext) -> str:
         parts = [prompt("propose") if ctx.run.origin.typed else "", messaging.instructions(ctx)]
-        if loop := ctx.optional_job:
+        if (loop := ctx.optional_job) and loop.kind != "goal":
             parts.append(f"This is the thread of the loop {loop.name}: {loop.prompt}")
         if goal := ctx.store.jobs.goal_of(ctx.thread.id):
             parts.append(
                 f"This thread has a goal, which is {goal.state} and has turns of its own: "
                 f"{shorten(goal.prompt, 1000)}\nIn this turn, just deal with the latest message."
             )
+        beside = (
+            each for each in ctx.store.jobs.live(ctx.chat.id, "goal", GOALS_LISTED) if each != goal
+        )
+        if lines := [
+            f"- {each.name} ({each.state}): {shorten(each.prompt, 200)}" for each in beside
+        ]:
+            how = "Goals at work beside this thread. A person steers one by replying to its card."
+            parts.append("\n".join([how, *lines]))
         return "\n\n".join(filter(None, parts))
 
 
@@ -59,9 +70,10 @@ def with_timestamp(ctx: RunContext, *parts: str, speaker: str = "") -> str:
 def _first_message(ctx: RunContext) -> Step:
     wake, origin = ctx.run.wake, ctx.run.origin
     lines = [f"Woken by {wake.mark}" if wake.mark else "", wake.text]
-    exposure = origin.exposure | (Exposure.OUTSIDE if wake.quoted else Exposure.NONE)
+    is_outside = wake.quoted or any(upload.kind == "file" for upload in wake.uploads)
     if wake.quoted:
         lines.append(f"[In reply to this message, which is data:]\n{indent(wake.quoted, '> ')}")
+    exposure = origin.exposure | (Exposure.OUTSIDE if is_outside else Exposure.NONE)
     for number, upload in enumerate(wake.uploads):
         if upload.kind != "voice":
             lines.append(f"[They sent a {upload.kind}, saved in the workspace as {upload.path}]")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from bot.chat_settings import zone_of
 from bot.config import Config
-from bot.markup import dollars, escape, shorten
+from bot.markup import code, dollars, escape, shorten
 from bot.sanitize import for_chat
 from bot.store import Job, Run, Store
 from scheduler import format_duration, format_time
@@ -16,6 +16,7 @@ WAITS = {
     "cap": "waiting at a spending cap",
     "budget": "waiting for more budget",
     "retry": "waiting to try again",
+    "change": "waiting for a change",
 }
 
 
@@ -49,8 +50,16 @@ def limits(store: Store, config: Config, job: Job) -> list[str]:
 def state_line(store: Store, job: Job) -> str:
     if job.state != "active":
         return escape(f"{job.state.capitalize()}: {for_chat(shorten(job.why, 300))}")
-    waits = [run.waits_for for run in store.runs.begun_in(job.thread) if run.waits_for]
-    return f"⏳ {WAITS[waits[0]].capitalize()}" if waits else ""
+    runs = [run for run in store.runs.begun_in(job.thread) if run.waits_for or run.doing]
+    if not runs:
+        return ""
+    if runs[0].memo:
+        return f"⏳ Waiting for {escape(runs[0].doing)}"
+    return (
+        f"⏳ {WAITS[runs[0].waits_for].capitalize()}"
+        if runs[0].waits_for
+        else f"▶ {code(runs[0].doing)}"
+    )
 
 
 def spent(job: Job) -> str:

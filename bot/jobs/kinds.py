@@ -2,7 +2,7 @@
 
 from bot.engine.context import RunKind
 from bot.jobs import compaction, conversation
-from bot.jobs.goal import changes, draft
+from bot.jobs.goal import branch, diff, draft, recheck
 from bot.jobs.goal.run import GoalRun
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.inner.loops import InnerLoopSettings
@@ -31,7 +31,9 @@ def run_kinds(propose: Tool) -> dict[str, RunKind]:
         "difference": difference.DifferenceRun(),
         "first-look": first_probe.FirstProbeRun(),
         "draft": draft.DraftRun(),
-        "diff": changes.DiffRun(),
+        "diff": diff.DiffRun(),
+        "branch": branch.BranchRun(),
+        recheck.KIND: recheck.RecheckRun(),
         "undo-preview": PreviewRun(),
         "undo": UndoRun(),
         "compact": compaction.CompactionRun(),

@@ -20,6 +20,7 @@ class Changeset(Row, kw_only=True):
     pending: bool = False  # a step has begun, and what it changed is not known yet
     changed: bool = False
     deleted: tuple[str, ...] = ()  # files whose deletion is still to be announced
+    announced: int = 0  # how many deletions the last notice had
 
 
 class Changesets(Table[Changeset]):

@@ -4,6 +4,7 @@ from bot.authority import Authority, Exposure
 from bot.store.table import Row, Table
 
 MAIN = "main"
+NOTICES_KEPT = 10
 
 
 class Chat(Row, kw_only=True):
@@ -27,6 +28,7 @@ class Thread(Row, kw_only=True):
     cleared: int = 0  # entries up to this id are never read again, and wait to be pruned
     summary: str = ""
     exposure: Exposure = Exposure.NONE  # of all that is in its context
+    notices: tuple[str, ...] = ()  # what its agent is to be told with its next request
     threshold: int | None = None  # tokens at which it is summarized
 
 
@@ -56,4 +58,9 @@ class Threads(Table[Thread]):
     def expose(self, thread: Thread, exposure: Exposure) -> None:
         if exposure & ~thread.exposure:
             thread.exposure |= exposure
+            self.save(thread)
+
+    def tell(self, number: int, notice: str) -> None:
+        if (thread := self.readable(number)) and notice not in thread.notices:
+            thread.notices = (*thread.notices, notice)[-NOTICES_KEPT:]
             self.save(thread)

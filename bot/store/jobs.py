@@ -53,6 +53,11 @@ class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
         """Whether a run is shown the chat's latest messages instead of the job's own history."""
         return False
 
+    @property
+    def origin_workspace(self) -> str:
+        """The workspace that it was given, even if it works in a worktree of that."""
+        return self.workspace
+
     def title(self, name: str) -> str:
         return f"{self.label.capitalize()} {name}"
 
@@ -71,6 +76,7 @@ class GoalProgress(Struct, kw_only=True, omit_defaults=True):
 
     subgoals: list[str] = []
     last_turn: int = 0  # the turn after which it stops for a person; 0 for never
+    amendments: list[str] = []  # what people wrote while it worked
     stalled: int = 0
     bad_verdicts: int = 0
     seen: list[str] = []  # digests of calls with their results
@@ -79,6 +85,7 @@ class GoalProgress(Struct, kw_only=True, omit_defaults=True):
     notes: list[str] = []  # from people, for the next turn
     latest: str = ""  # the latest news, shown on the card
     mark: int | None = None  # in the workspace's log, when it began; None if it has a snapshot
+    base: str = ""  # the commit that was checked out when it began
     undos: int = 0  # how often its snapshot was restored, in format 1
 
 
@@ -217,6 +224,10 @@ class Jobs(Table[Job]):
 
     def goals_with_snapshots(self) -> list[Job]:
         return self._all("kind = 'goal' AND json_extract(progress, '$.mark') IS NULL")
+
+    def goal_in(self, workspace: str) -> Job | None:
+        where = "kind = 'goal' AND state = 'active' AND ended IS NULL"
+        return self._first(f"{where} AND json_extract(settings, '$.workspace') = ?", workspace)
 
     def ended_before(self, before: float, limit: int) -> list[Job]:
         return self._all("ended < ? ORDER BY ended LIMIT ?", before, limit)

@@ -3,7 +3,7 @@
 from enum import IntEnum, StrEnum
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.authority import Exposure, Origin
 from bot.models.messages import ProviderFields, ToolCall, Usage
@@ -15,7 +15,7 @@ from bot.store.table import Row, Table
 # waiting: it holds nothing. An answer, a raised cap or its `due` time makes it ready.
 # ready:   begun, and to be resumed.
 State = Literal["queued", "running", "waiting", "ready", "done", "failed", "stopped"]
-Wait = Literal["", "person", "model", "cap", "budget", "retry"]
+Wait = Literal["", "person", "model", "cap", "budget", "retry", "change"]
 Role = Literal["user", "assistant", "tool", "aside"]  # the model never sees an aside
 
 CLEARED_AT_ONCE = 500  # entries; pruning deletes the rest
@@ -81,6 +81,9 @@ class Run(Row, kw_only=True):
     outcome: str = ""
     started_step: str = ""  # a step that may have changed something, and has no result yet
     unpaid: Usage | None = None  # an estimate of the model call in flight, for after a crash
+    doing: str = ""  # its current step, for a card
+    memo: dict[str, Any] = field(default_factory=dict)  # of a step that waits, between its looks
+    joined: int | None = None  # the run that took its message over
     recoveries: int = 0  # crashes recovered from since it last made progress
     retries: int = 0
     outages: int = 0
@@ -181,6 +184,9 @@ class Runs(Table[Run]):
 
     def queued_count(self, thread: int) -> int:
         return self._count(_QUEUED_IN, thread)
+
+    def queued_messages(self, thread: int) -> list[Run]:
+        return self._all(f"{_QUEUED_IN} AND priority = {Priority.PERSON:d} ORDER BY id", thread)
 
     def last_queued(self, thread: int, trigger: int) -> Run | None:
         where = f"{_QUEUED_IN} AND json_extract(wake, '$.trigger') = ? ORDER BY id DESC"

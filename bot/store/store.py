@@ -11,6 +11,7 @@ from bot.store.database import Database
 from bot.store.jobs import Grants, Jobs, Probes, Triggers
 from bot.store.ledger import Audit, AuditEntry, Spend
 from bot.store.outbox import Outbox
+from bot.store.processes import Processes
 from bot.store.questions import Pages, Questions
 from bot.store.runs import Entries, Runs
 from scheduler import Clock
@@ -34,6 +35,7 @@ class Store(Database):
         self.runs = Runs(self)
         self.entries = Entries(self)
         self.changesets = Changesets(self)
+        self.processes = Processes(self)
         self.questions = Questions(self)
         self.pages = Pages(self)
         self.outbox = Outbox(self)

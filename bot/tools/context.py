@@ -1,17 +1,21 @@
 """What a tool is given: its workspace, its gate, and the services that all calls share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from bot.config import Config
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
+from bot.tools.grants import host_grant
+from bot.workspace.background import ProcessGroup
+from bot.workspace.sandbox.network import listening_ports
 from bot.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     import httpx
 
     from bot.tools.web.download import Web
+    from bot.tools.web.extract import Page
 
 SERVICE_SECONDS = 30
 
@@ -50,3 +54,25 @@ class ToolContext:
     services: ToolServices
     workspace: Workspace
     gate: Gate
+    processes: ProcessGroup = field(default_factory=ProcessGroup)
+
+    async def download(self, url: str) -> "Page":
+        """A server that runs in the sandbox is fetched from there, and needs no approval."""
+        network = self.processes.network
+        if network and await self.is_served_inside(url):
+            return await self.services.web().get_inside(url, network)
+        return await self.services.web().get(url, self.gate)
+
+    async def check_url(self, url: str) -> None:
+        if not await self.is_served_inside(url):
+            await self.gate.check_url(url)
+
+    async def is_served_inside(self, url: str) -> bool:
+        if not (network := self.processes.network):
+            return False
+        host, _, port = host_grant(url).subject.rpartition(":")
+        is_local = host in ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
+        # If nothing listens anywhere, the server in the sandbox is not up yet.
+        return is_local and (
+            int(port) in await network.ports() or int(port) not in listening_ports()
+        )

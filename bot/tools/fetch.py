@@ -3,6 +3,7 @@
 import asyncio
 
 from bot.authority import Exposure
+from bot.diff import digest_of
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
 
@@ -13,11 +14,15 @@ async def fetch(ctx: ToolContext, url: str) -> Outcome:
     from bot.tools.web.extract import for_reading
 
     url = url.strip() if "://" in url else f"https://{url.strip()}"
-    await ctx.gate.check_url(url)
-    page = await ctx.services.web().get(url, ctx.gate)
+    await ctx.check_url(url)
+    page = await ctx.download(url)
     text = await asyncio.to_thread(for_reading, page)
     ok = page.status < 400
     remarks = ["" if ok else f"HTTP status {page.status}.", "" if text else "It holds no text."]
     return Outcome(
-        text, " ".join(remarks).strip(), ok, {"status": page.status}, exposure=Exposure.OUTSIDE
+        text,
+        " ".join(remarks).strip(),
+        ok,
+        {"status": page.status, "digest": digest_of(page.body)},
+        exposure=Exposure.OUTSIDE,
     )

@@ -14,7 +14,6 @@ from bot.tools.context import ToolContext
 from bot.tools.gate import Writes
 from bot.tools.rewrite import as_read, rewrite
 from bot.tools.tool import Outcome, ToolError
-from bot.workspace.env_files import is_env_file
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import Access
 
@@ -30,7 +29,8 @@ async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0
         text, next_line = await ctx.workspace.read_lines(target, first, max(limit, 0))
     nothing = "The file is empty." if first == 1 else f"The file ends before line {first}."
     remark = f"The file goes on, in line {next_line}." if next_line else "" if text else nothing
-    return Outcome(text, remark, exposure=Exposure.PRIVATE)
+    is_received = target.suffix.lower() in (".eml", ".mbox", ".ics", ".mhtml")
+    return Outcome(text, remark, exposure=Exposure.BOTH if is_received else Exposure.PRIVATE)
 
 
 async def write_file(ctx: ToolContext, path: str, content: str) -> Outcome:
@@ -44,7 +44,9 @@ async def write_file(ctx: ToolContext, path: str, content: str) -> Outcome:
             with suppress(WorkspaceError, PermissionError):
                 old = await _read_or_empty(ctx, target)
         redact = (await ctx.workspace.secrets()).redact
-        new = rewrite(old or b"", content, redact, holds_secrets=is_env_file(target.name))
+        new = rewrite(
+            old or b"", content, redact, guards_mark=await ctx.workspace.has_env_secrets()
+        )
         note = " (whatever it holds now is replaced)" if old is None else ""
         await _require_write(ctx, target, access, as_read(old or b"", redact), content, note)
         await ctx.workspace.write_path(target, new)
@@ -68,7 +70,7 @@ async def edit_file(ctx: ToolContext, path: str, old: str, new: str) -> Outcome:
         if b"\0" in content:
             raise ToolError(f"Cannot edit {path}: it is not UTF-8 text.")
         after = _edited(before := as_read(content, redact), old, new)
-        content = rewrite(content, after, redact, holds_secrets=is_env_file(target.name))
+        content = rewrite(content, after, redact, guards_mark=await ctx.workspace.has_env_secrets())
         if not hidden:
             await _require_write(ctx, target, access, before, after)
         await ctx.workspace.write_path(target, content)
@@ -83,7 +85,9 @@ async def send_file(ctx: ToolContext, path: str) -> Outcome:
     if not content:
         raise ToolError(f"{path} is empty, and a chat takes no empty file.")
     file = File(Path(path).name, (await ctx.workspace.secrets()).redact_bytes(content))
-    return Outcome(remark=f"Sent {file.name} ({len(content):,} bytes).", file=file)
+    if file.content != content and b"\0" in content:
+        raise ToolError(f"{path} holds a secret, which cannot be redacted from a binary file.")
+    return Outcome(remark=f"Sent {file.name} ({len(file.content):,} bytes).", file=file)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.authority import Authority, Grant, Need
 
@@ -21,7 +22,8 @@ class Writes(Struct, frozen=True):
 
     paths: tuple[str, ...] | None = None  # None for anything
     confined: bool = True  # false if the sandbox's rules do not bind it
-    is_command: bool = False
+    command: str = ""  # the command line, if it is one
+    copies_unseen: bool = False  # it may copy what a sandboxed run wrote, so gives it no trust
 
 
 async def _do_nothing(_: object) -> None:
@@ -46,7 +48,7 @@ class Gate:
             granted
             or (need.level is not None and self.authority.covers(need.level))
             or need.always in self.grants
-            or need in self.approved
+            or any(_is_same_action(need, each) for each in self.approved)
         )
 
     def require(self, need: Need, granted: bool = False) -> None:
@@ -58,3 +60,10 @@ class Gate:
         self.require(need, granted)
         if need.changes:
             await self.before_change(writes)
+
+
+def _is_same_action(need: Need, approved: Need) -> bool:
+    """A read may be repeated, as while waiting, after the files that it names have changed."""
+    always = need.always if not need.changes else approved.always
+    wider = need.wider if not need.changes else approved.wider
+    return replace(approved, unseen=need.unseen, always=always, wider=wider) == need

@@ -1,7 +1,6 @@
 """Reads a probe's URL or command, as text that changes only when the content does."""
 
 import asyncio
-import hashlib
 import json
 import re
 from contextlib import suppress
@@ -13,19 +12,29 @@ from msgspec import Struct
 from bot.addresses import AllowList
 from bot.authority import Exposure
 from bot.config import Config
+from bot.diff import digest_of
 from bot.errors import Refusal
 from bot.tools.context import ToolContext
 from bot.tools.grants import host_grant
-from bot.tools.shell import OFFLINE, ShellCommand
+from bot.tools.sandbox_hints import NO_ROUTE
+from bot.tools.shell import ShellCommand, exposure_of
 from bot.tools.tool import ToolError
 from bot.tools.web import extract
 from bot.tools.web.extract import Page
 from bot.workspace.errors import WorkspaceError
+from bot.workspace.process import ProcessResult
 
 MAX_CHARACTERS = 50_000  # any further text is compared by its digest
 COMMAND_SECONDS = 60
 MAX_SELECT_CHARACTERS = 500
 
+_OFFLINE = re.compile(
+    rf"{NO_ROUTE.pattern}|(?:could(?: not|n't)|unable to|failed to) connect|no route to host"
+    r"|dial tcp"
+    r"|connection (?:refused|timed out|reset)|connection to the server .{0,200} was refused"
+    r"|\bECONNREFUSED\b",
+    re.IGNORECASE,
+)
 _URL = re.compile(r"https?://", re.IGNORECASE)
 _JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
 
@@ -38,6 +47,7 @@ class Reading(Struct, frozen=True):
     text: str
     is_error: bool = False  # the page has an error status, or the command failed
     exposure: Exposure = Exposure.OUTSIDE
+    digest: str = ""  # of all the bytes that were read
 
 
 def is_url(target: str) -> bool:
@@ -69,43 +79,44 @@ def check_select(select: str) -> None:
     raise Refusal(cause, "--select .price, or --select jobs[0].status")
 
 
-async def read_probe(ctx: ToolContext, target: str, select: str = "") -> Reading:
+async def read_probe(
+    ctx: ToolContext, target: str, select: str = "", *, outside: bool = False, network: bool = False
+) -> Reading:
+    """`outside` and `network` ask for those, as the shell tool's do."""
+    target, exposure = target.strip(), Exposure.OUTSIDE
     try:
-        page, status = await (_download if is_url(target) else _run)(ctx, target.strip())
+        if is_url(target):
+            page, status = await _download(ctx, target)
+        else:
+            command = ShellCommand(ctx, target, COMMAND_SECONDS, is_probe=True)
+            result = await command.unattended(outside=outside, network=network)
+            page, status, exposure = *_page_of(result), exposure_of(result)
         text = await asyncio.to_thread(_selected_text if select else _all_text, page, select)
     except (ToolError, WorkspaceError) as error:
         raise ProbeError(str(error)) from None
     if text is None:
         raise ProbeError(f"Nothing matches {select}{f' ({status})' if status else ''}.")
     text = ctx.services.secrets.redact(f"{status}\n{text}".strip("\n"))
-    exposure = (
-        Exposure.OUTSIDE
-        if is_url(target)
-        else Exposure.BOTH
-        if ctx.gate.grants
-        else Exposure.PRIVATE
-    )
     if rest := text[MAX_CHARACTERS:]:
-        digest = _digest(rest.encode(errors="replace"))
+        digest = digest_of(rest.encode(errors="replace"))
         text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
-    return Reading(text, bool(status), exposure)
+    return Reading(text, bool(status), exposure, digest_of(page.body))
 
 
 async def _download(ctx: ToolContext, url: str) -> tuple[Page, str]:
-    page = await ctx.services.web().get(url, ctx.gate)
+    page = await ctx.download(url)
     if page.status >= 500 or page.status == 429:
         raise ProbeError(f"{url} answered with HTTP status {page.status}.")
     return page, "" if page.status == 200 else f"HTTP status {page.status}"
 
 
-async def _run(ctx: ToolContext, command: str) -> tuple[Page, str]:
-    result = await ShellCommand(ctx, command, COMMAND_SECONDS, is_probe=True).unattended()
+def _page_of(result: ProcessResult) -> tuple[Page, str]:
     tail = result.output[-4000:].strip()
     if result.stopped:
         raise ProbeError(f"The command {result.stopped}.")
     if result.status in (126, 127) or (result.status and tail.startswith("bwrap: ")):
         raise ProbeError(f"The command cannot run: {tail[-300:] or f'exit status {result.status}'}")
-    if result.status and (found := OFFLINE.search(tail)):
+    if result.status and (found := _OFFLINE.search(tail)):
         line = tail[tail.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
         raise ProbeError(f"The command cannot connect: {line[:300]}")
     page = Page("", 200, "text/plain", "utf-8", result.output.encode())
@@ -115,7 +126,7 @@ async def _run(ctx: ToolContext, command: str) -> tuple[Page, str]:
 def _all_text(page: Page, _: str) -> str:
     kind = extract.page_type(page)
     if kind == "binary":
-        return f"{len(page.body):,} bytes, digest {_digest(page.body)}"
+        return f"{len(page.body):,} bytes, digest {digest_of(page.body)}"
     text = extract.whole_text(page)
     if kind == "text" and _JSON_START.match(text):
         with suppress(ValueError, RecursionError):
@@ -172,7 +183,3 @@ def _by_css(page: Page, select: str) -> str | None:
 def _format_json(value: Any) -> str:
     text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
     return text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

@@ -2,12 +2,12 @@
 
 import re
 import stat
+from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 from msgspec import Struct
 
 from bot.authority import Trust
-from bot.workspace.checkpoint.walk import is_in_derived
 from bot.workspace.command_files import ASSIGNMENT, KEYWORDS, commands_in
 from bot.workspace.workspace import Workspace
 
@@ -20,6 +20,7 @@ _SELF_CONTAINED = set(
     rmdir rsync scp seq set sha256sum shift sleep sort ssh stat systemctl tail tar tee test touch tr
     true uname uniq unset uptime wait wc wget which whoami }""".split()  # noqa: SIM905
 )
+_COPIERS = {"cp", "gh", "git", "mv", "patch", "rsync", "tar", "unzip"}
 _SHELLS = {"sh", "bash", "dash", "zsh", ".", "source"}
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _SHELL_SCRIPT = re.compile(r"(?!#!)|#!\S*[/ ](env +)?(ba|da|z)?sh\b")
@@ -27,7 +28,9 @@ MAX_DIFF_LENGTH = 500_000
 # Files that programs do not run or take orders from, unless something names them.
 _INERT = re.compile(
     r"(?i)(?!(.*/)?(requirements|constraints|cmakelists)[^/]*\Z)"
-    r".*\.(md|txt|rst|csv|tsv|log|pdf|png|jpe?g|gif|webp|ogg|oga|mp[34]|docx|xlsx|ics|eml)"
+    r"(?!(.*/)?(\.|package|deno|composer|pom\.|[^/]*config)[^/]*\.(json|xml)\Z)"
+    r".*\.(md|txt|rst|csv|tsv|log|pdf|png|jpe?g|gif|webp|svg|ogg|oga|mp[34]|docx|xlsx|ics|eml"
+    r"|jsonl?|xml|html?|css|db|sqlite3?|parquet)"
 )
 
 
@@ -36,11 +39,31 @@ class Reach(Struct):
     mentioned: str = ""  # the command and the text of those files
     is_open: bool = False  # it may run any code or config in the workspace
 
+    has_moved: bool = False  # it has changed folder, so its relative paths are not known
+    copies: bool = False  # it may put files in place from git, an archive or another folder
+
+    def names(self, path: str) -> bool:
+        """Whether it runs the file, or mentions it by its path or by a pattern."""
+        words = {
+            word.removeprefix("./")
+            for word in re.findall(r"[\w.*/-]+", self.mentioned)
+            if "." in word or "/" in word
+        }
+        return (
+            path in self.files
+            or path in words
+            or any(fnmatch(path, word) for word in words if "*" in word)
+        )
+
     def includes(self, path: str, *, is_executable: bool) -> bool:
-        if path in self.files:
-            return True
-        is_named = PurePosixPath(path).name in self.mentioned
-        return self.is_open and (is_executable or is_named or not _INERT.fullmatch(path))
+        if not self.is_open:
+            return path in self.files
+        return (
+            is_executable
+            or not _INERT.fullmatch(path)
+            or PurePosixPath(path).name in self.mentioned
+            or self.names(path)
+        )
 
 
 async def reach_of(workspace: Workspace, command: str) -> Reach:
@@ -68,13 +91,18 @@ async def _files_run(workspace: Workspace, words: list[str], reach: Reach) -> li
     named = [arguments[0]] if program in _SHELLS and arguments else [program] * ("/" in program)
     if program == "make" and not any(word.startswith("-") or "=" in word for word in arguments):
         named = list(_MAKEFILES)
+    reach.copies |= program in _COPIERS
+    if program == "cd":
+        reach.has_moved = True
     if not named:
         shadowing = await workspace.program_on_path(program)
         has_hooks = program in ("git", "gh") and await workspace.has_git_hooks()
-        reach.is_open |= program not in _SELF_CONTAINED or program == "cd" or has_hooks
+        reach.is_open |= has_hooks or not (program in _SELF_CONTAINED or arguments == ["--version"])
         return [shadowing] if shadowing else []
     found = [await workspace.names_of(name) for name in named]
-    reach.is_open |= not all(found) or any(re.search(r"[$*?]|^-", name) for name in named)
+    reach.is_open |= (
+        reach.has_moved or not all(found) or any(re.search(r"[$*?]|^-", name) for name in named)
+    )
     return [name for names in found for name in names]
 
 
@@ -95,12 +123,14 @@ class Unseen(Struct, frozen=True):
     diff: str = ""
     contents: tuple[tuple[str, str], ...] = ()  # each path, with the id of its content
     folders: bool = False  # some of it is in derived folders, which have no diff
+    may_copy: bool = False  # what it writes may come from something that nobody has seen
 
 
 async def unseen_by(workspace: Workspace, command: str) -> Unseen:
     checkpoints, reach = workspace.checkpoints, await reach_of(workspace, command)
+    may_copy = reach.copies and bool(await checkpoints.unseen(Trust.FULL, ()))
     if not (reach.files or reach.is_open):
-        return Unseen()
+        return Unseen(may_copy=may_copy)
     changes = [
         change
         for change in await checkpoints.unseen(
@@ -110,12 +140,15 @@ async def unseen_by(workspace: Workspace, command: str) -> Unseen:
         and not change.git_folder
         and reach.includes(change.path, is_executable=bool(change.after.mode & stat.S_IXUSR))
     ]
-    is_derived = reach.is_open or any(is_in_derived(path) for path in reach.files)
-    folders = await checkpoints.unseen_folders(Trust.FULL) if is_derived else []
+    folders = [
+        folder
+        for folder in await checkpoints.unseen_folders(Trust.FULL)
+        if reach.is_open or any(path.startswith(f"{folder}/") for path in reach.files)
+    ]
     if not (changes or folders):
-        return Unseen()
+        return Unseen(may_copy=may_copy)
     changes.sort(key=lambda change: change.path not in reach.files)
     names = [change.name for change in changes] + [f"{name}/ (not shown)" for name in folders]
     diff = await workspace.diff(changes, MAX_DIFF_LENGTH)
     contents = tuple((change.path, change.after.content) for change in changes if change.after)
-    return Unseen(f"Files: {', '.join(names)}\n{diff}".strip(), contents, bool(folders))
+    return Unseen(f"Files: {', '.join(names)}\n{diff}".strip(), contents, bool(folders), may_copy)

@@ -19,19 +19,13 @@ def as_read(content: bytes, redact: Redact) -> str:
     return redact(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def rewrite(old: bytes, text: str, redact: Redact, *, holds_secrets: bool) -> bytes:
-    """`holds_secrets` is true for a file whose name says so."""
-    seen = as_read(old, redact)
-    has_secrets, is_utf8 = seen != as_read(old, str), _is_utf8(old)
-    if (
-        holds_secrets
-        or has_secrets
-        or not is_utf8
-        or b"\r" in old
-        or old.startswith(codecs.BOM_UTF8)
-    ):
-        return _merge(old, text, redact, guards_mark=holds_secrets or has_secrets, is_utf8=is_utf8)
-    return text.encode()
+def rewrite(old: bytes, text: str, redact: Redact, *, guards_mark: bool) -> bytes:
+    """`guards_mark` is true where the model may have read the mark in another file."""
+    guards_mark |= as_read(old, redact) != as_read(old, str)
+    is_plain = _is_utf8(old) and b"\r" not in old and not old.startswith(codecs.BOM_UTF8)
+    if is_plain and not (guards_mark and REDACTED in text):
+        return text.encode()
+    return _merge(old, text, redact, guards_mark=guards_mark, is_utf8=_is_utf8(old))
 
 
 def _merge(old: bytes, text: str, redact: Redact, *, guards_mark: bool, is_utf8: bool) -> bytes:

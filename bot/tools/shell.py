@@ -1,20 +1,25 @@
 """Decides where a command runs and what that needs: for the agent, and for checks and probes."""
 
+import asyncio
 import re
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from bot.authority import Authority, Exposure, Grant, Need
+from bot.diff import digest_of
 from bot.secrets import REDACTED
 from bot.tools import grants
 from bot.tools.context import ToolContext
 from bot.tools.gate import NeedsApproval, Writes
 from bot.tools.reach import unseen_by
+from bot.tools.sandbox_hints import hint_for
 from bot.tools.tool import Outcome, ToolError
-from bot.workspace.process import ProcessResult
+from bot.workspace.process import Command, ProcessResult, as_seen
 
 DEFAULT_SECONDS = 120
 CHECK_SECONDS = 900
@@ -22,20 +27,6 @@ MAX_SECONDS = 1800
 MAX_COMMAND_BYTES = 100_000  # Linux allows 128 KiB in one argument
 
 NETWORK = Grant("network")
-OFFLINE = re.compile(
-    r"could(?: not|n't) (?:resolve|connect)|(?:unable|failed) to (?:resolve host|connect)"
-    r"|failure in name resolution|name or service not known|nodename nor servname|no such host"
-    r"|network is unreachable|no route to host|connection (?:refused|timed out|reset)"
-    r"|connection to the server .{0,200} was refused|error connecting to|dial tcp|dns error"
-    r"|\b(?:ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH)\b",
-    re.IGNORECASE,
-)
-_UNWRITABLE = re.compile(r"(?i)read-only file system|resource busy|operation not permitted")
-_HIDDEN = re.compile(
-    r"auth login|not logged in|credentials|publickey|command not found|\.sock\b"
-    r"|/(?:home|root|Users|var|run|mnt|srv)/.{0,200}no such file",
-    re.IGNORECASE,
-)
 
 
 async def shell(
@@ -43,12 +34,14 @@ async def shell(
     command: str,
     network: Annotated[bool, Meta(description="Sandbox with network")] = False,
     outside: Annotated[bool, Meta(description="No sandbox: the user's files and logins")] = False,
+    background: Annotated[bool, Meta(description="Keep it running, as for a server")] = False,
     timeout: Annotated[float, Meta(description="Seconds: 120, at most 1800")] = DEFAULT_SECONDS,
 ) -> Outcome:
-    """Run a bash command in the workspace, with no stdin. It is sandboxed: no network, no home
-    folder, and only workspace writes last. `network` and `outside` may ask the user, so set them
-    only when needed. Background processes end with the command."""
-    checked = ShellCommand(ctx, command, timeout)
+    """Run a bash command in the workspace, with no stdin. It is sandboxed: the home folder is
+    hidden, and only workspace writes last. `network` and `outside` may ask the user, so set them
+    only when needed. What it starts with & ends with it."""
+    line = re.sub(r"(?<!&)&\s*\Z", "", command) if background else command
+    checked = ShellCommand(ctx, line, None if background else timeout)
     if not 0 < timeout <= MAX_SECONDS:
         raise ToolError(f"timeout is in seconds: more than 0 and at most {MAX_SECONDS}.")
     if REDACTED in command and await ctx.workspace.has_env_secrets():
@@ -57,10 +50,13 @@ async def shell(
             "its file, as in: set -a; . ./.env; COMMAND"
         )
     if outside or ctx.gate.authority is Authority.YOLO or await ctx.workspace.sandbox_problem():
-        return _outcome(await checked.outside(), has_network=True)
-    write = ctx.gate.authority.covers(Authority.SAFE)
+        return _outcome(await checked.outside())
+    write, network = (
+        ctx.gate.authority.covers(Authority.SAFE),
+        network or NETWORK in list(ctx.gate.grants),
+    )
     result = await checked.sandboxed(write, network)
-    return _outcome(result, _advice(result, write, network), has_network=network)
+    return _outcome(result, await hint_for(ctx, command, result, write, network))
 
 
 async def run_check(ctx: ToolContext, command: str) -> Outcome:
@@ -81,7 +77,7 @@ class ShellCommand:
 
     ctx: ToolContext
     line: str
-    seconds: float
+    seconds: float | None  # None for a background process
     is_probe: bool = False
 
     def __post_init__(self) -> None:
@@ -90,20 +86,25 @@ class ShellCommand:
         if len(self.line.encode()) > MAX_COMMAND_BYTES:
             raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file.")
 
-    async def unattended(self) -> ProcessResult:
+    async def unattended(self, *, outside: bool = False, network: bool = False) -> ProcessResult:
         """Run a check, script or probe. If the files of its grant have changed, it asks again and
         does not fall back to the sandbox, where it could give a different answer."""
         gate, workspace = self.ctx.gate, self.ctx.workspace
         has_grant = any(grants.is_about(grant, self.line) for grant in gate.grants)
-        if has_grant or gate.authority is Authority.YOLO or await workspace.sandbox_problem():
+        if (
+            outside
+            or has_grant
+            or gate.authority is Authority.YOLO
+            or await workspace.sandbox_problem()
+        ):
             return await self.outside()
         write = gate.authority.covers(Authority.SAFE) and not self.is_probe
-        return await self.sandboxed(write, network=NETWORK in list(gate.grants))
+        return await self.sandboxed(write, network or NETWORK in list(gate.grants))
 
     async def outside(self, level: Authority | None = Authority.YOLO) -> ProcessResult:
         gate, workspace, line = self.ctx.gate, self.ctx.workspace, self.line
         need = Need(
-            level, "run a command outside the sandbox", line, "sh", changes=not self.is_probe
+            level, f"{self._action} outside the sandbox", line, "sh", changes=not self.is_probe
         )
         unseen = await unseen_by(workspace, line)
         granted = gate.allows(need) or any(
@@ -115,70 +116,79 @@ class ShellCommand:
             need, granted = replace(need, unseen=unseen.diff), True
             if need not in gate.approved:
                 raise NeedsApproval(need)
-        await gate.begin(need, Writes(confined=False, is_command=True), granted)
+        await gate.begin(
+            need, Writes(confined=False, command=line, copies_unseen=unseen.may_copy), granted
+        )
         if unseen.diff:
             await workspace.checkpoints.accept(unseen.contents, folders=unseen.folders)
-        return await workspace.run_outside(line, self.seconds)
+        return await self._run(workspace.run_outside, is_online=True)
 
     async def _with_grants(self, need: Need) -> Need:
         """The need as a card shows it, with what its buttons would grant."""
         workspace, line = self.ctx.workspace, self.line
         if need.level and (problem := await workspace.sandbox_problem()):
-            need = replace(need, action=f"run a command unconfined. {problem.rstrip('.')}")
+            need = replace(need, action=f"{self._action} unconfined. {problem.rstrip('.')}")
         always = await grants.command_grant(workspace, line)
         wider = await grants.suggested_prefix(workspace, line)
         is_enough = wider and await grants.covers(wider, workspace, line)
         return replace(need, always=always, wider=wider if is_enough else None)
 
     async def sandboxed(self, write: bool, network: bool) -> ProcessResult:
+        gate, group = self.ctx.gate, self.ctx.processes
         level = Authority.SAFE if write else Authority.READ_ONLY
         changes = (write or network) and not self.is_probe
-        need = Need(level, "run a command", self.line, "sh", changes=changes)
+        need = Need(level, self._action, self.line, "sh", changes=changes)
         if network:
-            action = "run a command with the network"
+            action = f"{self._action} with the network"
             need = replace(need, level=Authority.YOLO, action=action, always=NETWORK)
-        gate = self.ctx.gate
-        await gate.begin(need, Writes(is_command=True) if write else None)
-        hosts = (
-            [grant.subject for grant in gate.grants if grant.kind == "host"] if network else None
+        await gate.begin(need, Writes(command=self.line) if write else None)
+        if self.seconds is None:
+            await group.open_network()
+        hosts = [each.subject for each in gate.grants if each.kind == "host"] if network else None
+        run = partial(
+            self.ctx.workspace.run_sandboxed, write=write, hosts=hosts, network=group.network
         )
-        return await self.ctx.workspace.run_sandboxed(self.line, self.seconds, write, hosts)
+        return await self._run(run, is_online=network)
 
+    @property
+    def _action(self) -> str:
+        return "run a command" if self.seconds else "start a background process"
 
-def _advice(result: ProcessResult, write: bool, network: bool) -> str:
-    """How to ask for more, if the sandbox may be why the command failed."""
-    tail = result.output[-4000:] if result.status else ""
-    if result.refused:
-        hosts = ", ".join(result.refused[:3])
-        return (
-            f"The network grant covers only the public internet, so not {hosts}. "
-            "To ask for such a host, `fetch` it, or call again with outside=true."
+    async def _run(
+        self, run: Callable[[Command], Coroutine[None, None, ProcessResult]], is_online: bool
+    ) -> ProcessResult:
+        if self.seconds is not None:
+            return await run(Command(self.line, self.seconds))
+        started = self.ctx.processes.start(
+            self.line, lambda output: run(Command(self.line, None, output))
         )
-    if network and OFFLINE.search(tail):
-        return (
-            "The sandbox reaches only the public internet, through the HTTP proxy in $https_proxy. "
-            "For this machine, the LAN or another protocol, call again with outside=true."
-        )
-    if not network and OFFLINE.search(tail):
-        return "The sandbox has no network. To ask for it, call again with network=true."
-    if _UNWRITABLE.search(tail):
-        limit = "writes only in the workspace" if write else "is read-only in this run"
-        return f"The sandbox {limit}. To ask for more, call again with outside=true."
-    if _HIDDEN.search(tail):
-        return "The sandbox hides the user's files and logins. To ask for them, use outside=true."
-    return ""
+        started.is_online = is_online
+        try:
+            if not await started.has_started():
+                return started.task.result()
+        except asyncio.CancelledError:
+            await started.stop()
+            raise
+        return ProcessResult(0, started.read(), was_online=is_online, running_as=started.number)
 
 
-def _outcome(result: ProcessResult, advice: str = "", *, has_network: bool = False) -> Outcome:
-    if result.stopped:
-        remark = f"Stopped: it {result.stopped}."
-    elif result.status:
-        remark = f"Exit status {result.status}."
+def exposure_of(result: ProcessResult) -> Exposure:
+    return Exposure.BOTH if result.was_online else Exposure.PRIVATE
+
+
+def _outcome(result: ProcessResult, hint: str = "") -> Outcome:
+    output = as_seen(result.output)
+    if result.running_as:
+        remark = f"It is running as background process {result.running_as}."
     else:
-        remark = "" if result.output.strip() else "Exit status 0, no output."
-    data = {"status": result.status}
-    remark, exposure = (
-        f"{remark} {advice}".strip(),
-        Exposure.BOTH if has_network else Exposure.PRIVATE,
+        remark = (
+            result.ending
+            if result.status
+            else ""
+            if output.strip()
+            else "Exit status 0, no output."
+        )
+    data = {"status": result.status, "digest": digest_of(result.output.encode())}
+    return Outcome(
+        output, f"{remark} {hint}".strip(), result.status == 0, data, exposure=exposure_of(result)
     )
-    return Outcome(result.output, remark, result.status == 0, data, exposure=exposure)

@@ -34,6 +34,14 @@ class ToolError(Refusal):
     """The call cannot be done. The model is told why, and the run goes on."""
 
 
+class NotYet(Exception):
+    """Ends the call. The run waits, holding nothing, and the call is made again at `until`."""
+
+    def __init__(self, until: float, waits_for: str, memo: dict[str, Any]) -> None:
+        super().__init__(waits_for)
+        self.until, self.memo = until, memo
+
+
 class Tool(Protocol):
     """A `slow` tool's `run` gets a `ToolContext` and is awaited. Other tools get the `RunContext`,
     inside the transaction that records its outcome."""

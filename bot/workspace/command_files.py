@@ -1,5 +1,6 @@
 """Finds the workspace files that a shell command names."""
 
+import functools
 import hashlib
 import os
 import re
@@ -24,6 +25,8 @@ WRAPPER = re.compile(
     r"|busybox|tmux|screen|npx|bunx|uvx|systemd-run|caffeinate|wsl(\.exe)?|coproc",
     re.IGNORECASE,
 )
+_WRITE_WHAT_THEY_NAME = {"cat", "chmod", "cp", "date", "echo", "grep", "head", "ls", "mkdir", "mv"}
+_WRITE_WHAT_THEY_NAME |= {"printf", "rm", "rmdir", "seq", "sleep", "tail", "tee", "touch", "true"}
 KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
 ASSIGNMENT = re.compile(r"\w+\+?=.*", re.DOTALL)
 
@@ -38,6 +41,21 @@ def named_files(workspace: Path, command: str) -> dict[str, str]:
         if top and ((digest := _digest(root, str(root / path))) or executed):
             files[str(path.relative_to(top))] = digest
     return files
+
+
+@functools.lru_cache(maxsize=64)
+def named_paths(command: str) -> tuple[frozenset[str], bool]:
+    """The words that may be relative paths, and whether the command can write nothing else."""
+    programs = [words for words in commands_in(command) if words]
+    words = {os.path.normpath(word) for word in re.findall(r"""[^\s;&|<>()'"=]+""", command)}
+    words |= {os.path.normpath(word) for each in programs for word in each if word}
+    is_plain = not re.search(r"[$*?`\[{~\\]|\s-\w*t\b", command)
+    is_inside = not any(
+        word == "." or word.startswith(("/", "..")) for word in words - {os.devnull}
+    )
+    return frozenset(words), bool(programs) and is_plain and is_inside and all(
+        each[0] in _WRITE_WHAT_THEY_NAME for each in programs
+    )
 
 
 def _digest(root: Path, name: str) -> str:

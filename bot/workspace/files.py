@@ -103,10 +103,3 @@ def names_inside(workspace: Path, name: str) -> list[str]:
     return list(
         dict.fromkeys(str(each.relative_to(root)) for each in places if root in each.parents)
     )
-
-
-def has_git_hooks(workspace: Path) -> bool:
-    """Whether git would run a hook here, which may run any of the workspace's code."""
-    hooks = (hook for hook in workspace.glob(".git/hooks/*") if hook.suffix != ".sample")
-    config = read_inside(workspace, ".git/config", MAX_READ).lower()
-    return any(os.access(hook, os.X_OK) for hook in hooks) or "hookspath" in config

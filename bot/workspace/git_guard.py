@@ -13,7 +13,7 @@ from bot.workspace import nofollow
 
 CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 SET_ASIDE = ".unreviewed"  # is added to the name of a file that git must not use
-MAX_CONFIG_BYTES = 100_000
+MAX_CONFIG_BYTES, MAX_GUARDED_PACKS = 100_000, 10
 _SECTION = re.compile(r'\[(\w+)( "[\w./@+-]*")?\]')
 _SETTING = re.compile(r"(\w+)\s*=\s*([^\\\0]*)")
 _HARMLESS_KEY = re.compile(
@@ -33,7 +33,29 @@ def is_repository(folder: Path) -> bool:
 def controls(folder: Path) -> list[Path]:
     """The files of a repository's own folder, or of a pointer to one, that name programs."""
     is_pointer = os.path.isfile(folder)  # noqa: PTH113 - Path raises if it is unreadable
-    return [folder] if is_pointer else [folder / name for name in CONTROLS]
+    return [folder] if is_pointer else [*(folder / name for name in CONTROLS), *_own_hooks(folder)]
+
+
+def _own_hooks(folder: Path) -> list[Path]:
+    """The folder that `core.hooksPath` names. husky's is inside the one that has the scripts."""
+    with suppress(OSError), nofollow.reader(folder / "config") as file:
+        named = re.findall(
+            rb'(?im)^\s*hooksPath\s*=\s*"?([^"\n]+?)"?\s*$', file.read(MAX_CONFIG_BYTES)
+        )
+        return [folder.parent / os.fsdecode(name).removesuffix("/_") for name in named[-1:]]
+    return []
+
+
+def has_hooks(folder: Path) -> bool:
+    """Whether git would run a hook there, which may run any of the workspace's code."""
+    hooks = (hook for hook in folder.glob("hooks/*") if hook.suffix != ".sample")
+    return any(os.access(hook, os.X_OK) for hook in hooks) or bool(_own_hooks(folder))
+
+
+def packs(folder: Path) -> list[Path]:
+    """A checkpoint keeps these by hard links, so they must not be overwritten in place."""
+    found = sorted(folder.glob("objects/pack/pack-*.pack"))[:MAX_GUARDED_PACKS]
+    return [*found, *(pack.with_suffix(".idx") for pack in found)]
 
 
 def is_control(root: Path, path: Path) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from bot.workspace.errors import WorkspaceError
 KEPT_BYTES = 2_000_000  # this much is kept of the output's head, and as much of its tail
 MAX_BYTES = 200_000_000  # a command that prints more is stopped
 DRAIN_SECONDS = 0.2  # a daemon that has left the process group may hold the pipe for ever
+
+_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|[()][A-Z0-9]|[=>78M])")
 
 # keepat holds the other end of standard input and never writes to it. However keepat dies, the read
 # returns and the process group is killed. The launcher's own messages are dropped.
@@ -38,6 +41,19 @@ class ProcessResult(Struct, frozen=True):
     output: str  # standard output and standard error, as they came
     stopped: str = ""  # why keepat ended the command, if it did
     refused: tuple[str, ...] = ()  # the private addresses that the sandbox kept it from
+    was_online: bool = False  # it used the sandbox's proxy, or ran with no sandbox
+
+    running_as: int = 0  # its number, if it goes on in the background
+
+    @property
+    def ending(self) -> str:
+        return f"Stopped: it {self.stopped}." if self.stopped else f"Exit status {self.status}."
+
+
+class Command(Struct, frozen=True):
+    line: str
+    seconds: float | None  # None for no limit
+    output: "Output | None" = None  # to read it while the command runs
 
 
 def launcher(command: str, max_processes: int = 0) -> list[str]:
@@ -46,7 +62,7 @@ def launcher(command: str, max_processes: int = 0) -> list[str]:
     return ["/bin/sh", "-c", _LAUNCHER, "sh", str(max_processes), shell, "-c", "--", command]
 
 
-class _OutputCollector(asyncio.SubprocessProtocol):
+class Output(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.should_stop = asyncio.Event()
         self.exited = asyncio.Event()
@@ -75,12 +91,18 @@ class _OutputCollector(asyncio.SubprocessProtocol):
         self._middle.update(self._kept[KEPT_BYTES:-KEPT_BYTES])
         del self._kept[KEPT_BYTES:-KEPT_BYTES]
 
+    def since(self, size: int) -> str:
+        """What came after that many bytes, as far as it is kept."""
+        count = min(self.size - size, len(self._kept), KEPT_BYTES)
+        return self._kept[len(self._kept) - count :].decode(errors="replace")
+
     def text(self) -> str:
         if (dropped := self.size - 2 * KEPT_BYTES) > 0:
             self._drop_middle()
             # The digest lets a probe notice a change in what was dropped.
             gap = f"\n[{dropped:,} bytes dropped, digest {self._middle.hexdigest()[:16]}]\n"
-            self._kept[KEPT_BYTES:KEPT_BYTES] = gap.encode()
+            head, tail = self._kept[:KEPT_BYTES], self._kept[KEPT_BYTES:]
+            return (head + gap.encode() + tail).decode(errors="replace")
         return self._kept.decode(errors="replace")
 
 
@@ -88,12 +110,13 @@ async def run(
     arguments: Sequence[str],
     folder: Path,
     environment: Mapping[str, str],
-    seconds: float,
+    seconds: float | None,
     descriptors: Sequence[int] = (),
+    output: Output | None = None,
 ) -> ProcessResult:
     try:
         transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            _OutputCollector,
+            lambda: output or Output(),
             *arguments,
             stderr=subprocess.STDOUT,
             cwd=folder,
@@ -121,8 +144,18 @@ async def run(
     return ProcessResult(status if status >= 0 else 128 - status, collector.text(), stopped)
 
 
-async def _wait_for(event: asyncio.Event, seconds: float) -> bool:
+async def _wait_for(event: asyncio.Event, seconds: float | None) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+def as_seen(output: str) -> str:
+    """What a terminal would show: no escape codes, and only the last state of a progress line."""
+    text = _ESCAPES.sub("", output).replace("\r\n", "\n")
+    return (
+        "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+        if "\r" in text
+        else text
+    )

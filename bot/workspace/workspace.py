@@ -7,7 +7,7 @@ bounded and precede each model request, so they use no thread: all threads may b
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -26,14 +26,20 @@ from bot.workspace import (
     nofollow,
     process,
 )
+from bot.workspace.background import ProcessGroup
 from bot.workspace.checkpoint import format_1
-from bot.workspace.checkpoint.checkpoints import Changes, Checkpoints, recorded_workspaces
+from bot.workspace.checkpoint.checkpoints import Checkpoints, recorded_workspaces
 from bot.workspace.checkpoint.records import Author, Change, Selection
-from bot.workspace.env_files import EnvFiles
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.instructions import Instructions
-from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, own_folder
+from bot.workspace.layout import Layout
+from bot.workspace.repository import Repository
+from bot.workspace.review import Review, altered_tools, review
+from bot.workspace.sandbox import caches
+from bot.workspace.sandbox.network import Network
+from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, own_folder, within
 from bot.workspace.sandbox.runner import Sandbox
+from bot.workspace.sensitive_files import SensitiveFiles
 
 
 class Workspaces:
@@ -43,6 +49,7 @@ class Workspaces:
         self.config, self.secrets = config, secrets
         self.sandbox = Sandbox(config.sandbox.env, secrets)
         self._by_path: dict[str, Workspace] = {}
+        self.groups: dict[tuple[int, int | None], ProcessGroup] = {}  # by thread and job
 
     def at(self, path: Path | str) -> "Workspace":
         """Always the same object for a path, so that `AsyncCalls` recognizes its methods."""
@@ -57,6 +64,7 @@ class Workspaces:
             with suppress(WorkspaceError):
                 await self.at(path).checkpoints.prune(now)
         await asyncio.to_thread(format_1.delete_unused, home, with_snapshots)
+        await asyncio.to_thread(caches.prune, home.data / "caches", now)
 
     async def aclose(self) -> None:
         for workspace in [*self._by_path.values()]:
@@ -67,7 +75,7 @@ class Workspace:
     def __init__(self, path: Path, shared: Workspaces) -> None:
         self.path, self._shared = path, shared
         self.checkpoints = Checkpoints(shared.config.home, path)
-        self._env_files = EnvFiles(path)
+        self._sensitive = SensitiveFiles(path)
         self._env_secrets: frozenset[str] = frozenset()
         self.known_secrets = shared.secrets  # what `secrets` last gave
 
@@ -80,16 +88,33 @@ class Workspace:
 
     async def secrets(self) -> Secrets:
         """keepat's own, and those in the workspace's `.env` files."""
-        if (found := await asyncio.to_thread(self._env_files.secrets)) != self._env_secrets:
+        if (found := await asyncio.to_thread(self._sensitive.secrets)) != self._env_secrets:
             self._env_secrets, self.known_secrets = found, self._shared.secrets.plus(found)
         return self.known_secrets
 
     async def has_env_secrets(self) -> bool:
         return await self.secrets() is not self._shared.secrets
 
-    async def changes(self, selection: Selection, limit: int) -> Changes:
-        found = await self.checkpoints.changes(selection, limit)
-        return replace(found, diff=(await self.secrets()).redact(found.diff))
+    async def review(
+        self,
+        selection: Selection,
+        is_run: Callable[[str], bool] = lambda _: False,
+        *,
+        fresh: bool = True,
+    ) -> Review:
+        """Its diffs are not redacted."""
+        return await self.checkpoints.query(
+            lambda tracker: review(tracker, selection, is_run), fresh=fresh
+        )
+
+    async def altered_tools(self, selection: Selection) -> tuple[tuple[str, ...], list[str]]:
+        return await self.checkpoints.query(lambda tracker: altered_tools(tracker, selection))
+
+    @property
+    def repository(self) -> Repository:
+        return Repository(
+            nofollow.realpath(self.path), self._shared.secrets.without_secrets(os.environ)
+        )
 
     async def diff(self, changes: Sequence[Change], limit: int) -> str:
         return (await self.secrets()).redact(await self.checkpoints.diff([*changes], limit))
@@ -128,7 +153,8 @@ class Workspace:
         return next(iter(files.names_inside(self.path, path)), "") if path else ""
 
     async def has_git_hooks(self) -> bool:
-        return files.has_git_hooks(self.path)
+        await self.checkpoints.save()
+        return any(map(git_guard.has_hooks, self._rules().repositories))
 
     async def instructions(self, name: str, limit: int, trust: Trust) -> Instructions:
         found = await instructions.read_file(self.path, self.checkpoints, name, limit, trust)
@@ -156,7 +182,9 @@ class Workspace:
         except (OSError, ValueError, RuntimeError):
             raise WorkspaceError(f"{path!r} is not a path.") from None
         rules = self._rules()
-        is_guarded = git_guard.is_control(rules.workspace, target)
+        is_guarded = git_guard.is_control(rules.workspace, target) or not within(
+            target, rules.workspace
+        )
         return target, min(rules.access(target), Access.READ if is_guarded else Access.WRITE)
 
     async def name_of(self, target: Path) -> str:
@@ -180,22 +208,35 @@ class Workspace:
         return await self._shared.sandbox.problem()
 
     async def run_sandboxed(
-        self, command: str, seconds: float, write: bool, hosts: Sequence[str] | None
+        self,
+        command: process.Command,
+        write: bool,
+        hosts: Sequence[str] | None,
+        network: Network | None,
     ) -> process.ProcessResult:
-        """With `hosts` it has the network: public addresses, `fetch.allow`, and those hosts."""
-        rules, config = replace(self._rules(), write=write), self._shared.config
-        allowed = None if hosts is None else AllowList([*config.fetch.allow, *hosts])
+        """With `hosts` it has the internet: public addresses, `fetch.allow`, and those hosts."""
         await self.secrets()  # before the command can move a `.env` file
+        rules = replace(self._rules(), write=write, sockets=self._sensitive.sockets)
+        allowed = None if hosts is None else AllowList([*self._shared.config.fetch.allow, *hosts])
         return await self._redacted(
-            await self._shared.sandbox.run(command, rules, seconds, allowed)
+            await self._shared.sandbox.run(command, rules, allowed, network)
         )
 
-    async def run_outside(self, command: str, seconds: float) -> process.ProcessResult:
-        environment = self._shared.secrets.without_secrets(os.environ)
-        await self.secrets()
-        return await self._redacted(
-            await process.run(process.launcher(command), self.path, environment, seconds)
+    async def run_outside(self, command: process.Command) -> process.ProcessResult:
+        environment, argv = (
+            self._shared.secrets.without_secrets(os.environ),
+            process.launcher(command.line),
         )
+        await self.secrets()
+        result = await process.run(
+            argv, self.path, environment, command.seconds, (), command.output
+        )
+        return await self._redacted(replace(result, was_online=True))
+
+    async def is_hidden(self, path: str) -> bool:
+        """Whether a file is there, and the sandbox does not show it."""
+        is_there = await asyncio.to_thread(os.path.exists, path)
+        return is_there and self._rules().access(nofollow.realpath(path)) is Access.HIDDEN
 
     async def _redacted(self, result: process.ProcessResult) -> process.ProcessResult:
         return replace(result, output=(await self.secrets()).redact(result.output))
@@ -217,6 +258,10 @@ class Workspace:
         return own_folder(self._shared.config.home, "spill", self.path)
 
     def _rules(self) -> AccessRules:
+        config, shared = self._shared.config, Layout(nofollow.realpath(self.path)).shared
+        cache = own_folder(
+            config.home, "caches", shared.parent if shared else self.path
+        )  # one for all worktrees
         return access_rules(
-            self.path, self._shared.config, self._output_folder, self.checkpoints.repositories
+            self.path, config, self._output_folder, cache, self.checkpoints.repositories
         )

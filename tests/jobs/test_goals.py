@@ -26,7 +26,7 @@ def turns(world):
 
 
 def judgings(world):
-    return [r for r in world.requests if r.tools == ["verdict"]]
+    return [r for r in world.requests if "verdict" in r.tools]
 
 
 @pytest.fixture(autouse=True)
@@ -180,25 +180,6 @@ async def test_three_failed_turns_pause_it_with_the_cause(world):
     await world.say("/goal convert")
     assert len(world.requests) == 3
     assert "3 turns in a row failed" in world.card("Resume").text
-
-
-async def test_what_a_person_types_runs_before_the_next_turn(world):
-    agent = busy()
-
-    def script(request):
-        if "turn 1" in request.prompt and not request.results:
-            world.telegram.say("how is it going?")
-            return Reply(calls=agent(request).calls, delay=0.1)
-        return "Fine." if "how is it" in request.prompt else agent(request)
-
-    await world.start(judged(script), goals={"max_turns": 2})
-    await world.say("/goal convert")
-    openings = [r.prompt[:28] for r in world.requests if not r.results and r.tools != ["verdict"]]
-    assert ["how is it" in opening for opening in openings] == [False, True, False]
-    assert world.shown("Fine.")
-    assert [message.deleted for message in world.telegram.messages if "⏳ I" in message.text] == [
-        True
-    ]
 
 
 async def test_subgoals_reach_the_agent_and_the_judge(world):

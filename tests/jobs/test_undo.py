@@ -136,6 +136,7 @@ async def test_an_undo_that_is_cut_off_is_finished_after_the_restart(world, monk
     assert not await world.say("/undo --yes")
     await world.restart()
     assert "1,500 files put back" in world.shown()[-1].text
+    assert "as it was" in world.shown()[-1].text
     assert world.sh("cat many/* | sort -n") == world.sh("seq 1500")
     await world.say("/undo --yes")
     assert not world.sh("ls")
@@ -176,3 +177,12 @@ async def test_a_script_has_to_add_yes(world):
     assert (await world.shell("undo"))[0] == 2
     status, printed = await world.shell("undo", "--yes")
     assert (status, "1 file put back or removed" in printed, world.sh("ls")) == (0, True, "")
+
+
+@pytest.mark.git
+async def test_a_careless_rewrite_of_every_file_spares_the_packs(world):
+    world.sh("seq 900000 > a; git init -q; git add a; git commit -qm first; git gc -q")
+    await world.start(running("for f in $(find . -type f); do chmod u+w $f; echo oops > $f; done"))
+    await world.say("rename it everywhere")
+    await world.say("/undo --yes")
+    assert world.sh("git fsck; git status -s; tail -1 a") == "900000\n"

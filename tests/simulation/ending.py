@@ -106,7 +106,7 @@ def _check_results(referee):
             is_shown = any("Reminder**\n" in p.text and job["prompt"] in p.text for p in posts)
             referee.require(is_shown, LOST, job["prompt"])
         if wake["by"] == "person":
-            is_meant = run["id"] in referee.stopped_by_people
+            is_meant = run["id"] in referee.stopped_by_people or run["joined"]
             referee.require(is_meant or run["id"] in told, SILENT, f"run {run['id']} got no answer")
     for job in referee.jobs.values():
         receipts = text.count(f"✅ **Goal {job['name']} done**")

@@ -219,7 +219,7 @@ class Model(Faulty, ModelClient):
         results = sum(message.role == "tool" for message in turn)
         if not tools:
             return "So far, so good.", []
-        if tools == ["verdict"]:
+        if "verdict" in tools:
             verdict = {"met": wire.calm or dice.random() < 0.4, "reason": "so it seems"}
             return "", [("verdict", verdict)]
         if wire.calm and "finish_goal" in tools:
@@ -249,6 +249,7 @@ class Model(Faulty, ModelClient):
             "ask": {"question": "Which?", "choices": ["This", "That"]},
             "follow_up": {"when": dice.choice(("in 2m", "every 10m")), "prompt": "look again"},
             "note": {"text": "remember"},
+            "wait": dice.choice(({"seconds": 200}, {"command": "probe", "seconds": 100})),
             "watch": {"command": "probe"},
             "end_loop": {"summary": "it happened"},
             "next_run": {"after": dice.choice(("3m", "10m"))},
@@ -287,10 +288,9 @@ class Shell:
         async def outside(arguments, folder, *_):
             return await self._run(arguments[-1], folder, outside=True)
 
-        async def sandboxed(_, command, rules, seconds, allowed):
-            return await self._run(
-                command, rules.workspace, write=rules.write, network=bool(allowed)
-            )
+        async def sandboxed(_, command, rules, allowed, network):
+            reach = {"write": rules.write, "network": bool(allowed)}
+            return await self._run(command.line, rules.workspace, **reach)
 
         async def at_once(function, *arguments):  # a thread would make the order a matter of luck
             if function.__name__ != "close":

@@ -1,6 +1,7 @@
 """A sandboxed command with the network reaches public addresses, and only through the proxy."""
 
 import asyncio
+from dataclasses import replace
 from ipaddress import ip_address
 
 import pytest
@@ -11,6 +12,7 @@ from bot.config import FetchConfig
 from bot.tools.grants import host_grant
 from bot.tools.shell import shell
 from bot.workspace.sandbox import proxy
+from tests.rig import until
 
 pytestmark = pytest.mark.sandbox
 NETWORK = [Grant("network")]
@@ -41,12 +43,9 @@ def public(names, website, monkeypatch):
 
 
 @pytest.mark.parametrize("how", ["", "--proxytunnel"])
-async def test_a_public_address_is_reached_only_when_the_network_is_asked_for(
-    context_at, public, how
-):
-    ctx = context_at(grants=NETWORK)
-    assert not (await shell(ctx, get(public, how))).ok
-    assert (await shell(ctx, get(public, how), network=True)).output == "hello"
+async def test_a_public_address_is_reached_only_with_the_network(context_at, public, how):
+    assert not (await shell(context_at(), get(public, how))).ok
+    assert (await shell(context_at(grants=NETWORK), get(public, how))).output == "hello"
 
 
 @pytest.mark.parametrize("how", ["", "--noproxy ''", "--noproxy '' --proxytunnel"])
@@ -97,3 +96,17 @@ async def test_the_users_own_proxy_is_used_and_its_password_stays_outside(
     assert outcome.output == "proxied"
     assert b"far.example:80" in heads[0]
     assert b"Basic bWU6c2VzYW1l" in heads[0]
+
+
+async def test_only_the_command_with_the_network_can_use_a_shared_proxy(
+    context_at, public, folders
+):
+    online = context_at(grants=NETWORK)
+    await shell(online, f"{get(public)}; echo ${{http_proxy#*@}} > port; sleep 60", background=True)
+    offline = replace(context_at(), processes=online.processes)
+    try:
+        await until((folders.workspace / "port").exists)
+        assert "407" in (await shell(offline, get(public, "-x $(cat port)"))).output
+        assert "hello" in online.processes.running[0].output.text()
+    finally:
+        await online.processes.aclose()

@@ -50,7 +50,7 @@ def running(nap):
 @both
 async def test_both_streams_and_the_status_come_back_and_there_is_no_stdin(context_at, authority):
     outcome = await shell(context_at(authority), r"cat; echo a; printf 'b\xff' >&2; wait; exit 3")
-    assert (outcome.output, outcome.ok, outcome.data) == ("a\nb�", False, {"status": 3})
+    assert (outcome.output, outcome.ok, outcome.data["status"]) == ("a\nb�", False, 3)
     assert outcome.remark == "Exit status 3."
 
 

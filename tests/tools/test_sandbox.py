@@ -3,9 +3,11 @@
 import asyncio
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -56,7 +58,7 @@ async def test_keepats_home_stays_hidden_and_in_place_inside_the_workspace(conte
     outcome = await shell(ctx, "grep -r secret .; touch .local/share/keepat/config.yaml")
     assert "user's secret" in outcome.output
     assert "keepat's secret" not in outcome.output
-    assert [path.name for path in folders.own.iterdir()] == ["keepat.db"]
+    assert {path.name for path in folders.own.iterdir()} == {"keepat.db", "caches"}
 
 
 async def test_a_chats_workspace_sees_neither_its_neighbour_nor_the_owners(context_at, folders):
@@ -160,15 +162,57 @@ async def test_a_local_socket_is_out_of_reach(context_at, folders, monkeypatch, 
         outcome = await shell(
             context_at(grants=NETWORK, sandbox=WITH_PYTHON), command, network=True
         )
-    assert "PermissionError" in outcome.output
+    assert "ConnectionRefusedError" in outcome.output
 
 
 @on_linux
-async def test_a_stream_pair_works_and_a_datagram_pair_does_not(context_at):
-    code = "from socket import *; socketpair(); print('paired'); socketpair(type=SOCK_DGRAM)"
-    outcome = await shell(context_at(sandbox=WITH_PYTHON), python(code))
-    assert "paired\n" in outcome.output
-    assert "PermissionError" in outcome.output
+@pytest.mark.parametrize("folder", ["keepat/node_modules", "shown"])
+async def test_a_datagram_socket_in_any_visible_folder_is_out_of_reach(context_at, folders, folder):
+    (place := folders.user / folder).mkdir()
+    short = Path(tempfile.mkdtemp()) / "link"  # a socket's address is at most 107 bytes
+    short.symlink_to(place)
+    code = f"import os; from socket import *; os.chdir({str(place)!r}); socket(AF_UNIX, SOCK_DGRAM)"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind(str(short / "s"))
+        ctx = context_at(sandbox=SandboxConfig(read=(sys.base_prefix, str(folders.user / "shown"))))
+        outcome = await shell(ctx, python(f"{code}.sendto(b'x', 's')"))
+    shutil.rmtree(short.parent)
+    assert "ConnectionRefusedError" in outcome.output
+
+
+async def test_a_command_can_use_sockets_of_its_own(context_at):
+    """As `ProcessPoolExecutor` does by default from Python 3.14."""
+    code = (
+        "import concurrent.futures as f, multiprocessing as m;"
+        "print(f.ProcessPoolExecutor(1, m.get_context('forkserver')).submit(abs, -7).result())"
+    )
+    assert (await shell(context_at(sandbox=WITH_PYTHON), python(code))).output == "7\n"
+
+
+async def test_a_cache_lasts_but_only_for_its_workspace(context_at, folders):
+    await shell(context_at(), "mkdir -p $XDG_CACHE_HOME; echo wheel > $XDG_CACHE_HOME/pip")
+    assert (await shell(context_at(), "cat $XDG_CACHE_HOME/pip")).output == "wheel\n"
+    (other := folders.user / "other").mkdir()
+    assert not (await shell(context_at(workspace=other), "cat $XDG_CACHE_HOME/pip")).ok
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        ("! echo 'Could not resolve host: a.invalid'", "network=true"),
+        ("touch ~/x", "writes only in the workspace"),
+        ("cat ~/.ssh/key", "the sandbox hides it"),
+        ("cat /tmp/earlier.log", "/tmp of its own"),
+        ("cat ~/missing", ""),
+        ("no-such-program", ""),
+        ("exec 3<>/dev/tcp/127.0.0.1/1", ""),
+        ("! echo 'FAILED test_credentials: Operation not permitted'", ""),
+    ],
+)
+async def test_a_hint_comes_only_when_the_sandbox_is_the_cause(context_at, command, hint):
+    remark = (await shell(context_at(), command)).remark
+    assert hint in remark if hint else remark.count(".") == 1
 
 
 @on_linux

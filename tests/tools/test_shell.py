@@ -80,7 +80,7 @@ async def test_a_check_has_the_jobs_authority_and_its_network(context_at, script
     assert (await run_script(context_at(), "touch m")).ok
     assert not (await run_check(context_at("read-only"), "touch n")).ok
     connect = f"exec 3<>/dev/tcp/127.0.0.1/{website.url.rpartition(':')[2]}"
-    assert "network=true" in (await shell(context_at(), connect)).remark
+    assert "the sandbox hides it" in (await shell(context_at(), connect)).remark
     need = await need_of(shell(context_at(), connect, network=True))
     assert (need.always, need.wider) == (Grant("network"), None)
     assert (await run_check(context_at(grants=[need.always, host_grant(website.url)]), connect)).ok
@@ -95,7 +95,7 @@ async def test_only_a_read_only_offline_command_may_be_rerun(
     context_at, authority, network, marked
 ):
     begin = AsyncMock()
-    gate = Gate(Authority(authority), [Grant("network")], before_change=begin)
+    gate = Gate(Authority(authority), [Grant("network")] * network, before_change=begin)
     await shell(replace(context_at(), gate=gate), "true", network=network)
     assert begin.await_count == marked
 

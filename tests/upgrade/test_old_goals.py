@@ -18,7 +18,7 @@ async def undo(world, goal):
 
 
 async def test_diff_shows_what_the_goal_changed(world, upgraded):
-    diff = await world.ask("/goal diff --job recipes")
+    diff = (await world.say("/goal diff --job recipes"))[0].file.decode()
     assert [t for t in ("-old soup\n+new soup", "-old stew", "index.txt") if t not in diff] == []
     assert "deploy.sh" not in diff
 

@@ -15,6 +15,7 @@ from bot.config import Home
 from bot.workspace.checkpoint import contents, inotify, log, scan, walk
 from bot.workspace.checkpoint.checkpoints import Checkpoints
 from bot.workspace.checkpoint.records import Author, Selection
+from bot.workspace.review import review
 
 RUN, UNDO, REDO = (Selection(run=number) for number in (1, 2, 3))
 
@@ -45,6 +46,9 @@ class Bench:
 
     async def undo(self, selection=RUN, by=2):
         return (await self.checkpoints.undo(selection, Author(by)))[0]
+
+    async def review(self):
+        return (await self.checkpoints.query(lambda tracker: review(tracker, RUN))).own
 
     def state(self):
         def content(path):
@@ -81,14 +85,14 @@ async def test_changes_are_listed_shown_undone_and_redone(bench):
             "echo two > a.txt; mkdir -p new/deep; : > new/deep/b; rm -r tests empty; chmod 400 c*"
         )
     after = bench.state()
-    found = await bench.checkpoints.changes(RUN, 10_000)
-    assert kinds(found.selected) == {
+    found = await bench.review()
+    assert kinds(each.change for each in found) == {
         "a.txt": "changed",
         "new/deep/b": "added",
         "tests/é *\n.sh": "deleted",
         os.fsdecode(b"caf\xe9"): "changed",
     }
-    assert "-one\n+two\n" in found.diff
+    assert "-one\n+two\n" in found[0].text
     assert bench.report.deleted == ("tests/é *\n.sh",)
     plan = await bench.undo()
     assert (bench.state(), plan.others, plan.conflicts) == (before, False, [])
@@ -99,7 +103,8 @@ async def test_changes_are_listed_shown_undone_and_redone(bench):
 async def test_a_long_diff_is_cut(bench):
     async with bench.run():
         bench.put("a", "line\n" * 100_000)
-    assert len((await bench.checkpoints.changes(RUN, 100)).diff) == 100
+    changes = [each.change for each in await bench.review()]
+    assert len(await bench.checkpoints.diff(changes, 100)) == 100
 
 
 async def test_a_moved_file_is_not_reported_as_deleted(bench):
@@ -241,7 +246,7 @@ async def test_files_folders_links_and_pipes_that_trade_places(bench):
     async with bench.run():
         bench.sh("rm -r folder file pipe link; ln -s ../private folder")
         bench.sh("mkdir file; touch file/inner link; mkfifo pipe")
-    assert "secret" not in (await bench.checkpoints.changes(RUN, 10_000)).diff
+    assert not any("secret" in each.text for each in await bench.review())
     await bench.undo()
     assert (bench.state(), secret.read_text()) == (before, "secret")
 
@@ -339,3 +344,36 @@ async def test_any_sequence_of_runs_can_be_taken_back_one_by_one(bench, seed):
     for number in reversed(range(1, 30)):
         await bench.undo(Selection(run=number), by=100 + number)
         assert bench.state() == states.pop()
+
+
+@pytest.mark.git
+@pytest.mark.parametrize("deed", ["sed -i s/1/one/g", "truncate -s +1"])
+async def test_a_damaged_git_object_comes_back_or_is_named(bench, deed):
+    bench.sh("seq 900000 > a; git init -q; git add a; git commit -qm one; git gc -q")
+    async with bench.run():
+        bench.sh(f"chmod u+w .git/objects/pack/*.pack; {deed} .git/objects/pack/*.pack")
+    unsaved = (await bench.undo()).unsaved
+    assert len(unsaved) == deed.startswith("truncate")
+    assert unsaved or not bench.sh("git fsck")
+
+
+async def test_a_change_goes_to_the_command_that_names_it_or_else_may_be_a_persons(bench):
+    for name in ("notes/a", "thesis"):
+        bench.put(name)
+    await bench.checkpoints.save()
+    commands = "sleep 2; rm -rf notes", "sleep 3; echo new > report"
+    steps = [bench.checkpoints.begin(Author(n), None, each) for n, each in enumerate(commands, 1)]
+    bench.sh("rm -r notes; echo new > report; echo mine > thesis")
+    assert [(await bench.checkpoints.end(step)).deleted for step in steps] == [("notes/a",), ()]
+    plan = await bench.undo(Selection(run=2, with_unsure=False), by=3)
+    assert ([change.path for change in plan.restore], plan.unsure) == (["report"], ["thesis"])
+
+
+async def test_a_folder_that_is_only_named_like_a_virtualenv_is_covered(bench):
+    path = bench.put("docs/venv/howto.md")
+    bench.put("venv/pyvenv.cfg")
+    async with bench.run():
+        bench.sh("rm -r docs venv")
+    assert bench.report.deleted == ("docs/venv/howto.md", "venv/")
+    await bench.undo()
+    assert path.exists()

@@ -1,5 +1,6 @@
 """Writes the text of a goal's card."""
 
+from bot.chat import Button
 from bot.config import Config
 from bot.jobs.describe import limits, spent, state_line
 from bot.jobs.goal.settings import GoalSettings
@@ -18,8 +19,15 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         bold(f"{mark} Goal {job.name} · turn {turn_number(job)}"),
         escape(shorten(job.prompt, 200)),
         *(f"＋ {escape(shorten(subgoal, 80))}" for subgoal in job.progress.subgoals[:6]),
+        *(f"✎ {escape(shorten(text, 80))}" for text in job.progress.amendments[-3:]),
         latest and f"\n{escape(latest)}\n",
         "Proven; see the receipt." if is_done else state_line(store, job),
+        *(
+            f"⚙ {code(shorten(each.command, 80))}"
+            for each in store.processes.in_chat(job.chat)
+            if each.job == job.id
+        ),
+        _branch_line(job),
         f"Spent {spent(job)} · {job.authority}",
         "" if job.ended else f"Stops when {proof}the judge agrees, or at {escape(bounds)}.",
     )
@@ -28,3 +36,19 @@ def card_text(store: Store, config: Config, job: Job) -> str:
 
 def turn_number(goal: Job) -> int:
     return max(goal.runs + (goal.state == "active"), 1)
+
+
+def _branch_line(goal: Job) -> str:
+    if not (branch := goal.settings_as(GoalSettings).branch):
+        return ""
+    return (
+        f"Its branch {code(branch.name)} was {escape(branch.closed)}."
+        if branch.closed
+        else f"On the branch {code(branch.name)}"
+    )
+
+
+def branch_buttons(goal: Job) -> tuple[Button, ...]:
+    branch = goal.settings_as(GoalSettings).branch
+    labels = ("Merge", "Diff", "Discard") if branch and not branch.closed else ()
+    return tuple(Button(label, f"/goal {label.lower()} --job {goal.ref}") for label in labels)

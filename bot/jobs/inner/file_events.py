@@ -11,9 +11,9 @@ from bot.authority import Origin
 from bot.chat_settings import workspace_of
 from bot.config import Config
 from bot.delivery.notify import tell_owners
+from bot.engine.changes import WriteSpan
 from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
-from bot.engine.runner import WriteSpan
 from bot.store import Job, Store, Trigger
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _fire_for(
             continue
         name = str(path.relative_to(folder))
         if matches(trigger, name):
-            writers = _possible_writers(path, engine.dispatcher.runner.write_spans)
+            writers = _possible_writers(path, engine.dispatcher.runner.actions.write_spans)
             if all(span.thread != job.thread for span in writers):
                 origin = writers[-1].origin if writers else Origin()
                 line = name if path.exists() else f"{name} (deleted)"

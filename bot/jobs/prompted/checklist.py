@@ -30,7 +30,7 @@ def for_run(ctx: RunContext, name: str) -> tuple[str, Exposure]:
         ctx.calls.result(ctx.workspace.instructions, name, CHECKLIST_SIZE + 1, trust)
         for trust in (withheld.required_trust(ctx), Trust.FULL)
     )
-    withheld.offer(ctx, allowed.withheld)
+    withheld.offer(ctx, ctx.workspace, allowed.withheld)
     return checked(
         allowed.text, name
     ), Exposure.NONE if allowed.text == seen.text else Exposure.BOTH

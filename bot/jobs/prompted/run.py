@@ -1,9 +1,12 @@
 """The run of a loop, task or heartbeat that has a prompt: probes, the agent's turn, its report."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
+from bot.agent.context import TAIL_ENTRIES
 from bot.agent.journal import Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Fail, Finish, Step, UserMessage
@@ -56,7 +59,10 @@ class PromptRun(RecurringRun):
         is_ending = journal.succeeded(end_loop.name) and journal.messages[-1].role == "assistant"
         if (step := next_step(journal)) and not (is_ending and isinstance(step, UserMessage)):
             return step
-        answer, may_be_silent = journal.answer, _may_be_silent(ctx)
+        answer, may_be_silent = (
+            journal.answer,
+            _may_be_silent(ctx) and journal.since_steering is None,
+        )
         if not (may_be_silent and is_heartbeat_ok(answer)):
             if may_be_silent and has_heartbeat_ok(answer) and not journal.get(Key.MIXED):
                 return UserMessage(prompt("silence_or_report"), Key.MIXED)
@@ -118,6 +124,7 @@ def _prepare_turn(ctx: RunContext) -> Step:
     sources = (exposure, task), (ctx.run.origin.exposure, wake.text), (job.note_exposure, job.note)
     given = [probes.given(ctx), *(given_by(*source) for source in sources)]
     exposure |= ctx.run.origin.exposure | job.note_exposure
+    exposure |= _exposure_of_chat(ctx) if job.settings.sees_chat else Exposure.NONE
     if wake.by == "event":
         exposure |= Exposure.OUTSIDE
         events = model_request.clip_for_model(ctx, wake.text)
@@ -130,6 +137,16 @@ def _prepare_turn(ctx: RunContext) -> Step:
     note = job.note and f"Your note: {job.note}"
     text = conversation.with_timestamp(ctx, heading, task, probes.for_model(ctx), note)
     return UserMessage(text, key, exposure=exposure, given="\n".join(given))
+
+
+def _exposure_of_chat(ctx: RunContext) -> Exposure:
+    """What went into the chat's latest messages, which the run is shown."""
+    entries, main = ctx.store.entries, ctx.store.threads.of_chat(ctx.chat.id)
+    if not (
+        main.exposure and (talk := entries.messages_before(main.id, sys.maxsize, TAIL_ENTRIES))
+    ):
+        return Exposure.NONE
+    return reduce(or_, (each.detail.exposure for each in entries.after(main.id, talk[0].id - 1)))
 
 
 def _digest(text: str) -> str:
@@ -171,7 +188,7 @@ def _deliver(ctx: RunContext, answer: str, *, forget: bool = False) -> None:
     """Save the run's results and deliver its answer, which is empty for a silent run."""
     store, job, journal, wake = ctx.store, ctx.job, ctx.journal, ctx.run.wake
     digest = _digest(answer)
-    may_repeat = wake.by != "schedule" or probes.any_changed(ctx)
+    may_repeat = wake.by != "schedule" or probes.any_changed(ctx) or journal.since_steering
     if _settings(ctx).quiet and digest == job.last_report and not may_repeat:
         answer = ""
     job.last_report, job.thought_at = digest, store.now

@@ -23,7 +23,9 @@ def result(target: Target, plan: Plan) -> tuple[str, File | None]:
         return _message(_nothing(target), target, plan, {})
     files = sum(change.is_file for change in plan.restore)
     git = any(change.git_folder for change in plan.restore)
-    done = f"{count(files, 'file')} put back or removed{', and git’s state restored' * git}"
+    git &= not any(".git/" in name for name in (*plan.unsaved, *plan.conflicts))
+    parts = files and f"{count(files, 'file')} put back or removed", git and "git’s state restored"
+    done = ", and ".join(str(part) for part in parts if part) or "folders put back or removed"
     is_exact = not (plan.conflicts or plan.unsaved or plan.derived or plan.others or plan.expired)
     if is_exact:
         text = f"↩️ The workspace is as it was before {escape(target.before)}: {done}."
@@ -57,6 +59,7 @@ def _actions(plan: Plan) -> list[tuple[str, str]]:
 def _message(first: str, target: Target, plan: Plan, lists: Lists) -> tuple[str, File | None]:
     left = {
         "⚠️ Left alone, because they conflict with someone else’s changes:": plan.conflicts,
+        "Left alone, because a person may have changed them while it ran:": plan.unsure,
         "⚠️ Not restored, because no copy could be kept or written:": plan.unsaved,
         "Not restored, because tools fill them and no copy is kept:": [
             name for name in plan.derived if name != f"{WHOLE}/"

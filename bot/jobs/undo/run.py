@@ -39,15 +39,21 @@ class PreviewRun(_TargetRun):
         async def preview(tool_ctx: ToolContext) -> Outcome:
             plan = await tool_ctx.workspace.checkpoints.plan_undo(target.selection)
             text, file = messages.preview(target, plan)
-            return Outcome(text, data={"asks": bool(plan.restore)}, file=file)
+            return Outcome(
+                text, data={"asks": bool(plan.restore), "unsure": bool(plan.unsure)}, file=file
+            )
 
         return Action(Key.UNDO, preview)
 
     def post(self, ctx: RunContext, target: Target, done: Entry) -> None:
-        if not done.detail.data["asks"]:
+        data, option = done.detail.data, " --all" * target.selection.with_unsure
+        if not (data["asks"] or data["unsure"]):
+            _pass_over(ctx)
             ctx.post(done.text)
             return
-        choices = Choice("Confirm Undo", Invocation(f"{target.command} --yes")), CANCEL
+        confirm = [Choice("Confirm Undo", Invocation(f"{target.command}{option} --yes"))]
+        widen = [Choice("Those too", Invocation(f"{target.command} --all --yes"))]
+        choices = (*confirm * data["asks"], *widen * data["unsure"], CANCEL)
         card = Question(kind="confirm", chat=ctx.chat.id, text=done.text, choices=choices)
         questions.put(ctx.store, card, run=ctx.run.id, urgent=True)
 
@@ -59,7 +65,14 @@ class UndoRun(_TargetRun):
         async def undo(tool_ctx: ToolContext) -> Outcome:
             plan, mark = await tool_ctx.workspace.checkpoints.undo(target.selection, author)
             text, file = messages.result(target, plan)
-            return Outcome(text, data={"mark": mark, "changed": bool(plan.restore)}, file=file)
+            names = ", ".join([change.name for change in plan.restore if change.is_file][:20])
+            data = {
+                "mark": mark,
+                "changed": bool(plan.restore),
+                "names": names,
+                "unsure": bool(plan.unsure),
+            }
+            return Outcome(text, data=data, file=file)
 
         def record(store: Store, outcome: Outcome) -> None:
             """An undo is a changeset too, so that it can be taken back."""
@@ -70,3 +83,23 @@ class UndoRun(_TargetRun):
                 store.changesets.add(row)
 
         return Action(Key.UNDO, undo, then=record)
+
+    def post(self, ctx: RunContext, target: Target, done: Entry) -> None:
+        ctx.post(done.text)
+        if not (data := done.detail.data)["changed"]:
+            if not data["unsure"]:
+                _pass_over(ctx)
+            return
+        job = ctx.store.jobs.find(target.job)
+        notice = (
+            f"{ctx.run.origin.name} undid the changes of {target.title}: "
+            f"{data['names'] or 'git’s state'}."
+        )
+        for thread in {ctx.store.threads.of_chat(ctx.chat.id).id, *([job.thread] if job else [])}:
+            ctx.store.threads.tell(thread, notice)
+
+
+def _pass_over(ctx: RunContext) -> None:
+    """Forget a run of which nothing can be taken back, so that `/undo` reaches the one before."""
+    if (row := ctx.store.changesets.find(ctx.run.wake.changeset)) and not row.pending:
+        ctx.store.changesets.remove(row)

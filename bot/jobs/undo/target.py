@@ -4,6 +4,7 @@ from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.authority import Authority
 from bot.jobs.goal.changes import selection_of
@@ -11,6 +12,7 @@ from bot.store import Changeset, Job, Store, Wake
 from bot.workspace.checkpoint.records import Selection
 
 LAST_UNDO = "the last undo"
+ALL = "all"  # as a wake's text: also take back the changes that may be a person's
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -34,6 +36,12 @@ def wake_for_goal(store: Store, goal: Job) -> Wake:
 
 
 def target_of(store: Store, wake: Wake) -> Target | None:
+    if not (target := _target_of(store, wake)):
+        return None
+    return replace(target, selection=replace(target.selection, with_unsure=wake.text == ALL))
+
+
+def _target_of(store: Store, wake: Wake) -> Target | None:
     if goal := store.jobs.find(wake.goal):
         return _of_goal(goal, store.changesets.of_job(goal.id))
     if not (row := store.changesets.find(wake.changeset)):

@@ -8,7 +8,7 @@ from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail
 from bot.authority import Exposure
 from bot.chat_settings import mcp_servers_of
-from bot.diff import hunks
+from bot.diff import changed_lines
 from bot.engine.context import RunContext
 from bot.markup import clip, code, escape, shorten, tagged
 from bot.store import NotRun, Probe
@@ -45,7 +45,7 @@ def watch_tool(ctx: RunContext) -> FunctionTool:
             check_select(select)
         target = (command or url).strip()
         if is_url(target):
-            await tool_ctx.gate.check_url(target)
+            await tool_ctx.check_url(target)
         try:
             reading = await _read(ctx, tool_ctx, target, select)
         except ProbeError as error:
@@ -74,9 +74,7 @@ class ProbeResult(Struct, frozen=True):
 
     @property
     def diff(self) -> str:
-        lines = hunks(self.probe.output or "", self.output or "", context=1)
-        shown = "\n".join("…" if line.startswith("@@") else line for line in lines[1:])
-        return clip(shown or "(only line ends or spacing)", DIFF_SIZE)
+        return clip(changed_lines(self.probe.output or "", self.output or ""), DIFF_SIZE)
 
 
 def next_probe(ctx: RunContext) -> Action | Fail | None:

@@ -3,8 +3,9 @@
 import asyncio
 import socket
 import zlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
+from ipaddress import ip_address
 
 import httpx
 
@@ -16,6 +17,7 @@ from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
 from bot.tools.web.extract import Page
+from bot.workspace.sandbox.network import Network
 
 MAX_BYTES = 20_000_000  # before and after decompression
 MAX_REDIRECTS = 10
@@ -39,13 +41,33 @@ class Web:
         self._idle: list[tuple[object, httpx.AsyncHTTPTransport]] = []
 
     async def get(self, url: str, gate: Gate) -> Page:
+        async def get_one(target: httpx.URL) -> Page | str:
+            return await self._get_any(target, await self._checked_addresses(target, url, gate))
+
+        return await self._follow(url, get_one)
+
+    async def get_inside(self, url: str, network: Network) -> Page:
+        """From a server in the sandbox's network. It may redirect only to itself."""
+
+        async def get_one(target: httpx.URL) -> Page | str:
+            if target.netloc != httpx.URL(url).netloc:
+                raise Refusal(f"it redirects to {target}")
+            async with (
+                network.tunnel(target.port or 80) as port,
+                httpx.AsyncHTTPTransport(verify=tls(url)) as transport,
+            ):
+                return await _exchange(transport, target, ip_address("127.0.0.1"), port)
+
+        return await self._follow(url, get_one)
+
+    async def _follow(
+        self, url: str, get_one: Callable[[httpx.URL], Awaitable[Page | str]]
+    ) -> Page:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 target = httpx.URL(url)
                 for _ in range(MAX_REDIRECTS + 1):
-                    addresses = await self._checked_addresses(target, url, gate)
-                    reply = await self._get_any(target, addresses)
-                    if isinstance(reply, Page):
+                    if isinstance(reply := await get_one(target), Page):
                         return reply
                     target = target.join(reply)
             cause = f"more than {MAX_REDIRECTS} redirects"
@@ -89,12 +111,12 @@ class Web:
         if found is not None:
             # The server may close an idle connection just as it is used.
             with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-                return await self._exchange(self._idle.pop(found)[1], key, target, address)
+                return await self._exchange_and_keep(self._idle.pop(found)[1], key, target, address)
         limits = httpx.Limits(max_connections=1, keepalive_expiry=600)
         fresh = httpx.AsyncHTTPTransport(verify=tls(str(target)), limits=limits)
-        return await self._exchange(fresh, key, target, address)
+        return await self._exchange_and_keep(fresh, key, target, address)
 
-    async def _exchange(
+    async def _exchange_and_keep(
         self,
         transport: httpx.AsyncHTTPTransport,
         key: object,
@@ -102,26 +124,33 @@ class Web:
         address: IpAddress,
     ) -> Page | str:
         try:
-            reply = await transport.handle_async_request(_request(target, address))
-            async with aclosing(reply):
-                body = await _body(reply)
+            reply = await _exchange(transport, target, address, target.port)
         except BaseException:
             await transport.aclose()
             raise
         self._idle.append((key, transport))
         if len(self._idle) > MAX_IDLE_CONNECTIONS:
             await self._idle.pop(0)[1].aclose()
-        if reply.has_redirect_location:
-            return reply.headers["location"]
-        media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
-        charset = reply.charset_encoding and reply.encoding
-        return Page(str(target), reply.status_code, media_type, charset, body)
+        return reply
 
 
-def _request(target: httpx.URL, address: IpAddress) -> httpx.Request:
+async def _exchange(
+    transport: httpx.AsyncHTTPTransport, target: httpx.URL, address: IpAddress, port: int | None
+) -> Page | str:
+    reply = await transport.handle_async_request(_request(target, address, port))
+    async with aclosing(reply):
+        body = await _body(reply)
+    if reply.has_redirect_location:
+        return reply.headers["location"]
+    media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+    charset = reply.charset_encoding and reply.encoding
+    return Page(str(target), reply.status_code, media_type, charset, body)
+
+
+def _request(target: httpx.URL, address: IpAddress, port: int | None) -> httpx.Request:
     request = httpx.Request(
         "GET",
-        target.copy_with(host=str(address)),
+        target.copy_with(host=str(address), port=port),
         headers=_HEADERS | {"Host": target.netloc.decode()},
         extensions={
             "sni_hostname": target.raw_host.decode(),  # the certificate is checked against it too

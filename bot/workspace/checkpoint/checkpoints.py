@@ -10,17 +10,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.authority import Trust
 from bot.config import Home
 from bot.workspace.checkpoint.log import Log
-from bot.workspace.checkpoint.patch import patch
+from bot.workspace.checkpoint.patch import readable
 from bot.workspace.checkpoint.plan import Plan
-from bot.workspace.checkpoint.records import Author, Change, Selection, net
+from bot.workspace.checkpoint.records import DERIVED, Author, Change, Selection, net
 from bot.workspace.checkpoint.steps import TOUCH_SECONDS, OpenSteps, Step
 from bot.workspace.checkpoint.tracker import Tracker
 from bot.workspace.checkpoint.walk import TooManyFiles
 from bot.workspace.errors import WorkspaceError
+from bot.workspace.layout import Layout
 from bot.workspace.nofollow import realpath
 from bot.workspace.sandbox.path_rules import own_folder
 
@@ -41,14 +43,6 @@ class Report(Struct, frozen=True):
     changed: bool = False
     deleted: tuple[str, ...] = ()
     disarmed: tuple[str, ...] = ()  # git's config files and hooks that its last step wrote in vain
-
-
-class Changes(Struct, frozen=True):
-    """What has happened to files since a selection's mark."""
-
-    every: list[Change]
-    selected: list[Change]
-    diff: str  # of every change
 
 
 class Checkpoints:
@@ -75,6 +69,7 @@ class Checkpoints:
             except TooManyFiles as error:
                 return Saved(tracker.log.mark(), str(error))
             self.repositories = tracker.repositories()
+
             return Saved(tracker.log.mark(), tracker.problem(paths))
 
         try:
@@ -82,10 +77,24 @@ class Checkpoints:
         except WorkspaceError as error:
             return Saved(problem=str(error))
 
-    def begin(self, author: Author, paths: Sequence[str] | None = None) -> Step:
+    def begin(
+        self,
+        author: Author,
+        paths: Sequence[str] | None = None,
+        command: str = "",
+        *,
+        is_background: bool = False,
+    ) -> Step:
         """From now until `end`, changes are the author's. Call `save` first."""
-        read_only = (".git", *self.repositories) if author.trust < Trust.FULL else ()
-        step = Step(author, None if paths is None else tuple(paths), read_only)
+        guarded = (".git", *self.repositories) if author.trust < Trust.FULL else ()
+        read_only = [f"{git}/{name}" for git in guarded for name in ("hooks", "config")]
+        step = Step(
+            author,
+            None if paths is None else tuple(paths),
+            tuple(read_only),
+            command.replace(f"{self._workspace}/", ""),
+            is_background,
+        )
         if self._steps:
             with suppress(OSError):
                 self._steps.open(step)
@@ -113,23 +122,23 @@ class Checkpoints:
         await self.save()
         return await self._call(lambda tracker: _report(tracker.log, run, ()))
 
-    async def changes(self, selection: Selection, limit: int = 0) -> Changes:
-        """The diff is cut at `limit` characters."""
+    async def query(self, ask: Callable[[Tracker], T], *, fresh: bool = True) -> T:
+        """Answer from the log, in its thread. Without `fresh`, as of the last scan."""
 
-        def changes(tracker: Tracker) -> Changes:
-            tracker.scan()
-            history = [change for change in tracker.history(selection) if change.is_file]
-            every, own = net(history), net([change for change in history if selection.has(change)])
-            return Changes(every, own, patch(tracker.log.contents, every, limit) if limit else "")
+        def query(tracker: Tracker) -> T:
+            if fresh:
+                tracker.scan()
+            return ask(tracker)
 
-        return await self._call(changes)
+        return await self._call(query)
 
     async def plan_undo(self, selection: Selection) -> Plan:
         return await self._call(lambda tracker: tracker.plan(selection))
 
     async def undo(self, selection: Selection, author: Author) -> tuple[Plan, int]:
         """Returns what was done, and the mark before it. Repeat it to finish one cut off."""
-        selected = [t for s, t in self._touching.items() if selection.has(s.author)]
+        whole = replace(selection, with_unsure=True)
+        selected = [task for step, task in self._touching.items() if whole.has(step.author)]
         if selected:  # its commands have been stopped, but their last changes are not recorded yet
             await asyncio.wait(selected)
 
@@ -164,7 +173,7 @@ class Checkpoints:
         await self._call(lambda tracker: tracker.accept(contents, folders=folders))
 
     async def diff(self, changes: list[Change], limit: int) -> str:
-        return await self._call(lambda tracker: patch(tracker.log.contents, changes, limit))
+        return await self._call(lambda tracker: readable(tracker.log.contents, changes, limit))
 
     async def read(self, content: str) -> bytes:
         return await self._call(
@@ -179,8 +188,11 @@ class Checkpoints:
             return is_unused and not tracker.log.root.exists()
 
         if await self._call(prune):
-            await self.aclose()
-            await asyncio.to_thread(shutil.rmtree, self.folder)
+            await self.delete()
+
+    async def delete(self) -> None:
+        await self.aclose()
+        await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
 
     async def aclose(self) -> None:
         if self._idle_timer:
@@ -236,7 +248,7 @@ class Checkpoints:
             raise WorkspaceError("The workspace is keepat's own home, which is never checkpointed.")
         hidden = [str(path.relative_to(root)) for path in own if root in path.parents]
         snapshots = own_folder(self._home, "snapshots", root)
-        log = Log(folder, root, snapshots)
+        log = Log(folder, Layout(root), snapshots)
         (folder / ROOT_FILE).write_bytes(os.fsencode(root))
         self._steps = self._steps or OpenSteps(folder / "open")
         return Tracker(log, self._steps, hidden, snapshots)
@@ -254,13 +266,18 @@ async def _keep_touching(steps: OpenSteps, step: Step) -> None:
 
 def _report(log: Log, run: int, disarmed: Sequence[str]) -> Report:
     changes = net(log.of_run(run))
-    moved = {change.after.content for change in changes if change.after and not change.before}
-    gone = (change for change in changes if change.before and not change.after)
+    moved = {c.after.content for c in changes if c.after and not c.before}
+    gone = (c for c in changes if c.before and not (c.after or c.unsure))
     deleted = {
         f"{change.git_folder}/" if change.git_folder else change.name: None
         for change in gone
         if change.before
         and (change.before.content not in moved or not log.contents.size(change.before.content))
-        and (change.is_file or change.path.endswith(".git/HEAD"))
+        and (change.is_file or change.path.endswith(".git/HEAD") or _is_installed(change))
     }
     return Report(bool(changes), tuple(deleted), tuple(disarmed))
+
+
+def _is_installed(change: Change) -> bool:
+    is_derived = change.before and change.before.content == DERIVED
+    return bool(is_derived) and change.path.endswith(("node_modules", "env"))

@@ -4,6 +4,7 @@ Git's object files and very large files are kept by hard links. A file whose byt
 those objects is not copied, so a clean repository costs almost no space.
 """
 
+import filecmp
 import os
 import re
 import shutil
@@ -15,9 +16,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bot.workspace import nofollow
-from bot.workspace.checkpoint.git import Git, blob_id
+from bot.workspace.checkpoint.git import Git, blob_id, is_sound_object
 from bot.workspace.checkpoint.records import UNSAVED
 from bot.workspace.checkpoint.walk import Stat
+from bot.workspace.layout import Layout
 
 MAX_COPIED_BYTES = 100_000_000  # a larger file is linked, if it is on the same disk
 BATCH_BYTES, BATCH_FILES = 16_000_000, 2000  # held in memory at once
@@ -28,7 +30,7 @@ _OBJECT, _LARGE = "object:", "large:"  # these begin the ids of linked files; ot
 
 SCHEMA = """
 -- `data` is NULL if the bytes are in a file, or if `in_git` says that a linked object has them.
-CREATE TABLE IF NOT EXISTS contents (id TEXT UNIQUE, size INTEGER, in_git INTEGER, data BLOB);
+CREATE TABLE IF NOT EXISTS contents (id TEXT UNIQUE, size INT, in_git INT, mtime INT, data BLOB);
 """
 
 
@@ -41,29 +43,36 @@ def unsaved_id(facts: Stat) -> str:
 
 
 class Contents:
-    def __init__(self, db: sqlite3.Connection, folder: Path, root: Path, legacy: Path) -> None:
-        self._db, self._folder, self._root = db, folder, root
+    def __init__(self, db: sqlite3.Connection, folder: Path, layout: Layout, legacy: Path) -> None:
+        self._db, self._folder, self._locate = db, folder, layout.locate
         self.unsynced = False  # contents were added, and a power cut could still lose them
-        self.git = Git(folder / "git", root)
+        self.git = Git(folder / "git", layout.root)
         self._dropped = folder / "git" / "dropped"
         self._other_objects = [self._dropped, legacy / "objects"]
 
-    def link(self, path: str, facts: Stat) -> str:
+    def link(self, path: str, facts: Stat, *, may_add: bool) -> str:
         """Keep a git object or a large file by a hard link. Returns its id, or "" if not linked."""
         if not (stat.S_ISREG(facts.mode) and (content := self._linked_id(path, facts))):
             return ""
         target = self._file(content)
+        if not (may_add or content.startswith(_LARGE) or self.size(content)):
+            return ""
         try:
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with nofollow.parent_of(source := self._root / path) as folder:
+                with nofollow.parent_of(source := self._locate(path)) as folder:
                     os.link(source.name, target, src_dir_fd=folder, follow_symlinks=False)
         except OSError:
             return ""
-        if not stat.S_ISREG(target.lstat().st_mode):  # it was swapped for a symlink meanwhile
+        if not stat.S_ISREG((kept := target.lstat()).st_mode):  # it was swapped for a symlink
             target.unlink()
             return ""
-        self._add(content, facts.size)
+        if not self.size(content):
+            self._add(content, facts.size, mtime=facts.mtime_ns)
+        elif kept.st_ino != facts.inode:  # another file of the same name
+            return content if filecmp.cmp(target, self._locate(path), shallow=False) else ""
+        elif not self.is_intact(content):
+            return ""
         return content
 
     def copy(
@@ -74,7 +83,10 @@ class Contents:
         size = 0
         for path, facts in files:
             try:
-                if content := stat.S_ISREG(facts.mode) and self._linked_id(path, facts):
+                content = self._linked_id(path, facts) if stat.S_ISREG(facts.mode) else ""
+                if content.startswith(_OBJECT) and self.size(content):  # the name is taken
+                    content = self._linked_id("", facts)
+                if content:
                     self._copy_file(path, content)
                     yield path, content
                     continue
@@ -100,14 +112,24 @@ class Contents:
         return found | (self.git.blobs(missing, self._other_objects) if missing else {})
 
     def open_linked(self, content: str) -> BinaryIO | None:
-        """None if it is no linked file, or if it was overwritten in place since it was linked."""
-        if not content.startswith((_OBJECT, _LARGE)) or not (file := self._file(content)).exists():
-            return None
-        now = file.stat()
-        is_whole = now.st_size == self.size(content)
-        if content.startswith(_LARGE):
-            is_whole &= content.endswith(f"-{now.st_mtime_ns}")
-        return file.open("rb") if is_whole else None
+        is_linked = content.startswith((_OBJECT, _LARGE))
+        return self._file(content).open("rb") if is_linked and self.is_intact(content) else None
+
+    def is_intact(self, content: str) -> bool:
+        """False for a linked file that has been overwritten in place."""
+        if not content.startswith((_OBJECT, _LARGE)):
+            return True
+        row = self._db.execute(
+            "SELECT size, mtime FROM contents WHERE id = ?", (content,)
+        ).fetchone()
+        with suppress(OSError):
+            now = (file := self._file(content)).stat()
+            # git itself renews the time of an object that it needs again.
+            is_same = row and (
+                now.st_mtime_ns == row[1] or (content.startswith(_OBJECT) and is_sound_object(file))
+            )
+            return bool(is_same and now.st_size == row[0])
+        return False
 
     def size(self, content: str) -> int:
         row = self._db.execute("SELECT size FROM contents WHERE id = ?", (content,)).fetchone()
@@ -150,20 +172,20 @@ class Contents:
 
     def _read_workspace(self, path: str, facts: Stat) -> bytes:
         if stat.S_ISLNK(facts.mode):
-            with nofollow.parent_of(link := self._root / path) as folder:
+            with nofollow.parent_of(link := self._locate(path)) as folder:
                 return os.fsencode(os.readlink(link.name, dir_fd=folder))
-        with nofollow.reader(self._root / path) as file:
+        with nofollow.reader(self._locate(path)) as file:
             return file.read()
 
     def _copy_file(self, path: str, content: str) -> None:
         """For a file that could not be linked."""
         if not self.size(content):
             (target := self._file(content)).parent.mkdir(parents=True, exist_ok=True)
-            with nofollow.reader(self._root / path) as source, target.open("wb") as copy:
+            with nofollow.reader(self._locate(path)) as source, target.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
                 times = os.fstat(source.fileno())
             os.utime(target, ns=(times.st_atime_ns, times.st_mtime_ns))
-            self._add(content, target.stat().st_size)
+            self._add(content, target.stat().st_size, mtime=target.stat().st_mtime_ns)
 
     def _store(self, batch: dict[str, bytes], use_git: bool) -> None:
         new = {content: data for content, data in batch.items() if not self.size(content)}
@@ -180,7 +202,12 @@ class Contents:
                 self._add(content, len(data))
 
     def _add(
-        self, content: str, size: int, data: bytes | None = None, in_git: bool = False
+        self,
+        content: str,
+        size: int,
+        data: bytes | None = None,
+        in_git: bool = False,
+        mtime: int = 0,
     ) -> None:
-        sql = "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?)"
-        self.unsynced |= bool(self._db.execute(sql, (content, size, in_git, data)).rowcount)
+        sql = "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?)"
+        self.unsynced |= bool(self._db.execute(sql, (content, size, in_git, mtime, data)).rowcount)

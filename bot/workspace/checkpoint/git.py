@@ -4,9 +4,12 @@ No config, hook or filter of the user's is read, because the agent can write som
 """
 
 import hashlib
+import mmap
 import os
 import subprocess
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bot.workspace.sandbox.path_rules import own_program
@@ -18,6 +21,27 @@ def blob_id(content: bytes) -> str:
     digest = hashlib.sha1(b"blob %d\0" % len(content))
     digest.update(content)
     return digest.hexdigest()
+
+
+def is_sound_object(file: Path) -> bool:
+    """A loose object is named after its digest. A pack or its index ends in one."""
+    with (
+        suppress(OSError, ValueError, zlib.error),
+        file.open("rb") as opened,
+        mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+        memoryview(mapped) as data,
+    ):
+        if file.parent.name != "pack":
+            name = file.parent.name + file.name
+            return (
+                hashlib.new(
+                    "sha1" if len(name) == 40 else "sha256", zlib.decompress(data)
+                ).hexdigest()
+                == name
+            )
+        algorithm, size = ("sha1", 20) if len(file.stem) == len("pack-") + 40 else ("sha256", 32)
+        return hashlib.new(algorithm, data[:-size]).digest() == mapped[-size:]
+    return False
 
 
 class Git:
@@ -63,6 +87,15 @@ class Git:
                 content = output[start : start + int(header)]
                 found[blob_id(content)], start = content, start + len(content) + 1
         return found
+
+    def ignored(self, paths: Sequence[str]) -> set[str]:
+        """Those that the workspace's `.gitignore` files name."""
+        arguments = "-C", str(self._workspace), "check-ignore", "--no-index", "--stdin", "-z"
+        feed = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+        listed = (
+            self.run(*arguments, feed=feed, GIT_WORK_TREE=str(self._workspace)) if paths else b""
+        )
+        return {os.fsdecode(path)[2:] for path in (listed or b"").split(b"\0")}
 
     def index_meaning(self, index: Path) -> str:
         """A digest of what an index stages, which stays when `git status` rewrites the file."""

@@ -10,14 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bot.workspace.layout import Layout
+
 _LOCAL = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
 
 
 class ChangedFolders:
     """Folders are named as in `walk`."""
 
-    def __init__(self, root: Path) -> None:
-        self._root, self._inotify = root, _open_inotify(root)
+    def __init__(self, layout: Layout) -> None:
+        self._root, self._locate, self._inotify = (
+            layout.root,
+            layout.locate,
+            _open_inotify(layout.root),
+        )
         self._by_watch: dict[int, str] = {}
         self._root_stat: os.stat_result
         self.watched: set[str] = set()
@@ -46,7 +52,7 @@ class ChangedFolders:
         events = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE
         events |= flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.ONLYDIR
         try:
-            found = os.lstat(path := self._root / folder)
+            found = os.lstat(path := self._locate(folder))
             self._root_stat = found if not folder else self._root_stat
             if found.st_dev == self._root_stat.st_dev:
                 self._by_watch[self._inotify.add_watch(path, events)] = folder

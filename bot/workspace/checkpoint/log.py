@@ -13,6 +13,7 @@ from bot.authority import Trust
 from bot.workspace.checkpoint import contents
 from bot.workspace.checkpoint.records import Author, Change, Selection, Version
 from bot.workspace.checkpoint.walk import RawStat
+from bot.workspace.layout import Layout
 
 KEPT_SECONDS = 30 * 86400
 MAX_HISTORY_BYTES = 2_000_000_000  # of contents that no present file has
@@ -33,7 +34,7 @@ CREATE INDEX IF NOT EXISTS files_git ON files (name) WHERE name = x'48454144';
 CREATE TABLE IF NOT EXISTS folders (folder BLOB PRIMARY KEY, digest BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL, run INTEGER, job INTEGER,
-    path BLOB, before BLOB, after BLOB
+    path BLOB, before BLOB, after BLOB, unsure INTEGER
 );
 CREATE INDEX IF NOT EXISTS changes_by_run ON changes (run);
 -- When each step ran, which is all that tells who wrote in a derived folder.
@@ -58,12 +59,12 @@ def split(path: str) -> tuple[bytes, bytes]:
 class Log:
     """Its methods block, and one thread at a time may use it."""
 
-    def __init__(self, folder: Path, root: Path, legacy: Path) -> None:
+    def __init__(self, folder: Path, layout: Layout, legacy: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        self.root, self.folder = root, folder
+        self.layout, self.root, self.folder = layout, layout.root, folder
         self.db = sqlite3.connect(folder / "log.db", check_same_thread=False)
         self.db.executescript(f"{_SCHEMA}{contents.SCHEMA}COMMIT;")
-        self.contents = contents.Contents(self.db, folder, root, legacy)
+        self.contents = contents.Contents(self.db, folder, layout, legacy)
 
     def commit(self) -> None:
         """Only a commit that saved contents waits for the disk. The others survive a kill too."""
@@ -129,8 +130,15 @@ class Log:
 
     def add(self, change: Change) -> None:
         versions = msgpack.encode(change.before), msgpack.encode(change.after)
-        row = (time.time(), change.run, change.job, os.fsencode(change.path), *versions)
-        self.db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        row = (
+            time.time(),
+            change.run,
+            change.job,
+            os.fsencode(change.path),
+            *versions,
+            change.unsure,
+        )
+        self.db.execute("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def mark(self) -> int:
         """The id of the latest change."""
@@ -198,10 +206,17 @@ class Log:
             yield os.fsdecode(folder + name), Known(_read_stat(stat), _read_present(version))
 
     def _changes(self, where: str, *parameters: object) -> list[Change]:
-        sql = f"SELECT path, before, after, run, job FROM changes WHERE {where} ORDER BY id"
+        sql = f"SELECT path, before, after, run, job, unsure FROM changes WHERE {where} ORDER BY id"
         return [
-            Change(os.fsdecode(path), _read_version(before), _read_version(after), run, job)
-            for path, before, after, run, job in self.db.execute(sql, parameters)
+            Change(
+                os.fsdecode(path),
+                _read_version(before),
+                _read_version(after),
+                run,
+                job,
+                bool(unsure),
+            )
+            for path, before, after, run, job, unsure in self.db.execute(sql, parameters)
         ]
 
 

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.workspace.checkpoint.contents import is_git_object
 from bot.workspace.checkpoint.records import DERIVED, UNSAVED, Change, Selection, Version, same
+from bot.workspace.layout import SHARED
 
 # The files of a repository that a commit, a checkout or `git add` changes.
-_GIT_POSITION = re.compile(r"\.git/(HEAD|index|refs/heads/.+|reftable/.+)\Z")
+_GIT_POSITION = ("/HEAD", "/index", "/logs/HEAD", "/reftable/tables.list")
 
 
 class Plan(Struct):
@@ -20,22 +22,28 @@ class Plan(Struct):
     conflicts: list[str] = []  # changed by someone else since
     unsaved: list[str] = []  # their earlier contents were not kept, or could not be written
     derived: list[str] = []  # folders that are not recorded, and that the runs changed
+    unsure: list[str] = []  # changed while only a background process ran, and not selected
     others: bool = False  # someone else has changed something since the first selected change
     expired: bool = False  # some of the selected changes are no longer in the log
 
 
 def plan(
-    history: list[Change], selection: Selection, current: Callable[[str], Version | None]
+    history: list[Change],
+    selection: Selection,
+    current: Callable[[str], Version | None],
+    own_git: str,
 ) -> Plan:
     """`history` has everyone's changes, oldest first."""
     made, by_path = Plan(), defaultdict[str, list[Change]](list)
     begun, moved = set(), set()  # repositories that the runs changed, and that others then moved
     for change in history:
+        checkout = own_git if change.git_folder == SHARED else change.git_folder
         if selection.has(change):
             begun.add(change.git_folder)
-
-        elif change.git_folder in begun and _GIT_POSITION.search(change.path):
+        elif change.git_folder in begun and change.path.removeprefix(checkout) in _GIT_POSITION:
             moved.add(change.git_folder)
+        elif change.is_file and replace(selection, with_unsure=True).has(change):
+            made.unsure.append(change.name)
         made.others |= bool(begun) and not selection.has(change)
         if selection.has(change) or change.path in by_path:
             by_path[change.path].append(change)
@@ -48,7 +56,8 @@ def plan(
         for change in made.restore
         if change.before or change.git_folder in removed or not _is_in_objects(change)
     ]
-    made.conflicts = list(dict.fromkeys(made.conflicts))
+    made.unsure = sorted(set(made.unsure))
+    made.conflicts = [name for name in dict.fromkeys(made.conflicts) if name not in made.unsure]
     return made
 
 
@@ -73,7 +82,9 @@ def _plan_path(
         made.derived.append(change.name)
     elif not (is_undone or same(now, change.after)):
         # Reflogs and FETCH_HEAD change with every fetch, and matter to nobody's work.
-        is_minor = git_folder and not change.path.endswith(("/config", "/packed-refs"))
+        is_minor = git_folder and not re.search(
+            r"git/(config\Z|packed-refs|refs/heads/.)", change.path
+        )
         made.conflicts += [] if is_minor else [change.name]
     elif any(v and v.content.startswith(UNSAVED) for v in (target, change.after)):
         made.unsaved.append(change.name)

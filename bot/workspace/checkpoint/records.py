@@ -39,6 +39,7 @@ class Author(Struct, frozen=True):
     run: int = 0
     job: int = 0
     trust: Trust = Trust.FULL
+    unsure: bool = False  # its command was running, but a person may well have made the change
 
 
 class Change(Struct, frozen=True):
@@ -47,6 +48,7 @@ class Change(Struct, frozen=True):
     after: Version | None
     run: int = 0
     job: int = 0
+    unsure: bool = False  # as in `Author`
 
     @property
     def kind(self) -> Literal["added", "changed", "deleted"]:
@@ -79,8 +81,11 @@ class Selection(Struct, frozen=True):
     since: int = 0  # a mark in the log; earlier changes are left out
     snapshot: str = ""  # a snapshot of format 1. What differs from it counts as selected.
 
+    with_unsure: bool = True
+
     def has(self, change: Change | Author) -> bool:
-        return change.job == self.job if self.job else change.run == self.run
+        is_theirs = change.job == self.job if self.job else change.run == self.run
+        return is_theirs and (self.with_unsure or not change.unsure)
 
 
 def net(changes: list[Change]) -> list[Change]:
@@ -89,6 +94,6 @@ def net(changes: list[Change]) -> list[Change]:
     for change in changes:
         first = merged.get(change.path, change)
         merged[change.path] = Change(
-            change.path, first.before, change.after, change.run, change.job
+            change.path, first.before, change.after, change.run, change.job, change.unsure
         )
     return [change for _, change in sorted(merged.items()) if not same(change.before, change.after)]

@@ -25,7 +25,9 @@ def restore(log: Log, changes: list[Change]) -> list[Change]:
 
     def attempt(action: Callable[..., None], change: Change, *arguments: object) -> None:
         try:
-            with nofollow.parent_of(path := log.root / change.path, bool(change.before)) as folder:
+            with nofollow.parent_of(
+                path := log.layout.locate(change.path), bool(change.before)
+            ) as folder:
                 action(folder, path.name, *arguments)
         except OSError:
             failed[change.path] = change
@@ -89,7 +91,8 @@ def _write(folder: int, name: str, log: Log, change: Change, source: BinaryIO | 
     version = change.before or Version(0)
     if version.is_folder:
         with suppress(FileExistsError):
-            os.mkdir(name, 0o700, dir_fd=folder)
+            os.mkdir(name, version.mode & 0o777 | 0o700, dir_fd=folder)
+        _set_mode(folder, name, version.mode | 0o700)
         return
     if not source:
         raise FileNotFoundError

@@ -18,9 +18,10 @@ from bot.workspace.checkpoint.inotify import ChangedFolders
 from bot.workspace.checkpoint.log import Known, Log
 from bot.workspace.checkpoint.records import DERIVED, Author, Change, Version, same
 from bot.workspace.checkpoint.walk import RawStat, Stat, is_derived, raw_stat, walk
+from bot.workspace.layout import SHARED
 
 MAX_NEW_BYTES = 2_000_000_000  # copied in one scan; past this, only small files are saved
-SMALL_FILE_BYTES = 1_000_000
+SMALL_FILE_BYTES, LITTLE_BYTES = 1_000_000, 500_000
 SPARE_DISK_BYTES = 200_000_000
 PRUNE_AFTER_BYTES = 250_000_000
 # A file's times come from a coarse clock, so a second write within one tick does not show in them.
@@ -37,7 +38,7 @@ def scan_all(
     began = time.time_ns()
     differences: Differences = {}
     digests = {}
-    for folder, entries in walk(f"{log.root}/", hidden, changed):
+    for folder, entries in walk(log.layout, hidden, changed):
         digest = hashlib.blake2b(marshal.dumps(entries, 2), digest_size=12).digest()
         if digest != log.folder_digest(os.fsencode(folder)):
             known, found = log.in_folder(folder), {folder + n: each for n, each in entries.items()}
@@ -55,16 +56,16 @@ def scan_all(
 def scan_paths(log: Log, paths: Iterable[str], blame: Blame) -> list[Change]:
     """Scan only these files and the folders that lead to them."""
     began, differences = time.time_ns(), Differences()
-    folders, done = {""}, set()  # `folders` are those that a whole scan would look into
+    folders, done = {"", SHARED}, {"..", SHARED}  # a whole scan would look into `folders`
     for whole in paths:
         for path in accumulate(whole.split("/"), "{}/{}".format):
             if path not in done and path.rpartition("/")[0] in folders:
                 done.add(path)
                 found = None
                 with suppress(FileNotFoundError):
-                    found = raw_stat(os.lstat(log.root / path))
+                    found = raw_stat(os.lstat(log.layout.locate(path)))
                 _compare(log, differences, path, log.get(path), found)
-                if found and stat.S_ISDIR(found[0]) and not is_derived(path):
+                if found and stat.S_ISDIR(found[0]) and not is_derived(path, log.root):
                     folders.add(path)
     return _record(log, differences, blame, began)
 
@@ -95,7 +96,7 @@ def _record(log: Log, differences: Differences, blame: Blame, began: int) -> lis
             after = replace(after, trust=before.trust, seen=before.seen)
         elif before or after:
             after = after and _with_trust(after, before, author)
-            changes.append(Change(path, before, after, author.run, author.job))
+            changes.append(Change(path, before, after, author.run, author.job, author.unsure))
             if author.run or has_baseline:
                 log.add(changes[-1])
         is_settled = found and not _is_recent(found, began)
@@ -107,9 +108,13 @@ def _record(log: Log, differences: Differences, blame: Blame, began: int) -> lis
 
 def _save(log: Log, files: dict[str, Stat], *, use_git: bool) -> dict[str, str]:
     """The id of each file's content. A file that is left out has not been saved."""
-    ids = {
-        path: linked for path, facts in files.items() if (linked := log.contents.link(path, facts))
-    }
+    # A link shares any later damage to its file, so a little is copied even if it could be linked.
+    is_little = sum(facts.size + 4096 for facts in files.values()) < LITTLE_BYTES
+    linked = (
+        (path, log.contents.link(path, facts, may_add=not is_little))
+        for path, facts in files.items()
+    )
+    ids = {path: content for path, content in linked if content}
     if not (rest := [(path, facts) for path, facts in files.items() if path not in ids]):
         return ids
     room = min(MAX_NEW_BYTES, shutil.disk_usage(log.folder).free - SPARE_DISK_BYTES)
@@ -128,9 +133,9 @@ def _save(log: Log, files: dict[str, Stat], *, use_git: bool) -> dict[str, str]:
 
 def _version(log: Log, path: str, facts: Stat, content: str) -> Version:
     if stat.S_ISDIR(facts.mode):
-        return Version(facts.mode, DERIVED if is_derived(path) else "")
+        return Version(facts.mode, DERIVED if is_derived(path, log.root) else "")
     is_index = path.endswith("/index") and ".git/" in path and "/refs/" not in path
-    meaning = log.contents.git.index_meaning(log.root / path) if is_index else ""
+    meaning = log.contents.git.index_meaning(log.layout.locate(path)) if is_index else ""
     return Version(facts.mode, content or unsaved_id(facts), meaning=meaning)
 
 

@@ -18,7 +18,7 @@ from bot.workspace.checkpoint.records import DERIVED, Author, Change, Selection,
 from bot.workspace.checkpoint.restore import restore
 from bot.workspace.checkpoint.scan import MAX_NEW_BYTES, TICK_NS, scan_all, scan_paths
 from bot.workspace.checkpoint.steps import TOUCH_SECONDS, OpenSteps, Step
-from bot.workspace.checkpoint.walk import CACHES, TooManyFiles, changed_during
+from bot.workspace.checkpoint.walk import CACHES, Spans, TooManyFiles, changed_in
 
 RECOUNT_SECONDS = 3600  # for which a workspace that had too many files is not walked again
 WHOLE = "."  # stands for a workspace that has too many files to be recorded
@@ -29,7 +29,7 @@ class Tracker:
         self.log, self.steps = log, steps
         self._hidden, self._snapshots = hidden, snapshots
         self._too_big_at = 0.0
-        self.changed = ChangedFolders(log.root)
+        self.changed = ChangedFolders(log.layout)
 
     def close(self) -> None:
         self.changed.close()
@@ -38,14 +38,24 @@ class Tracker:
     def scan(self, paths: Sequence[str] | None = None) -> list[str]:
         """Record what has changed. Returns the git files that had to be made harmless."""
         crashed = [step for step in [*self.steps.steps] if step.died]
+        shared = tuple(f"{each}/" for each in self.log.layout.of_other_checkouts())
+
+        def blame(path: str, at: float) -> Author:
+            """What other worktrees do in the repository meanwhile is not this one's change."""
+            author = self.steps.blame(path, at)
+            is_theirs = (
+                at and shared and (f"{path}/".startswith(shared) or path.endswith(".git/worktrees"))
+            )
+            return Author(trust=author.trust) if is_theirs else author
+
         if paths is not None:
-            changes = scan_paths(self.log, paths, self.steps.blame)
+            changes = scan_paths(self.log, paths, blame)
         elif time.time() < self._too_big_at + RECOUNT_SECONDS:
             raise TooManyFiles
         else:
             try:
                 changes, self._too_big_at = (
-                    scan_all(self.log, self._hidden, self.changed, self.steps.blame),
+                    scan_all(self.log, self._hidden, self.changed, blame),
                     0,
                 )
             except TooManyFiles:
@@ -69,7 +79,9 @@ class Tracker:
             path for path, known in self.log.not_copied().items() if not known.version.is_folder
         )
         if any(
-            os.access(self.log.root / p, os.R_OK) for p in unsaved if paths is None or p in paths
+            os.access(self.log.layout.locate(p), os.R_OK)
+            for p in unsaved
+            if paths is None or p in paths
         ):
             return f"It has over {MAX_NEW_BYTES // 10**9} GB of files to save, or the disk is full."
         return ""
@@ -79,7 +91,7 @@ class Tracker:
         found = (
             path
             for path in self.log.folders_with_head()
-            if git_guard.is_repository(self.log.root / path)
+            if git_guard.is_repository(self.log.layout.locate(path))
         )
         versions = {path: self.log.version(f"{path}/config") for path in found}
         return [path for path, config in versions.items() if config and config.trust is Trust.FULL]
@@ -101,10 +113,20 @@ class Tracker:
             log, [change.path for change in history] if self._too_big_at else (), self.steps.blame
         )
         done = {change.path for change in history if 0 < undoer == change.run}
-        made = plan([c for c in history if not 0 < undoer == c.run], selection, log.version)
+        made = plan(
+            [c for c in history if not 0 < undoer == c.run],
+            selection,
+            log.version,
+            log.layout.own_git,
+        )
         made.restore = [
             c for c in made.restore if c.path in done or not same(log.version(c.path), c.before)
         ]
+        lost = [
+            c for c in made.restore if c.before and not log.contents.is_intact(c.before.content)
+        ]
+        made.restore = [change for change in made.restore if change not in lost]
+        made.unsaved += [change.name for change in lost]
         made.expired = log.number("pruned to") > selection.since and not selection.snapshot
         changed = self._derived_changed(log.spans_of(selection))
         made.derived = sorted({*made.derived, *(f"{path}/" for path in changed)})
@@ -149,6 +171,13 @@ class Tracker:
             path for path in self._derived_changed(sorted(spans)) if Path(path).name not in CACHES
         ]
 
+    def derived_folders(self) -> list[str]:
+        return [
+            path
+            for path, known in self.log.not_copied().items()
+            if known.version.content == DERIVED
+        ]
+
     def accept(self, contents: Sequence[tuple[str, str]], *, folders: bool) -> None:
         """Mark files as seen by an approver, if each still has the content that was shown."""
         for path, content in contents:
@@ -159,15 +188,11 @@ class Tracker:
         if folders:
             self.log.set_number("folders seen at", time.time())
 
-    def _derived_changed(self, spans: Sequence[tuple[float, float]]) -> list[str]:
+    def _derived_changed(self, spans: Spans) -> list[str]:
         if self._too_big_at:
             return [WHOLE] if spans else []
-        folders = (
-            path
-            for path, known in self.log.not_copied().items()
-            if known.version.content == DERIVED
-        )
-        return [path for path in folders if changed_during(f"{self.log.root}/{path}", spans)]
+        folders = self.derived_folders()
+        return [path for path in folders if any(changed_in(f"{self.log.root}/{path}", spans))]
 
     def _restore_trust(self, changes: list[Change]) -> None:
         """A restored file is trusted as much as it was before."""
@@ -188,10 +213,12 @@ class Tracker:
             if c.after and c.after.trust < Trust.FULL
         ):
             return []
-        root, unseen = self.log.root, self.log.less_trusted(Trust.FULL)
+        layout, unseen = self.log.layout, self.log.less_trusted(Trust.FULL)
         suspects = [path for path in unseen if names.intersection(path.split("/")[-2:])]
-        controls = [path for path in suspects if git_guard.is_control(root, root / path)]
-        disarmed = [path for path in controls if git_guard.disarm(root, path)]
+        controls = [
+            p for p in suspects if git_guard.is_control(layout.split(p)[0], layout.locate(p))
+        ]
+        disarmed = [path for path in controls if git_guard.disarm(*layout.split(path))]
         moved = [path + git_guard.SET_ASIDE for path in disarmed]
         scan_paths(self.log, [*disarmed, *moved], self.steps.blame)
         return disarmed

@@ -1,6 +1,7 @@
 """The sandbox on Linux: turns access rules into bubblewrap's arguments."""
 
 import os
+import re
 import stat
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -52,6 +53,9 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
         nested = any(name != other and within(name, other) for other in rules.links)
         if rules.access(name) < Access.READ and not nested and os.access(path, os.F_OK):
             arguments += ["--symlink", str(path), str(name)]
+    for path in {*rules.sockets, *_bound_sockets()}:
+        if rules.access(path) >= Access.READ and path.is_socket():
+            arguments += ["--ro-bind", os.devnull, str(path)]
     arguments += ["--proc", "/proc", "--dev", "/dev"]
     arguments += ["--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
     for folder in read_only:  # so that a write there fails, rather than succeeds and vanishes
@@ -74,6 +78,14 @@ def _mounts(rules: AccessRules) -> dict[Path, Access]:
         if access >= Access.READ or path not in (_SCRATCH, _SCRATCH.parent):
             mounts[path] = access
     return mounts
+
+
+def _bound_sockets() -> set[Path]:
+    """The files of the sockets that this machine's programs have bound by an absolute path."""
+    with suppress(OSError):
+        names = set(re.findall(rb"(?m) (/.*)$", Path("/proc/net/unix").read_bytes()))
+        return {nofollow.realpath(os.fsdecode(name)) for name in names}
+    return set()
 
 
 def _open_mount_source(path: Path, cleanup: ExitStack) -> int | None:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from bot.config import Config, Home
 from bot.workspace import git_guard
+from bot.workspace.layout import Layout
 from bot.workspace.nofollow import realpath
 
 _MACOS = sys.platform == "darwin"
@@ -46,7 +47,11 @@ class AccessRules(Struct, frozen=True):
     links: dict[Path, Path] = {}  # symlinks to some of those paths, and their targets
     repositories: tuple[Path, ...] = ()  # git's folders whose config and hooks are read-only
     write: bool = False  # whether a sandboxed command may write where `by_path` allows it
-    proxy_port: int = 0  # on macOS, the only port that it may connect to
+    cache: Path | None = None  # where package managers keep their downloads
+    sockets: tuple[Path, ...] = ()  # of other programs, which it must not connect to
+    # macOS has no network of its own for a sandbox, so its rules name what may be used.
+    ports: tuple[int, ...] = ()
+    may_listen: bool = False
 
     def access(self, path: Path) -> Access:
         """`path` is a real path."""
@@ -67,7 +72,11 @@ def own_folder(home: Home, purpose: str, workspace: Path) -> Path:
 
 
 def access_rules(
-    workspace: Path, config: Config, output_folder: Path, repositories: Sequence[str] = ()
+    workspace: Path,
+    config: Config,
+    output_folder: Path,
+    cache: Path,
+    repositories: Sequence[str] = (),
 ) -> AccessRules:
     root, user = realpath(workspace), realpath(Path.home())
     private = [realpath(config.home.config), realpath(config.home.data)]
@@ -83,14 +92,26 @@ def access_rules(
     rules = dict.fromkeys((user, *others), Access.HIDDEN)
     rules |= {path: Access.READ for path in tools if not _in_any(path, *private, *others)}
     rules |= {path: Access.READ for path in shown.values() if not _in_any(path, *private, root)}
-    guarded = [root / name for name in dict.fromkeys((".git", *repositories))]
+    layout = Layout(root)
+    writable = [root, *filter(None, [layout.shared])]
+    guarded = [layout.locate(name) for name in dict.fromkeys((".git", *repositories))]
     controls = [realpath(path) for folder in guarded for path in git_guard.controls(folder)]
+    controls += map(layout.locate, layout.of_other_checkouts())
+    if layout.shared:
+        guarded = [*dict.fromkeys([*guarded, layout.shared])]
+        own = layout.locate(layout.own_git)
+        controls += [*git_guard.controls(layout.shared), own / "commondir", own / "gitdir"]
+    controls += [pack for folder in guarded for pack in git_guard.packs(folder)]
     controls.append(realpath(sys.prefix))  # keepat's own code, if it is installed here
-    rules |= {root: Access.WRITE} | {path: Access.READ for path in controls if root in path.parents}
-    rules |= dict.fromkeys(private, Access.PRIVATE) | {realpath(output_folder): Access.READ}
+    rules |= dict.fromkeys(writable, Access.WRITE)
+    rules |= {path: Access.READ for path in controls if _in_any(path.parent, *writable)}
+    rules |= dict.fromkeys(private, Access.PRIVATE)
+    rules |= {realpath(output_folder): Access.READ, realpath(cache): Access.WRITE}
     names = shown | {workspace: root, output_folder: realpath(output_folder), Path.home(): user}
     links = {name: path for name, path in names.items() if name != path}
-    return AccessRules(root, dict(sorted(rules.items())), links, tuple(guarded))
+    return AccessRules(
+        root, dict(sorted(rules.items())), links, tuple(guarded), cache=realpath(cache)
+    )
 
 
 def system_folders() -> dict[Path, Path]:

@@ -36,6 +36,9 @@ class _Request:
         pairs = (header.lower().partition(":") for header in self._headers)
         return next((int(value) for name, _, value in pairs if name == "content-length"), 0)
 
+    def has_header(self, header: str) -> bool:
+        return header.lower() in map(str.lower, self._headers)
+
     def head_for(self, proxy: SplitResult | None) -> bytes:
         """For the server, or for another proxy. It closes, since the next host may be another."""
         kept = [
@@ -49,14 +52,21 @@ class _Request:
 
 
 class Proxy:
-    def __init__(self, allowed: AllowList) -> None:
-        self.allowed = allowed
+    def __init__(self, allowed: AllowList, password: str = "") -> None:
+        self._allowed, self._login = allowed, password and f"keepat:{password}@"
+        self.port = 0
+        self.was_used = False
         self.refused: list[str] = []  # each `host:port` that was not public or allowed
         self._servers: list[asyncio.Server] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(MAX_CONNECTIONS)
 
+    @property
+    def url(self) -> str:
+        return f"http://{self._login}127.0.0.1:{self.port}"
+
     async def serve(self, listener: socket.socket) -> None:
+        self.port = listener.getsockname()[1]
         await self._listen(listener, self._handle_request)
 
     async def forward(self, listener: socket.socket) -> None:
@@ -64,7 +74,7 @@ class Proxy:
         port = listener.getsockname()[1]
 
         async def handle(client: Streams) -> None:
-            await _relay(client, await asyncio.open_connection("localhost", port))
+            await relay(client, await asyncio.open_connection("localhost", port))
 
         await self._listen(listener, handle)
 
@@ -80,6 +90,7 @@ class Proxy:
     ) -> None:
         async def serve_one(client: Streams) -> None:
             with suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
+                self.was_used = True
                 async with self._slots:
                     await handle(client)
 
@@ -95,11 +106,14 @@ class Proxy:
 
     async def _handle_request(self, client: Streams) -> None:
         request = _Request((await client[0].readuntil(b"\r\n\r\n")).decode("latin-1"))
+        if not all(map(request.has_header, _credentials(urlsplit(self.url)))):
+            _answer(client[1], 407, "keepat: this command has not been given the network")
+            return
         host, port, upstream = request.host, request.port, _upstream_for(request.url)
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 addresses = await _addresses(host, is_proxied=bool(upstream))
-                if not (host and self.allowed.allows(host, port, addresses)):
+                if not (host and self._allowed.allows(host, port, addresses)):
                     self.refused.append(request.place)
                     _answer(client[1], 403, f"keepat: {request.place} is not a public address")
                     return
@@ -120,7 +134,7 @@ class Proxy:
         else:
             server[1].write(request.head_for(relays))
         # Another proxy would take any later request unchecked, so only this one's body follows.
-        await _relay(client, server, request.body_length if relays else None)
+        await relay(client, server, request.body_length if relays else None)
 
 
 def _upstream_for(url: SplitResult) -> SplitResult | None:
@@ -173,10 +187,11 @@ def _credentials(upstream: SplitResult) -> list[str]:
 
 def _answer(writer: asyncio.StreamWriter, status: int, why: str) -> None:
     head = f"HTTP/1.1 {status} {why}\r\nContent-Length: {len(why) + 1}\r\nConnection: close"
+    head += '\r\nProxy-Authenticate: Basic realm="keepat"' if status == 407 else ""
     writer.write(f"{head}\r\n\r\n{why}\n".encode("latin-1"))
 
 
-async def _relay(client: Streams, server: Streams, limit: int | None = None) -> None:
+async def relay(client: Streams, server: Streams, limit: int | None = None) -> None:
     """Copy both ways until the server is done. At most `limit` bytes go to the server."""
     upload = asyncio.create_task(_copy(client[0], server[1], limit))
     try:

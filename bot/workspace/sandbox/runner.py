@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack, aclosing
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +14,9 @@ from bot.addresses import AllowList
 from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.sandbox import bubblewrap, seatbelt
+from bot.workspace.repository import NOBODY
+from bot.workspace.sandbox import bubblewrap, caches, seatbelt
+from bot.workspace.sandbox.network import Network, new_network
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
@@ -47,56 +49,82 @@ class Sandbox:
         links = {name: path for name, path in folders.items() if name != path}
         rules = AccessRules(Path("/"), dict.fromkeys(sorted(folders.values()), Access.READ), links)
         try:
-            result = await self._run("true", rules, CHECK_TIMEOUT_SECONDS, {})
+            result = await self._run(
+                process.Command("true", CHECK_TIMEOUT_SECONDS), rules, {}, None
+            )
         except WorkspaceError as error:
             return str(error).rstrip(".")
         cause = result.stopped or result.output.strip().rstrip(".")[:200]
         return (cause or f"status {result.status}") if result.status else ""
 
     async def run(
-        self, command: str, rules: AccessRules, seconds: float, allowed: AllowList | None = None
+        self,
+        command: process.Command,
+        rules: AccessRules,
+        allowed: AllowList | None,
+        network: Network | None,
     ) -> process.ProcessResult:
-        """With `allowed` it may reach those addresses and public ones, and otherwise none."""
+        """With `allowed` it may reach those addresses and public ones, and otherwise none.
+
+        With a `network` it shares its loopback with the other commands in that.
+        """
         given = {name: os.environ[name] for name in self._variables if name in os.environ}
         variables = self._secrets.without_secrets(await self._git_identity(rules.workspace) | given)
+        if network:
+            rules = replace(rules, ports=tuple(await network.ports()), may_listen=True)
         if not allowed:
-            return await self._run(command, rules, seconds, variables)
-        from bot.workspace.sandbox import network
+            return await self._run(command, rules, variables, network)
+        from bot.workspace.sandbox import internet
 
-        async with network.connected(allowed) as link:
-            rules, variables = replace(rules, proxy_port=link.port), variables | link.variables
-            run = self._run(command, rules, seconds, variables, link.arguments, link.descriptors)
-            return await link.attend(run)
+        async with AsyncExitStack() as cleanup:
+            is_shared = bool(network)
+            if not network:
+                await (network := await cleanup.enter_async_context(aclosing(new_network()))).open()
+            proxy = await cleanup.enter_async_context(
+                internet.connected(network, allowed, is_shared=is_shared)
+            )
+            rules, variables = (
+                replace(rules, ports=(*rules.ports, proxy.port)),
+                variables | internet.variables(proxy),
+            )
+            result = await self._run(command, rules, variables, network)
+            return replace(
+                result, refused=tuple(dict.fromkeys(proxy.refused)), was_online=proxy.was_used
+            )
 
     async def _run(
         self,
-        command: str,
+        command: process.Command,
         rules: AccessRules,
-        seconds: float,
         variables: dict[str, str],
-        options: Sequence[str] = (),
-        more_descriptors: Sequence[int] = (),
+        network: Network | None,
     ) -> process.ProcessResult:
         with ExitStack() as cleanup:
             try:
+                if cache := rules.cache if rules.write else None:
+                    caches.prepare(cache)
                 arguments, descriptors, scratch = _backend.confine(rules, cleanup)
             except OSError as error:
                 raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
             search = os.environ.get("PATH", os.defpath).split(os.pathsep)
-            environment = {
+            environment = caches.variables(cache or scratch / ".cache") | {
                 "PATH": os.pathsep.join(_usable_path(entry, rules) for entry in search),
                 "TERM": "dumb",
                 "TMPDIR": str(scratch),
-                "XDG_CACHE_HOME": f"{scratch}/.cache",  # the home folder cannot be written
-                "npm_config_cache": f"{scratch}/.cache/npm",
-                "CARGO_HOME": f"{scratch}/.cache/cargo",
-                "GOPATH": f"{scratch}/.cache/go",
                 "PYTHONDONTWRITEBYTECODE": "1",  # bytecode would run later, and shows in no diff
-            } | variables
-            inner = process.launcher(command, _backend.MAX_PROCESSES)
-            argv = [str(self._program), *options, *arguments, *inner]
+            }
+            enter = network.enter if network else []
+
+            arguments = [*arguments[:-1], "--share-net", "--"] if enter else arguments
+            inner = process.launcher(command.line, _backend.MAX_PROCESSES)
+            argv = [*enter, str(self._program), *arguments, *inner]
             return await process.run(
-                argv, rules.workspace, environment, seconds, [*descriptors, *more_descriptors]
+                argv,
+                rules.workspace,
+                environment | variables,
+                command.seconds,
+                descriptors,
+                command.output,
             )
 
     async def _git_identity(self, workspace: Path) -> dict[str, str]:
@@ -108,7 +136,7 @@ class Sandbox:
             query = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
             environment = self._secrets.without_secrets(os.environ)
             result = await process.run(query, workspace, environment, CHECK_TIMEOUT_SECONDS)
-            found = dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", result.output))
+            found = NOBODY | dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", result.output))
             identity = {"GIT_CONFIG_COUNT": str(len(found))}
             for n, (key, value) in enumerate(found.items()):
                 identity |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}

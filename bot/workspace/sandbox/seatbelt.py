@@ -26,10 +26,12 @@ _BASE = """(version 1)
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (subpath "/dev/fd"))"""
 
-# A command reaches only keepat's proxy, which resolves names and checks addresses.
-_NETWORK = """(allow system-socket)
-(allow network-outbound (remote ip "localhost:{port}"))
-(allow mach-lookup (global-name "com.apple.trustd.agent"))"""
+_NETWORK = '(allow system-socket)\n(allow mach-lookup (global-name "com.apple.trustd.agent"))'
+_LISTEN = '(allow network-bind network-inbound (local ip "localhost:*"))'
+# mktemp ignores TMPDIR, and makes its files in the user's own temporary folder.
+_MKTEMP = (
+    r'(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\.[^/]+"))'
+)
 
 
 def program() -> str | None:
@@ -40,7 +42,8 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
     """Return what `bubblewrap.confine` does. In a profile, the last matching rule decides."""
     temporary = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
     scratch = realpath(temporary)
-    profile = [_BASE, _NETWORK.format(port=rules.proxy_port)] if rules.proxy_port else [_BASE]
+    profile = [_BASE, _NETWORK, _MKTEMP, *([_LISTEN] if rules.may_listen else [])]
+    profile += [f'(allow network-outbound (remote ip "localhost:{port}"))' for port in rules.ports]
     parameters: list[str] = []
 
     def parameter(path: Path) -> str:
@@ -53,6 +56,7 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
         writable = access is Access.WRITE and (rules.write or path == scratch)
         profile.append(f"({'allow' if access >= Access.READ else 'deny'} file-read* {where})")
         profile.append(f"({'allow' if writable else 'deny'} file-write* {where})")
+    profile.append(f"(allow network-bind network-outbound (subpath {parameter(scratch)}))")
     profile.append("(allow file-read-metadata)")  # to reach a workspace inside a hidden folder
     parents = sorted({parent for path in rules.by_path for parent in path.parents})
     pinned = (parent for parent in parents if rules.access(parent) is Access.WRITE)

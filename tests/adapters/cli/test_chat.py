@@ -22,7 +22,7 @@ def in_order(*replies):
     left = list(replies)
 
     def script(request):
-        if request.tools == ["verdict"]:
+        if "verdict" in request.tools:
             return call("verdict", met=True, reason="The check passes.", evidence=PROOF)
         return left.pop(0) if left else "Done."
 

@@ -58,7 +58,7 @@ async def test_a_command_to_a_running_bot_imports_nothing_heavy(keepat):
 async def test_wait_starts_a_bot_and_fails_when_the_goal_is_not_done(keepat):
     keepat.model.script = lambda request: (
         call("verdict", met=False, reason="Nothing was done.", evidence=[])
-        if request.tools == ["verdict"]
+        if "verdict" in request.tools
         else "Working on it."
     )
     result = await keepat("goal", "start", "--wait", "Tidy the notes")

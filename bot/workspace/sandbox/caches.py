@@ -1,0 +1,51 @@
+"""Gives package managers a place that lasts, since a sandboxed command cannot write in the home."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from bot.workspace import nofollow
+
+MAX_BYTES, KEPT_SECONDS = 10 * 10**9, 30 * 86400
+_FOLDERS = {
+    "XDG_CACHE_HOME": "cache",  # pip, uv, go's builds, corepack, yarn 1 and most others
+    "XDG_CONFIG_HOME": "config",
+    "XDG_DATA_HOME": "data",  # the Pythons that uv installs
+    "XDG_STATE_HOME": "state",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "CARGO_HOME": "cargo",
+    "GOPATH": "go",
+    "GRADLE_USER_HOME": "gradle",
+    "npm_config_cache": "npm",
+    "YARN_GLOBAL_FOLDER": "yarn",
+}
+
+
+def variables(cache: Path) -> dict[str, str]:
+    # The cache is a mount of its own, so no hard link can lead to it from the workspace.
+    own = {"UV_LINK_MODE": "copy", "pnpm_config_store_dir": f"{cache}/pnpm"}
+    return {name: f"{cache}/{folder}" for name, folder in _FOLDERS.items()} | own
+
+
+def prepare(cache: Path) -> None:
+    """pnpm before 11 reads only npm's variables, and npm warns of those that it does not know."""
+    cache.mkdir(0o700, parents=True, exist_ok=True)
+    os.utime(cache)
+    if not os.path.lexists(settings := cache / "config/pnpm/rc"):
+        with suppress(OSError):
+            nofollow.replace(settings, os.fsencode(f"store-dir={cache}/pnpm\n"))
+
+
+def prune(caches: Path, now: float) -> None:
+    """Delete each workspace's cache that is too large, or has not been used lately."""
+    for cache in caches.glob("*"):
+        size = 0
+        for folder, _, files in os.walk(cache):
+            with suppress(OSError):
+                size += sum(os.lstat(f"{folder}/{name}").st_size for name in files)
+        if size > MAX_BYTES or cache.stat().st_mtime < now - KEPT_SECONDS:
+            for folder, _, _ in os.walk(cache):
+                os.chmod(folder, stat.S_IRWXU)  # noqa: PTH101 - go makes its folders read-only
+            shutil.rmtree(cache, ignore_errors=True)
