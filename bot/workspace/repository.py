@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import own_program
+from bot.workspace.sandbox.runner import DEFAULT_GIT_IDENTITY
 
 # A hook may run files that the agent wrote, and signing may wait for a passphrase.
 _SETTINGS = (
@@ -19,7 +20,6 @@ _SETTINGS = (
     "core.quotePath=false",
     "log.showSignature=false",
 )
-NOBODY = {"user.name": "keepat", "user.email": "keepat@localhost"}  # where git knows of no user
 
 
 class GitError(WorkspaceError):
@@ -98,7 +98,9 @@ class Repository:
     async def as_user(self, *arguments: str) -> str:
         """For a command that commits. It is done in keepat's name if git knows of no user."""
         is_known = await self.ask("var", "GIT_COMMITTER_IDENT")
-        settings = [] if is_known else [f"{key}={value}" for key, value in NOBODY.items()]
+        settings = (
+            [] if is_known else [f"{key}={value}" for key, value in DEFAULT_GIT_IDENTITY.items()]
+        )
         return await self.git(*(word for each in settings for word in ("-c", each)), *arguments)
 
     async def commit_all(self, message: str) -> None:

@@ -14,7 +14,6 @@ from bot.addresses import AllowList
 from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.repository import NOBODY
 from bot.workspace.sandbox import bubblewrap, caches, seatbelt
 from bot.workspace.sandbox.network import Network, new_network
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
@@ -23,6 +22,7 @@ _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 
 INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "PYENV_VERSION")
 CHECK_TIMEOUT_SECONDS = 10
+DEFAULT_GIT_IDENTITY = {"user.name": "keepat", "user.email": "keepat@localhost"}
 
 
 class Sandbox:
@@ -136,7 +136,9 @@ class Sandbox:
             query = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
             environment = self._secrets.without_secrets(os.environ)
             result = await process.run(query, workspace, environment, CHECK_TIMEOUT_SECONDS)
-            found = NOBODY | dict(re.findall(r"(user\.\w+)\n([^\0]*)\0", result.output))
+            found = DEFAULT_GIT_IDENTITY | dict(
+                re.findall(r"(user\.\w+)\n([^\0]*)\0", result.output)
+            )
             identity = {"GIT_CONFIG_COUNT": str(len(found))}
             for n, (key, value) in enumerate(found.items()):
                 identity |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
