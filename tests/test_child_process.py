@@ -1,0 +1,76 @@
+"""Calls in a child process: their results, their limits, and that no child is left behind."""
+
+import asyncio
+import os
+import time
+
+import psutil
+import pytest
+
+from bot import child_process
+from bot.child_process import TooHeavy, call
+from bot.errors import Refusal
+from scheduler import ScheduleError, parse_duration
+from tests.rig import until
+
+
+async def test_a_call_returns_its_result_and_reuses_the_child():
+    assert await call(bytes.upper, b"ab" * 3_000_000) == b"AB" * 3_000_000
+    assert await call(os.getpid) == await call(os.getpid) != os.getpid()
+
+
+async def test_an_exception_is_raised_in_the_caller():
+    with pytest.raises(ScheduleError):
+        await call(parse_duration, "soon")
+
+
+async def test_what_the_function_prints_does_not_spoil_the_reply():
+    assert await call(os.write, 1, b"noise") == 5
+
+
+async def test_a_call_past_its_deadline_is_killed():
+    child = await call(os.getpid)
+    with pytest.raises(Refusal, match=r"within 0\.2 s"):
+        await call(time.sleep, 60, seconds=0.2)
+    assert not psutil.pid_exists(child)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux enforces the limit")
+async def test_a_call_past_its_memory_is_refused():
+    with pytest.raises(TooHeavy, match="200 MB"):
+        await call(bytearray, 400_000_000, megabytes=200)
+
+
+async def test_a_crash_is_a_refusal_and_the_next_call_works():
+    with pytest.raises(TooHeavy, match="crashed"):
+        await call(os.abort)
+    assert await call(abs, -1) == 1
+
+
+async def test_cancelling_kills_the_child():
+    child = await call(os.getpid)
+    task = asyncio.create_task(call(time.sleep, 60))
+    await asyncio.sleep(0.05)
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+    assert not psutil.pid_exists(child)
+
+
+async def test_an_idle_child_does_not_stay(monkeypatch):
+    monkeypatch.setattr(child_process, "IDLE_SECONDS", 0.05)
+    child = await call(os.getpid)
+    await until(lambda: not psutil.pid_exists(child))
+
+
+async def test_background_calls_leave_room_for_a_person():
+    busy = [asyncio.create_task(call(time.sleep, 60, in_background=True)) for _ in range(6)]
+    await asyncio.sleep(0)
+    assert await call(abs, -1) == 1
+    for task in busy:
+        task.cancel()
+    await asyncio.gather(*busy, return_exceptions=True)
+
+
+async def test_the_child_gets_no_secrets(monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", "hunter2")
+    assert await call(os.getenv, "SOME_API_KEY") is None
