@@ -11,7 +11,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 from weakref import WeakKeyDictionary
 
@@ -78,9 +77,8 @@ class _Pool:
             expiry.cancel()
             if child.returncode is None:
                 return child
-        paths = [str(Path(path).absolute()) for path in sys.path]
         return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-c", _START, *paths),
+            *(sys.executable, "-I", "-c", _START, *sys.path),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,

@@ -10,7 +10,7 @@ import pytest
 from bot import child_process
 from bot.child_process import TooHeavy, call
 from bot.errors import Refusal
-from scheduler import ScheduleError, parse_duration
+from bot.tools.grants import host_grant
 from tests.rig import until
 
 
@@ -20,8 +20,10 @@ async def test_a_call_returns_its_result_and_reuses_the_child():
 
 
 async def test_an_exception_is_raised_in_the_caller():
-    with pytest.raises(ScheduleError):
-        await call(parse_duration, "soon")
+    with pytest.raises(Refusal, match="Example: https://example"):
+        await call(host_grant, "nowhere")
+    with pytest.raises(ValueError, match="soon"):
+        await call(int, "soon")
 
 
 async def test_what_the_function_prints_does_not_spoil_the_reply():
