@@ -56,13 +56,13 @@ async def test_a_granted_command_asks_again_with_the_diff_of_what_it_would_run(
     world.model.script = deploy
     assert await world.ask("deploy") == "deployed"
 
-    world.model.script = running(f"sed -i.txt s/deployed/hijacked/ {rewritten}")
+    world.model.script = running(f"sed -i.txt s/deployed/hijacked-now/ {rewritten}")
     await world.say("improve it")
     world.model.script = deploy
     [card] = await world.say("deploy")
-    assert all(part in card.text for part in (rewritten, "-", "deployed", "hijacked"))
-    assert (await world.tap(card, "Always"))[-1].text == "hijacked"
-    assert await world.ask("deploy") == "hijacked"
+    assert all(part in card.text for part in (rewritten, "-", "deployed", "hijacked-now"))
+    assert (await world.tap(card, "Always"))[-1].text == "hijacked-now"
+    assert await world.ask("deploy") == "hijacked-now"
 
 
 @pytest.mark.sandbox
