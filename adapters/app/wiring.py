@@ -9,7 +9,7 @@ from typing import Any
 
 from adapters.async_tasks import BackgroundTasks
 from bot.chat import Platform
-from bot.commands.proposals import PROPOSE
+from bot.commands.job_tools import PERSON_TOOLS
 from bot.commands.shell_commands import LocalConsole
 from bot.commands.status import board_card
 from bot.config import Config
@@ -33,6 +33,7 @@ from bot.jobs.inner.loops import declare_loops
 from bot.jobs.kinds import ANY_SETTINGS, run_kinds
 from bot.jobs.on_schedule import tick
 from bot.jobs.prompted.follow_up import follow_up
+from bot.jobs.recall import jobs, search_history
 from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Models
@@ -54,7 +55,18 @@ log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 30
 # The tools that every run is offered.
-TOOLS = (shell, read_file, write_file, edit_file, fetch, send_file, ask, follow_up)
+TOOLS = (
+    shell,
+    read_file,
+    write_file,
+    edit_file,
+    fetch,
+    send_file,
+    ask,
+    follow_up,
+    jobs,
+    search_history,
+)
 Service = Callable[[], Coroutine[Any, Any, None]]
 
 
@@ -93,7 +105,7 @@ async def open_bot(
             Workspaces(config, store.secrets),
             McpHub(config),
             [FunctionTool(tool) for tool in tools],
-            run_kinds(PROPOSE),
+            run_kinds(PERSON_TOOLS),
         )
         services = ToolServices(config, store.secrets)
         engine = _engine(runtime, services, platforms, background)

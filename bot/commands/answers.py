@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.authority import Rank
+from bot.commands.confirm import tell_agent
 from bot.commands.lookup import job_of
 from bot.commands.records import Args, Caller, Result
 from bot.delivery.enqueue import post, show_card
@@ -68,9 +69,12 @@ def answer(caller: Caller, question: Question, choice: Choice, comment: str = ""
         caller.require_thread(store.threads.get(question.thread))
     questions.settle(store, question, choice, caller.origin, comment)
     if choice.then:
-        return _execute_stored(caller, question, choice.then)
-    data = {"question": question.id, "answer": choice.label}
-    return Result("Answered.", data, skip_if_card_changed=True)
+        result = _execute_stored(caller, question, choice.then)
+    else:
+        data = {"question": question.id, "answer": choice.label}
+        result = Result("Answered.", data, skip_if_card_changed=True)
+    tell_agent(caller, question, choice, result)
+    return result
 
 
 def _execute_stored(caller: Caller, row: Question | Page, invocation: Invocation) -> Result:

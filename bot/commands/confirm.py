@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from bot.commands.records import Args, Caller, Result
 from bot.engine import questions
 from bot.errors import Refusal
+from bot.markup import plain, shorten
 from bot.store import CANCEL, Choice, Invocation, Job, Question
+
+PROPOSAL = "@proposal"  # the `step` of a card that the agent offers
 
 
 def choose(
@@ -41,6 +44,16 @@ def ask(
         raise Refusal("This asks first, and here nobody can answer. Add --yes.")
     confirmed = Invocation(line) if line else args.with_options(yes="")
     return choose(caller, text, {"Confirm": confirmed}, about=about)
+
+
+def tell_agent(caller: Caller, question: Question, choice: Choice, result: Result) -> None:
+    """Let the agent know, with its next request, how its proposal was answered."""
+    if question.step == PROPOSAL and question.thread:
+        card = shorten(plain(question.text).removeprefix("💡"), 120)
+        done = shorten(plain(result.text), 300) or "It was done."
+        outcome = done if choice.then else "Nothing was started or changed."
+        notice = f"{caller.origin.name} tapped {choice.label} on your card “{card}”. {outcome}"
+        caller.store.threads.tell(question.thread, notice)
 
 
 def cancel_pending_input(caller: Caller) -> int:

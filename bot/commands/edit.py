@@ -44,7 +44,8 @@ def edit(caller: Caller, args: Args) -> Result:
         return confirm.ask(caller, args, f"Change {bold(job.name)}?\n{diff}", about=job) or Result()
     diff, first_probe = _change(caller, args, job)
     caller.audit(f"edited {job.name}: {'; '.join(re.findall(r'(?m)^[+] (.*)', diff))}", job.chat)
-    return Result(f"{bold(job.title)} is changed.\n{diff}", caller.job_info(job), run=first_probe)
+    text = f"{bold(job.title)} is changed.\n{diff}"
+    return Result(text, caller.job_info(job), preview=diff, run=first_probe)
 
 
 def _ask_what_to_edit(caller: Caller, args: Args, job: Job) -> Result:

@@ -12,6 +12,7 @@ from bot.store import Invocation
 from scheduler import ScheduleError, take_schedule
 
 _COMMAND = re.compile(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")
+_REMIND_ME = re.compile(r"(?i)\s*(?:(?:please|pls|plz),?\s+)?remind\s+(?=me\b(?!['’-]))")
 _OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(=|\s+|\Z)")
 _END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|\Z)")
 _QUOTED = re.compile(r"""(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]|`(.*?)`)(?:\s+|\Z)""", re.DOTALL)
@@ -32,6 +33,11 @@ class _FormMismatch(Exception):
 def is_command(text: str) -> bool:
     """A path such as /etc/hosts is not a command."""
     return bool(_COMMAND.match(text))
+
+
+def as_command(text: str) -> str:
+    """A plain message that starts "remind me" is /remind. Any other text is returned as it is."""
+    return f"/remind {text[found.end() :]}" if (found := _REMIND_ME.match(text)) else text
 
 
 def as_typed(code: str) -> str:

@@ -18,7 +18,7 @@ from bot.engine.system_prompt import system_parts
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
-from bot.store import MAIN, Choice, Entry, Job, Priority, Run, Thread, Wake
+from bot.store import MAIN, Choice, Entry, Job, Priority, Run, Thread, Wake, search
 from scheduler import format_time
 
 ENTRIES_SHOWN = 10
@@ -39,7 +39,7 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     role = values.option(args, "role", values.one_of(*_ICONS)) if "role" in args else ""
     size = 200 if "json" in args else ENTRIES_SHOWN
     find, tool, entries = args.value("find"), args.value("tool"), caller.store.entries
-    found, older = entries.page(thread.id, before or 2**62, size, find=find, tool=tool, role=role)
+    found, older = search.page(entries, thread, before, size, find=find, tool=tool, role=role)
     lines = [_line(caller, entry, find) for entry in reversed(found)]
     if not lines:
         lines = ["Nothing matches here." if find or tool or role else "It is empty."]

@@ -1,7 +1,8 @@
-"""The `propose` tool. The agent cannot start a job, so it offers a command to a person."""
+"""Runs a command for the agent: at once if it is harmless, and otherwise behind a card."""
 
 import msgspec
 
+from bot.commands.confirm import PROPOSAL
 from bot.commands.records import Caller
 from bot.commands.table import execute, read
 from bot.engine import questions
@@ -9,34 +10,66 @@ from bot.engine.context import RunContext
 from bot.markup import block, clip, escape, plain
 from bot.sanitize import for_chat
 from bot.store import CANCEL, Choice, Invocation, Question
-from bot.tools.tool import FunctionTool, Outcome, ToolError
+from bot.tools.tool import Outcome, ToolError
 
 COMMAND_SIZE = 3000
 MAX_PROPOSALS = 5  # in one run
+
+# By a command's verb: the button that runs it, and the one that leaves things as they are.
+_LABELS = {
+    "cancel": ("Cancel it", "Keep it"),
+    "pause": ("Pause it", "Keep it on"),
+    "disable": ("Switch it off", "Keep it on"),
+    "resume": ("Resume it", "Keep it paused"),
+    "edit": ("Change it", "Keep as it is"),
+    "run": ("Run now", "Not now"),
+}
+
+
+def caller_for(ctx: RunContext) -> Caller:
+    """The person whose turn it is. What the agent writes for them carries what it has read."""
+    origin = msgspec.structs.replace(ctx.run.origin, typed=False, exposure=ctx.thread.exposure)
+    return Caller(ctx.runtime, ctx.calls, ctx.chat, ctx.thread, origin, execute)
 
 
 def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
     """Show the person a keepat command, with a button that runs it. Nothing starts until they
     press it."""
-    store, line = ctx.store, "/" + command.strip().removeprefix("keepat ").lstrip("/")
+    line = "/" + command.strip().removeprefix("keepat ").lstrip("/")
     if len(line) > COMMAND_SIZE:
         raise ToolError(f"A command holds {COMMAND_SIZE} characters.")
-    if len(ctx.journal.succeeded("propose")) >= MAX_PROPOSALS:
+    heading = f"💡 {escape(clip(plain(for_chat(reason)), 3000))}"
+    return offer(ctx, Invocation(line), f"{heading}\n{block(line)}")
+
+
+def offer(ctx: RunContext, invocation: Invocation, text: str) -> Outcome:
+    """Post a card with the command's preview. It replaces an open card for the same prompt."""
+    store, caller = ctx.store, caller_for(ctx)
+    if sum("question" in entry.detail.data for entry in ctx.journal.entries) >= MAX_PROPOSALS:
         raise ToolError(f"You have made {MAX_PROPOSALS} proposals in this turn. Give your answer.")
-    origin = msgspec.structs.replace(ctx.run.origin, typed=False)
-    caller = Caller(ctx.runtime, ctx.calls, ctx.chat, ctx.thread, origin, execute)
-    invocation = Invocation(line)
     form = read(caller, invocation)[1]
     if not (form and form.proposable):
         raise ToolError("Only a command that starts, pauses or resumes a job can be proposed.")
     preview = caller.rehearse(invocation).preview
-    heading = f"💡 {escape(clip(plain(for_chat(reason)), 3000))}"
-    text = "\n".join(filter(None, (heading, block(line), preview)))
-    chat, thread, choices = ctx.chat.id, ctx.thread.id, (Choice("Start", invocation), CANCEL)
-    card = Question(kind="confirm", chat=chat, thread=thread, text=text, choices=choices)
+    _withdraw_earlier(ctx, invocation)
+    accept, decline = _LABELS.get(form.verb, ("Start", CANCEL.label))
+    card = Question(
+        kind="confirm",
+        chat=ctx.chat.id,
+        thread=ctx.thread.id,
+        step=PROPOSAL,
+        text=f"{text}\n{preview}".strip(),
+        choices=(Choice(accept, invocation), Choice(decline)),
+    )
     questions.put(store, card, run=ctx.run.id, urgent=True)
-    remark = "It is shown, with Start and Cancel. It has not started. Say no more than a line."
-    return Outcome(remark=remark)
+    remark = f"It has not started or changed: the person must tap {accept}. Say so, in one line."
+    return Outcome(remark=remark, data={"question": card.id})
 
 
-PROPOSE = FunctionTool(propose)
+def _withdraw_earlier(ctx: RunContext, invocation: Invocation) -> None:
+    this_turn = {entry.detail.data.get("question") for entry in ctx.journal.entries}
+    for question in ctx.store.questions.waiting(ctx.chat.id):
+        earlier = question.choices[0].then if question.step == PROPOSAL else None
+        is_same = earlier and earlier.options.get("prompt") == invocation.options.get("prompt", [])
+        if is_same and question.id not in this_turn:
+            questions.withdraw(ctx.store, question, "a newer card replaces it")

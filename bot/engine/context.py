@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.agent.context import tokens_in
-from bot.agent.journal import Journal
+from bot.agent.journal import Journal, Key
 from bot.agent.steps import Step
 from bot.async_calls import AsyncCalls
 from bot.authority import Authority, Grant, Origin, Rank
@@ -111,6 +111,8 @@ class RunContext:
             text=text,
             detail=Detail(changed=bool(key) and key == self.run.started_step, **detail),
         )
+        is_conversation = self.run.wake.by == "person" or key.startswith(Key.STEER)
+        entry.kept = is_conversation and role in ("user", "assistant") and bool(text)
         extras = entry.detail.remark + "".join(call.arguments for call in entry.detail.calls)
         entry.tokens = tokens_in(text + extras) + 4
         journal.append(self.store.entries.add(entry))

@@ -54,5 +54,6 @@ def _delete_ended(store: Store) -> list[Job]:
     with store.transaction():
         jobs = store.jobs.ended_before(store.now - KEPT_DAYS * DAY, BATCH_SIZE)
         for job in jobs:
+            store.entries.move_kept(job.thread, store.threads.of_chat(job.chat).id)
             store.jobs.remove(job)
     return jobs

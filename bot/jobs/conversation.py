@@ -28,8 +28,8 @@ GOALS_LISTED = 8
 class ConversationRun(RunKind):
     may_join = True
 
-    def __init__(self, propose: Tool) -> None:
-        self._propose = propose
+    def __init__(self, person_tools: Sequence[Tool]) -> None:
+        self._person_tools = person_tools  # only for a turn that a person has just typed
 
     def step(self, ctx: RunContext) -> Step:
         if not ctx.journal.messages:
@@ -38,7 +38,7 @@ class ConversationRun(RunKind):
         return next_step(ctx.journal) or Finish(answer, lambda: _post_answer(ctx, answer))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [*([self._propose] if ctx.run.origin.typed else []), *messaging.tools(ctx)]
+        return [*(self._person_tools if ctx.run.origin.typed else ()), *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
         parts = [prompt("propose") if ctx.run.origin.typed else "", messaging.instructions(ctx)]

@@ -16,7 +16,7 @@ JOB_LIMIT = 10_000  # live jobs in one chat
 NAME_SIZE = 32
 # Names that `/loop NAME` would read as something else.
 RESERVED = {MAIN, "all", "auto", "list", "new", "start", "show", "run", "edit", "chat", "send"}
-_FILLER = set(
+FILLER = set(
     """a about all an and any anything are as at be by check do does each every for from get give
     has have i if in into is it its keep let make me my of on once or our please report see send
     so tell that the then this to us watch what when whether with you your""".split()  # noqa: SIM905
@@ -109,7 +109,7 @@ def _name_from(prompt: str) -> str:
     """The first few words that say what a prompt is about."""
     text = re.sub(r"\w+://(www\.|[\d.:]+)?|['’]\w*", "", prompt[:300].lower())
     found = re.findall(r"[^\W_]+", re.split(r"\buntil\b", text)[0])
-    words = {word.rstrip("s"): word for word in found if word not in _FILLER}
+    words = {word.rstrip("s"): word for word in found if word not in FILLER}
     kept = found if len(found) <= 2 else list(words.values())[:3]
     return "-".join(kept)[: NAME_SIZE - 7].strip("-")
 

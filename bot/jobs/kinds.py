@@ -1,5 +1,7 @@
 """The lists of all kinds of job and of run, under the names that the store keeps."""
 
+from collections.abc import Sequence
+
 from bot.engine.context import RunKind
 from bot.jobs import compaction, conversation
 from bot.jobs.goal import branch, diff, draft, recheck
@@ -20,9 +22,9 @@ _PROBES = difference.ProbeTaskSettings | difference.ProbeWatchSettings
 ANY_SETTINGS = GoalSettings | prompted.HeartbeatSettings | _LOOPS | _TASKS | _NO_MODEL | _PROBES
 
 
-def run_kinds(propose: Tool) -> dict[str, RunKind]:
+def run_kinds(person_tools: Sequence[Tool]) -> dict[str, RunKind]:
     return {
-        "chat": conversation.ConversationRun(propose),
+        "chat": conversation.ConversationRun(person_tools),
         "goal": GoalRun(),
         "prompt": PromptRun(),
         "remind": reminder.ReminderRun(),

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from bot.store.database import Database
 
 DAY = 86400
-KEPT_DAYS = 30  # history that has left the context, ended jobs, runs, keys and old posts
+KEPT_DAYS = 30  # steps that have left the context, ended jobs, runs, keys and old posts
 AUDIT_DAYS = 365  # the audit log, the histories archived in it, and spend by job
 BATCH_SIZE = 2000  # rows examined in one transaction
 
 _RUN_IS_OVER = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run AND ended IS NULL)"
 _SUMMARIZED = "id <= (SELECT since FROM threads WHERE threads.id = thread)"
+_OUT_OF_CONTEXT = f"(NOT shown OR run IS NULL OR {_SUMMARIZED})"
 _UNREACHABLE = "(SELECT unreachable <> '' FROM chats WHERE chats.id = chat)"
 # Each table, with its column of age, how many days are kept, and which old rows are deleted.
 _RULES = (
-    ("entries", "at", KEPT_DAYS, f"{_RUN_IS_OVER} AND (NOT shown OR run IS NULL OR {_SUMMARIZED})"),
+    ("entries", "at", KEPT_DAYS, f"NOT kept AND {_RUN_IS_OVER} AND {_OUT_OF_CONTEXT}"),
     ("runs", "created", KEPT_DAYS, "ended IS NOT NULL"),
     ("questions", "created", KEPT_DAYS, f"state <> 'open' AND {_RUN_IS_OVER}"),
     ("changesets", "at", KEPT_DAYS, "TRUE"),

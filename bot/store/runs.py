@@ -22,7 +22,6 @@ CLEARED_AT_ONCE = 500  # entries; pruning deletes the rest
 _CLEARED = "(SELECT cleared FROM threads WHERE id = ?1)"
 _SPAN = f"thread = ?1 AND shown = 1 AND id < ?2 AND id > {_CLEARED}"
 _QUEUED_IN = "thread = ? AND ended IS NULL AND state = 'queued'"
-SEARCH_SPAN = 2000  # entries searched for one page of history
 
 # No run starts while another runs on its thread. Background work also waits for any run that has
 # begun. A person's turn also waits for an earlier person's turn that is ready or awaits the model.
@@ -124,6 +123,7 @@ class Entry(Row, kw_only=True):
     key: str = ""  # the call or step that it is the result of
     name: str = ""  # the name of the tool or model
     shown: bool = True  # it is part of the thread's history
+    kept: bool = False  # a person said it or was answered with it, so it is never pruned
     tokens: int = 0
     at: float
     text: str
@@ -202,7 +202,7 @@ class Runs(Table[Run]):
         """Shorten a job's run log. The runs' entries in a thread's history are kept."""
         old = "job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?"
         for run in self._ids(old, job, kept):
-            self.db.execute("DELETE FROM entries WHERE run = ? AND NOT shown", (run,))
+            self.db.execute("DELETE FROM entries WHERE run = ? AND NOT (shown OR kept)", (run,))
             self.db.execute("DELETE FROM runs WHERE id = ?", (run,))
 
     def abandon(self, number: int, why: str, now: float) -> int:
@@ -234,23 +234,13 @@ class Entries(Table[Entry]):
         where = f"{_SPAN} AND role <> 'tool' AND text <> ''"
         return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, limit)[::-1]
 
-    def page(
-        self, thread: int, before: int, limit: int, *, find: str, tool: str, role: str
-    ) -> tuple[list[Entry], int]:
-        """Matching entries, newest first, and where the next page begins (0 if there is none)."""
-        oldest = 0
-        if find or tool or role:
-            sql = f"SELECT id FROM entries WHERE {_SPAN} ORDER BY id DESC LIMIT 1 OFFSET ?3"
-            oldest = self.db.value(sql, thread, before, SEARCH_SPAN) or 0
-        # `contains` calls Python and is slow, so it is used only where `lower` would not work.
-        has = "instr(lower(text), ?4)" if find.isascii() else "contains(text, ?4)"
-        found = self._all(
-            f"thread = ?1 AND shown = 1 AND id < ?2 AND id >= max(?3, {_CLEARED} + 1)"
-            f" AND (?4 = '' OR {has})"
-            " AND (?5 = '' OR name = ?5) AND (?6 = '' OR role = ?6) ORDER BY id DESC LIMIT ?7",
-            *(thread, before, oldest, find.casefold(), tool, role, limit + 1),
-        )
-        return found[:limit], found[limit - 1].id if len(found) > limit else oldest
+    def newest_where(self, where: str, parameters: list[object], limit: int) -> list[Entry]:
+        return self._all(f"{where} ORDER BY id DESC LIMIT ?", *parameters, limit)
+
+    def move_kept(self, thread: int, to: int) -> None:
+        """Save a conversation from a thread that is about to go. Only a search finds it there."""
+        where = f"thread = ?1 AND thread <> ?2 AND kept AND id > {_CLEARED}"
+        self.db.execute(f"UPDATE entries SET thread = ?2, shown = 0 WHERE {where}", (thread, to))
 
     def hide_older_joined(self, thread: int, kept: int) -> None:
         """Hide all but the newest entries that were added to a thread from outside any run."""
@@ -265,5 +255,5 @@ class Entries(Table[Entry]):
         """Delete a history in which no run has begun. Returns the newest id that is left."""
         newest = "SELECT id FROM entries WHERE thread = ? ORDER BY shown DESC, id DESC LIMIT ?"
         self.db.execute(f"DELETE FROM entries WHERE id IN ({newest})", (thread, CLEARED_AT_ONCE))
-        left = self.db.value("SELECT max(id) FROM entries WHERE thread = ? AND shown = 1", thread)
-        return int(left or 0)
+        left = "SELECT max(id) FROM entries WHERE thread = ? AND shown = ?"
+        return max(int(self.db.value(left, thread, shown) or 0) for shown in (0, 1))

@@ -189,5 +189,5 @@ async def test_a_run_is_offered_only_the_tools_that_it_can_use(world, line, tool
     await world.say("hi")
     await world.say(f"{START} {line} check")
     person, loop = (set(request.tools) for request in world.requests)
-    assert person - loop == {"propose"}
+    assert person - loop == {"schedule", "change_job", "cancel_job", "propose"}
     assert loop - person == tools | {"loop_send"}

@@ -38,4 +38,5 @@ def _remind(ctx: RunContext) -> None:
     # The card has no `job`, because Snooze must still work after the job ends.
     card = Question(kind="offer", chat=job.chat, text=text, choices=choices)
     questions.put(ctx.store, card, loud=True, needs_person=True)
+    ctx.store.threads.expose(ctx.thread, job.origin.exposure)  # the agent may have written it
     add_to_chat_history(ctx, f"Reminder: {job.prompt}")

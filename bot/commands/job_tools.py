@@ -1,0 +1,109 @@
+"""The tools with which the agent schedules, changes and cancels jobs that a person asks for."""
+
+import re
+from typing import Literal, cast
+
+import scheduler
+from bot.authority import Exposure
+from bot.chat_settings import zone_of
+from bot.commands.proposals import COMMAND_SIZE, caller_for, offer, propose
+from bot.engine import questions
+from bot.engine.context import RunContext
+from bot.jobs.finding import match_job
+from bot.jobs.recurring.reminder import ReminderSettings
+from bot.markup import bold, escape, plain, shorten
+from bot.store import CANCEL, Invocation, Job
+from bot.tools.tool import FunctionTool, Outcome, ToolError
+
+MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
+
+_ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
+Kind = Literal["reminder", "task", "watch"]
+_UNSAID = cast(Kind, "")  # `Kind | None` would give a nested schema, which small models get wrong
+_COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}
+
+
+def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Outcome:
+    """Schedule what the person asks for. `when` is in their words: "in 20 minutes", "every weekday
+    at 9am". A reminder sends them `what`; a task has you do it; a watch reports only changes."""
+    if not (what := what.strip()) or len(what) > COMMAND_SIZE:
+        raise ToolError(f"`what` says what to do, in at most {COMMAND_SIZE} characters.")
+    when, is_once = _checked(ctx, when, ctx.config.timezone)
+    kind = kind or ("reminder" if is_once or _asked_for_reminder(ctx) else "task")
+    invocation = Invocation(f"/{_COMMANDS[kind]} {when}", {"prompt": [what]})
+    if kind == "reminder" and _needs_no_tap(ctx):
+        return _run_now(ctx, invocation)
+    return offer(ctx, invocation, f"💡 {bold(f'New {kind}')}: {escape(what)}")
+
+
+def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Outcome:
+    """Change the time or the text of an existing reminder or job. `when` may also be "pause" or
+    "resume"."""
+    job = match_job(ctx.store, ctx.chat.id, name)
+    if not (when.strip() or what.strip()):
+        raise ToolError("Give `when` or `what`.")
+    if (verb := when.strip().lower()) in ("pause", "resume"):
+        return _act_on(ctx, job, verb.capitalize(), Invocation(f"/job {verb} {job.ref}"))
+    if job.kind not in ("task", "loop"):
+        raise ToolError(f"A {job.label} is changed with its own command: /help {job.kind}.")
+    if when.strip():
+        when = _checked(ctx, when, zone_of(ctx.config, job.settings))[0]
+    options = {"yes": [""]} | ({"prompt": [what]} if what.strip() else {})
+    return _act_on(ctx, job, "Change", Invocation(f"/{job.kind} edit {job.ref} {when}", options))
+
+
+def cancel_job(ctx: RunContext, name: str) -> Outcome:
+    """Stop an existing reminder or job for good."""
+    job = match_job(ctx.store, ctx.chat.id, name)
+    return _act_on(ctx, job, "Cancel", Invocation(f"/job cancel {job.ref}"))
+
+
+def _checked(ctx: RunContext, when: str, zone: str) -> tuple[str, bool]:
+    """`when` as a command takes it, and whether it is one time only."""
+    try:
+        found = scheduler.whole_schedule(when.strip(), ctx.store.now, zone)
+    except scheduler.ScheduleError as error:
+        raise ToolError(f'{error.cause} `when` is like "{error.example}".') from None
+    return when.strip(), isinstance(found, scheduler.Once)
+
+
+def _asked_for_reminder(ctx: RunContext) -> bool:
+    return bool(_ASKS_FOR_REMINDER.search(ctx.run.wake.text))
+
+
+def _needs_no_tap(ctx: RunContext) -> bool:
+    """Whether the wish is the person's own, and not that of a page or a forwarded message."""
+    entries = ctx.journal.entries
+    if sum("job" in entry.detail.data for entry in entries) >= MAX_AT_ONCE:
+        return False
+    has_read = any(Exposure.OUTSIDE in entry.detail.exposure for entry in entries)
+    return _asked_for_reminder(ctx) or not has_read
+
+
+def _act_on(ctx: RunContext, job: Job, verb: str, invocation: Invocation) -> Outcome:
+    is_own = job.origin.who == ctx.run.origin.who
+    if isinstance(job.settings, ReminderSettings) and is_own and _needs_no_tap(ctx):
+        return _run_now(ctx, invocation)
+    about = f"\n{escape(shorten(job.prompt, 200))}" if job.prompt else ""
+    return offer(ctx, invocation, f"💡 {verb} the {job.label} {bold(job.name)}?{about}")
+
+
+def _run_now(ctx: RunContext, invocation: Invocation) -> Outcome:
+    caller = caller_for(ctx)
+    caller.rehearse(invocation)  # a refusal half-way through must leave nothing behind
+    result = caller.execute(caller, invocation)
+    job = ctx.store.jobs.with_ref(result.data.id, ctx.chat.id)[0]
+    if job.ended:
+        ctx.post(result.text)
+    else:
+        card = questions.job_offer(job, result.text, f"{CANCEL.label} it", "cancel")
+        questions.put(ctx.store, card, run=ctx.run.id, urgent=True)
+    return Outcome(remark=f"Done. The person was shown: {plain(result.text)}", data={"job": job.id})
+
+
+PERSON_TOOLS = (
+    FunctionTool(schedule),
+    FunctionTool(change_job),
+    FunctionTool(cancel_job),
+    FunctionTool(propose),
+)
