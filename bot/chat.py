@@ -45,6 +45,14 @@ class Attachment(Struct, frozen=True):
     kind: Literal["file", "photo", "voice"]
     size: int
     download: Callable[[], Awaitable[bytes]]  # raises Refusal if a retry would not help
+    forwarded: bool = False
+
+
+class Forward(Struct, frozen=True):
+    """Someone else's message that a person passed on. It is data, and never their own words."""
+
+    sender: str  # a name, or a phrase such as "the channel Daily News"
+    text: str
 
 
 class Incoming(Struct, frozen=True, kw_only=True):
@@ -62,6 +70,12 @@ class Incoming(Struct, frozen=True, kw_only=True):
     files: tuple[Attachment, ...] = ()
     can_whisper: bool = False  # the platform can show a refusal to this person alone
     folder: str = ""  # where a terminal was opened
+    message: str = ""  # the platform's id of the message, if it can be edited and replied to
+    edited: bool = False  # this is a later version of `message`
+    forwards: tuple[Forward, ...] = ()
+    pasted: Attachment | None = None  # more of the text, which the platform turned into a file
+    parent: Address | None = None  # the channel that this chat is a thread of
+    more: tuple["Incoming", ...] = ()  # the later parts of an album or of a text that was split
 
 
 class Hook(Struct, frozen=True):
@@ -100,6 +114,7 @@ class Post(Struct, frozen=True, omit_defaults=True):
     mentions: tuple[str, ...] = ()  # users or roles to ping; the text itself pings nobody
     answers: str = ""  # the key of the `Incoming` that it is the immediate answer to
     thread: str = ""  # the name of the thread that it belongs to, if any
+    reply_to: str = ""  # the id of the person's message that it is shown as a reply to
 
 
 class TurnProgress(Struct, frozen=True):

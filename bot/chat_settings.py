@@ -9,6 +9,7 @@ from bot.config import AgentConfig, Config
 from bot.store import Chat, JobSettings, Store, Thread
 
 DEFAULT_AGENT = "assistant"
+SHARED_SETTINGS = ("authority", "model", "agent", "workspace")  # by a channel and its threads
 
 
 def chat_at(store: Store, config: Config, address: Address) -> Chat:
@@ -86,12 +87,13 @@ def workspace_of(config: Config, chat: Chat, settings: JobSettings | None = None
     if chat.owned:
         return Path(config.workspace).expanduser()
     platform = re.sub(r"\W.*", "", chat.address)
-    return config.home.data / "workspaces" / f"{platform}-{chat.id}"
+    return config.home.data / "workspaces" / f"{platform}-{chat.parent or chat.id}"
 
 
 def mcp_servers_of(config: Config, chat: Chat) -> list[str]:
     servers = config.mcp_servers.items()
-    return [name for name, server in servers if chat.owned or chat.address in server.chats]
+    addresses = {chat.address, chat.parent_address}
+    return [name for name, server in servers if chat.owned or addresses & set(server.chats)]
 
 
 def may_use(config: Config, chat: Chat, settings: JobSettings, tool: str) -> bool:

@@ -122,7 +122,11 @@ class World:
     async def rest(self):
         """Wait until nothing more happens without the clock or a person."""
         async with asyncio.timeout(30):
-            while self.telegram.unconfirmed or not self.bot.engine.is_idle:
+            while (
+                self.telegram.unconfirmed
+                or self.store.get_setting("platform:telegram.backlog")
+                or not self.bot.engine.is_idle
+            ):
                 await asyncio.sleep(0.001)
 
     @contextlib.asynccontextmanager

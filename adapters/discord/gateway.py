@@ -82,6 +82,8 @@ class Gateway(discord.Client):
                 self._history.mark_read(guild.id)
             case "message", [message]:
                 self._reading.start(self._history.on_message(message))
+            case "raw_message_edit", [update]:
+                self._reading.start(self._history.on_edit(update.message))
             case "interaction", [interaction] if interaction.type in _HANDLED_INTERACTIONS:
                 self._interactions.start(interaction)
                 self._history.skip(interaction.id)

@@ -57,6 +57,12 @@ class History:
         self._init_cursor(message.id)
         self._advance(message.id)
 
+    async def on_edit(self, message: discord.Message) -> None:
+        """Discord also reports a link's preview as an edit, but gives that no time."""
+        if message.edited_at and is_for_bot(message, self._bot_id):
+            async with self._chat_locks[message.channel.id]:
+                await self._deliver(message, message.author, edited=True)
+
     def skip(self, event_id: int) -> None:
         """Note an event that needs no reading later. The cursor is stored only now and then."""
         self._init_cursor(event_id)
@@ -89,7 +95,7 @@ class History:
         for channel in (*guild.channels, *guild.threads):
             if isinstance(channel, Channel):
                 last = channel.last_message_id or 0
-                if self._is_new(last) and _may_read(channel):
+                if self._is_new(last) and may_read(channel):
                     async with self._chat_locks[channel.id]:
                         await self._catch_up(channel)
                 self._mark_checked(channel.id, last)
@@ -149,12 +155,14 @@ class History:
                     authors[author] = await channel.guild.fetch_member(author)
         return [(message, authors[message.author.id]) for message in reversed(messages)]
 
-    async def _deliver(self, message: discord.Message, author: Author) -> None:
-        incoming = from_message(message, author, self._bot_id, self._rest)
+    async def _deliver(
+        self, message: discord.Message, author: Author, edited: bool = False
+    ) -> None:
+        incoming = from_message(message, author, self._bot_id, self._rest, edited=edited)
         await retry(self._clock, lambda: self._inbox.receive(incoming), Exception)
 
 
-def _may_read(channel: Channel) -> bool:
+def may_read(channel: Channel) -> bool:
     """Check before asking, because Discord counts each forbidden request against the bot."""
     try:
         return channel.permissions_for(channel.guild.me).read_message_history

@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from bot.markup import shorten
+
 ZERO_WIDTH_SPACE = "\u200b"  # separates backticks, and fills a text that may not be empty
+
+MAX_HEAD_CHARACTERS = 40  # a longer column heading is shown once, and not in each row
 
 _FENCE = re.compile(r"(?P<indent> *)(?P<fence>`{3,}(?=[^`]*$)|~{3,}) *(?P<language>[\w+.#-]*)")
 _DIVIDER = re.compile(r"(?=.*\|) *+\|? *+:?-++:? *+(\| *+:?-++:? *+)*+\|? *+")
@@ -99,6 +103,10 @@ def _without_tables(lines: list[str]) -> Iterator[str]:
         elif not heads and _DIVIDER.fullmatch(following):
             heads = _cells(line)
             yield f"**{heads[0]}**" if re.fullmatch(r"[^*]+", heads[0]) else heads[0]
+            yield from (head for head in heads[1:] if len(head) > MAX_HEAD_CHARACTERS)
+            heads = [
+                shorten(head, 20) if len(head) > MAX_HEAD_CHARACTERS else head for head in heads
+            ]
         elif not heads:
             yield line
         elif not _DIVIDER.fullmatch(line):

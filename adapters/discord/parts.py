@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.discord.markdown import ZERO_WIDTH_SPACE, split_markdown
 from bot.chat import Button, File, Post
@@ -30,6 +31,7 @@ class DiscordPart(Struct, frozen=True):
     silent: bool = False
     mentions: tuple[str, ...] = ()
     answers: str = ""
+    reply_to: str = ""
 
     @property
     def flags(self) -> int:
@@ -51,12 +53,10 @@ def split(post: Post) -> list[DiscordPart]:
     mentions = tuple(dict.fromkeys(post.mentions))[:MAX_MENTIONS]
     room = MAX_TEXT_UNITS - sum(len(f" <@&{who}>") for who in mentions)
     *leading, last = split_markdown(post.text, room) or [""]
-    parts = [
-        DiscordPart(text, silent=post.silent, answers="" if n else post.answers)
-        for n, text in enumerate(leading)
-    ]
-    answers = "" if parts else post.answers
-    return [*parts, DiscordPart(last, post.buttons, post.file, post.silent, mentions, answers)]
+    parts = [DiscordPart(text, silent=post.silent) for text in leading]
+    parts.append(DiscordPart(last, post.buttons, post.file, post.silent, mentions))
+    parts[0] = replace(parts[0], answers=post.answers, reply_to=post.reply_to)
+    return parts
 
 
 def command_of(custom_id: str) -> str:

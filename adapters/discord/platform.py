@@ -13,6 +13,7 @@ from discord.http import Route
 from adapters.async_tasks import BackgroundTasks
 from adapters.discord import failures
 from adapters.discord.gateway import Gateway
+from adapters.discord.history import Channel, may_read
 from adapters.discord.interactions import Interactions
 from adapters.discord.parts import DiscordPart, Json, split
 from adapters.discord.rest import Rest
@@ -87,6 +88,8 @@ class Discord(Platform):
         if response and (answer := await response.answer(part, body)):
             return answer
         body |= {"flags": part.flags, "nonce": nonce, "enforce_nonce": True}
+        if part.reply_to and self._may_reply(address):
+            body["message_reference"] = {"message_id": part.reply_to, "fail_if_not_exists": False}
         try:
             sent = await self._call(_route("POST", address, "/messages"), body, part.file)
         except failures.Forbidden as error:
@@ -151,6 +154,11 @@ class Discord(Platform):
                     self._announce(_invitation(gateway.application_id))
         while event in _ACCESS_EVENTS and self._unreachable:
             inbox.reachable(self._unreachable.pop())
+
+    def _may_reply(self, address: Address) -> bool:
+        """Discord refuses a reply from a bot that may not read the channel's history."""
+        channel = self._gateway and self._gateway.get_channel(int(address.id))
+        return not isinstance(channel, Channel) or may_read(channel)
 
     async def _body(self, address: Address, part: DiscordPart) -> Json:
         if part.file and len(part.file.content) > self.file_limit:

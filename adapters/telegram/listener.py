@@ -14,6 +14,7 @@ from telegram.error import Conflict, InvalidToken, TelegramError
 from telegram.request import BaseRequest
 
 from adapters.async_tasks import BackgroundTasks
+from adapters.telegram.backlog import Backlog
 from adapters.telegram.failures import BAD_TOKEN, classify
 from adapters.telegram.incoming import from_message, from_tap
 from bot.chat import Address, Inbox, Incoming, TryLater
@@ -32,13 +33,14 @@ WEBHOOK_IS_SET = (
     "This Telegram bot sends its messages to a webhook, so keepat gets none. "
     "Remove it with the Bot API's deleteWebhook, or use another token."
 )
-_UPDATE_TYPES = json.dumps(["message", "callback_query", "my_chat_member"])
+_UPDATE_TYPES = json.dumps(["message", "edited_message", "callback_query", "my_chat_member"])
 
 
 class Listener:
     def __init__(self, bot: Bot, polls: BaseRequest, inbox: Inbox, clock: Clock) -> None:
         self._bot, self._polls, self._inbox, self._clock = bot, polls, inbox, clock
         self._tasks = BackgroundTasks(self._log_failure)  # calls that must not delay a poll
+        self._backlog = Backlog(inbox, clock, self._tasks, self._deliver_surely)
         self._problem: str | None = None
         self._conflict_until = 0.0
 
@@ -54,7 +56,9 @@ class Listener:
             # and an old offset would confirm those updates unread.
             confirm, offset = offset, 0
             try:
-                me = me or await self._bot.get_me()
+                if not me:
+                    me = await self._bot.get_me()
+                    await self._process_all(self._backlog.stored(), me)
                 updates = await self._poll(confirm, at_once=failures > 0 or not has_menu)
             except TimeoutError:
                 log.info("A poll of Telegram did not end in time; polling again")
@@ -66,9 +70,8 @@ class Listener:
             failures = 0
             if self._clock.now() >= self._conflict_until:
                 self._report("")
-            for update in updates:
-                await self._process(update, me)
-                offset = update["update_id"] + 1
+            await self._process_all(updates, me)
+            offset = updates[-1]["update_id"] + 1 if updates else 0
             if not has_menu:
                 has_menu = True
                 self._tasks.start(self._set_menu(me))
@@ -107,13 +110,21 @@ class Listener:
             self._inbox.health("telegram", problem)
             self._problem = problem
 
-    async def _process(self, raw: dict[str, Any], me: User) -> None:
-        try:
-            update = Update.de_json(raw, self._bot)
-            incoming = _translate(update, me)
-        except Exception:
-            log.exception("Skipping Telegram's update %s, which cannot be read", raw["update_id"])
-            return None
+    async def _process_all(self, updates: list[dict[str, Any]], me: User) -> None:
+        for raw in updates:
+            try:
+                update = Update.de_json(raw, self._bot)
+                incoming = _translate(update, me)
+            except Exception:
+                log.exception(
+                    "Skipping Telegram's update %s, which is unreadable", raw["update_id"]
+                )
+                continue
+            if not (incoming and self._backlog.take(raw, update, incoming)):
+                await self._deliver_surely(update, incoming)
+        self._backlog.save()
+
+    async def _deliver_surely(self, update: Update, incoming: Incoming | None) -> None:
         failures = 0
         while True:
             try:
@@ -167,7 +178,12 @@ class Listener:
 def _translate(update: Update, me: User) -> Incoming | None:
     if update.callback_query:
         return from_tap(update.callback_query, me)
-    return from_message(update.message, me) if update.message else None
+    message = update.message or update.edited_message
+    return (
+        from_message(message, me, edit=update.update_id if update.edited_message else None)
+        if message
+        else None
+    )
 
 
 async def _answer_tap(query: CallbackQuery, whisper: str) -> None:

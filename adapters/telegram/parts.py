@@ -23,6 +23,7 @@ class TelegramPart(Struct, frozen=True):
     silent: bool
     file: File | None = None
     keyboard: InlineKeyboardMarkup | None = None
+    reply_to: str = ""
 
 
 def split(post: Post) -> list[TelegramPart]:
@@ -32,6 +33,7 @@ def split(post: Post) -> list[TelegramPart]:
     elif len(texts) != 1 or utf16_len(texts[0].text) > MessageLimit.CAPTION_LENGTH:
         texts.append(FormattedText(""))
     parts = [TelegramPart(content, post.silent) for content in texts]
+    parts[0] = replace(parts[0], reply_to=post.reply_to)
     parts[-1] = replace(parts[-1], file=post.file, keyboard=_keyboard(post.buttons))
     return parts
 

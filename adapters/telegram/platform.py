@@ -8,19 +8,18 @@ from functools import partial
 from typing import Any, TypeVar
 
 import httpx
-from telegram import Bot, InputFile, LinkPreviewOptions, Message, MessageEntity
+from telegram import Bot, InputFile, LinkPreviewOptions, Message, MessageEntity, ReplyParameters
 from telegram.constants import ChatAction, FileSizeLimit
-from telegram.error import BadRequest, InvalidToken, TelegramError
+from telegram.error import BadRequest, TelegramError
 from telegram.request import HTTPXRequest
 
 from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
 from adapters.telegram.parts import TelegramPart, split
-from adapters.telegram.text import FormattedText, split_markdown
+from adapters.telegram.text import FormattedText
 from bot.chat import Address, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
 from bot.http import tls
-from bot.markup import escape
 from scheduler import Clock
 
 T = TypeVar("T")
@@ -85,6 +84,9 @@ class Telegram(Platform):
             method = partial(self._bot.send_document, document=file, read_timeout=UPLOAD_SECONDS)
         topic, silent = _topic(address), part.silent or None
         send = partial(method, address.id, message_thread_id=topic, disable_notification=silent)
+        if part.reply_to:
+            question = ReplyParameters(int(part.reply_to), allow_sending_without_reply=True)
+            send = partial(send, reply_parameters=question)
         self._typing_sent_at.pop(address, None)  # a message ends "typing"
         async with self._calling(queue=not part.file):
             return str((await _with_link_fallback(send, part)).message_id)
@@ -104,33 +106,15 @@ class Telegram(Platform):
             await self._bot.pin_chat_message(address.id, int(message), disable_notification=True)
 
     async def show(self, address: Address, progress: TurnProgress) -> bool:
-        """Only private chats have drafts. The next message replaces a draft, or it expires."""
-        private = not address.id.startswith("-")
+        """Drafts are not used, because one locks the Android app's Send button while it shows."""
+        now = self._clock.now()
         if progress.over:
             self._typing_sent_at.pop(address, None)
-            return private
-        async with self._calling():
-            now = self._clock.now()
-            if abs(now - self._typing_sent_at.get(address, 0)) >= TYPING_SECONDS:
-                self._typing_sent_at[address] = now
+        elif abs(now - self._typing_sent_at.get(address, 0)) >= TYPING_SECONDS:
+            self._typing_sent_at[address] = now
+            async with self._calling():
                 await self._bot.send_chat_action(address.id, ChatAction.TYPING, _topic(address))
-            return private and await self._show_draft(address, progress)
-
-    async def _show_draft(self, address: Address, progress: TurnProgress) -> bool:
-        tool = f"⚙ {escape(progress.tool)}" if progress.tool else ""
-        shown = split_markdown(f"{progress.text}\n\n{tool}")
-        if not shown:
-            return True
-        try:
-            return await self._bot.send_message_draft(
-                int(address.id),
-                progress.run or 1,
-                shown[-1].text,
-                _topic(address),
-                entities=_entities(shown[-1]) or None,
-            )
-        except (BadRequest, InvalidToken):  # an older server answers 404, read as a bad token
-            return False
+        return False
 
     @contextlib.asynccontextmanager
     async def _calling(self, done_if: str = "", queue: bool = True) -> AsyncIterator[None]:

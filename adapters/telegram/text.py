@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import pyromark
@@ -14,7 +14,8 @@ from telegramify_markdown.converter import EventWalker
 
 MAX_UNITS = int(MessageLimit.MAX_TEXT_LENGTH)
 MAX_ENTITIES = int(MessageLimit.MESSAGE_ENTITIES)
-MENTION_LABEL = "🔔 approver"  # the label of a mention, as only the person's id is known
+MAX_TABLE_WIDTH = 100  # characters; wider lines wrap on any screen, so padding aligns nothing
+MENTION_LABEL = "🔔 for you"  # the label of a mention, as only the person's id is known
 
 # Without maths, so that "$HOME/$USER" keeps its dollars.
 _SYNTAX = (
@@ -39,10 +40,20 @@ class FormattedText(Struct, frozen=True):
     entities: tuple[MessageEntity, ...] = ()
 
 
+class _Walker(EventWalker):
+    def _format_table(self, rows: list[list[str]]) -> str:
+        """Pad the columns only if that helps: the library pads each cell to the longest one."""
+        unpadded = "\n".join(" | ".join(row) for row in rows)
+        columns = zip_longest(*rows, fillvalue="")
+        width = sum(max(map(len, column)) + len(" | ") for column in columns)
+        fits = width <= MAX_TABLE_WIDTH and width * len(rows) <= max(2 * len(unpadded), MAX_UNITS)
+        return super()._format_table(rows) if fits else unpadded
+
+
 def split_markdown(markdown: str, mentions: Sequence[str] = ()) -> list[FormattedText]:
     """The texts of the messages, which ping only `mentions`. Blank input gives none."""
     source = markdown.encode(errors="replace").decode()
-    text, found, _ = EventWalker(_STYLE, source).walk(tuple(_events(source)))
+    text, found, _ = _Walker(_STYLE, source).walk(tuple(_events(source)))
     if not text.strip():  # it is all markup, such as "#"
         text, found = source, []
     units = _to_units(text.rstrip())

@@ -6,8 +6,8 @@ from functools import partial
 
 from bot.async_calls import AsyncCalls, with_async_calls
 from bot.authority import Rank
-from bot.chat import Ack, Address, Hook, Incoming, MenuItem, Person, TryLater
-from bot.commands import completion, table, uploads
+from bot.chat import Ack, Address, Hook, Incoming, MenuItem, Person
+from bot.commands import arrival, completion, follow_ups, table
 from bot.commands.message import MessageHandler
 from bot.delivery.notify import tell_owners
 from bot.delivery.reachability import move_chat, set_unreachable
@@ -15,7 +15,6 @@ from bot.engine import events
 from bot.engine.context import Runtime
 from bot.errors import Refusal
 from bot.permissions import Pairing, rank_of
-from bot.store import Upload
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +25,28 @@ class MessageInbox:
         self.pairing = Pairing(self._store, self._config)
 
     async def receive(self, incoming: Incoming) -> Ack:
-        if not incoming.addressed:
+        parts = [part for part in (incoming, *incoming.more) if not self._store.has_key(part.key)]
+        if not parts or not self._is_for_bot(whole := arrival.joined(parts)):
             return Ack()
-        return await with_async_calls(partial(self._handle, incoming, await self._save(incoming)))
+        return await with_async_calls(partial(self._handle, whole, await self._download(whole)))
 
-    def _handle(self, incoming: Incoming, saved: list[Upload] | Refusal, calls: AsyncCalls) -> Ack:
+    def _is_for_bot(self, incoming: Incoming) -> bool:
+        """A forward cannot mention the bot, so in a group it goes by the comment before it."""
+        if incoming.addressed or not incoming.forwards:
+            return incoming.addressed
+        store, who = self._store, f"{incoming.address.platform}:{incoming.person.id}"
+        with store.transaction():
+            chat = store.chats.at(str(incoming.address))
+            return bool(chat and follow_ups.has_just_written(store, chat.id, who))
+
+    def _handle(self, incoming: Incoming, got: arrival.Downloads, calls: AsyncCalls) -> Ack:
         with self._store.transaction():
-            if not self._store.claim_key(incoming.key):
+            if not all(self._store.claim_key(part.key) for part in incoming.more):
                 return Ack()
             try:
                 with self._store.transaction():
                     handler = MessageHandler(self._runtime, incoming, calls)
-                    return handler.handle(saved, self.pairing)
+                    return handler.handle(got, self.pairing)
             except Exception as error:  # raising would hold up every other chat's messages
                 log.exception("A message to %s broke", incoming.address)
                 problem = f"A message in {incoming.address} could not be handled: {error!r}"
@@ -45,22 +54,18 @@ class MessageInbox:
                     self.health("inbox", problem)
                 return Ack(problem if incoming.can_whisper else "")
 
-    async def _save(self, incoming: Incoming) -> list[Upload] | Refusal:
-        if not incoming.files or self._store.has_key(incoming.key):
-            return []
+    async def _download(self, incoming: Incoming) -> arrival.Downloads:
+        if not (incoming.files or incoming.pasted):
+            return arrival.Downloads()
         try:
             with self._store.transaction():
-                workspace, trust = MessageHandler(
-                    self._runtime, incoming, AsyncCalls()
-                ).upload_target()
-            return [await uploads.save(workspace, file, trust) for file in incoming.files]
+                target = MessageHandler(self._runtime, incoming, AsyncCalls()).upload_target()
         except Refusal as refusal:
-            return refusal
-        except TryLater:
-            raise
+            return arrival.Downloads(refusals=[refusal])
         except Exception as error:
-            log.exception("A file could not be saved")
-            return Refusal(f"The file could not be saved: {error!r}")
+            log.exception("A file has no place to go")
+            return arrival.Downloads(refusals=[Refusal(f"The file could not be saved: {error!r}")])
+        return await arrival.download(incoming, *target)
 
     def accept(self, hook: Hook) -> bool:
         """Store a webhook as a wake of each loop that listens. Returns False if none does."""
@@ -94,7 +99,7 @@ class MessageInbox:
         return self._store.get_setting(f"platform:{key}")
 
     def set_setting(self, key: str, value: str) -> None:
-        self._store.set_setting(f"platform:{key}", value)
+        self._store.set_setting(f"platform:{key}", self._store.clean(value))
 
     def menu(self) -> list[MenuItem]:
         return table.menu()

@@ -2,23 +2,26 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from bot.async_calls import AsyncCalls
-from bot.authority import Rank, Trust
-from bot.chat import Ack, Button, Incoming, Post
+from bot.authority import Exposure, Rank, Trust
+from bot.chat import Ack, Button, Forward, Incoming, Post
 from bot.chat_settings import chat_at, settings_of, workspace_of
-from bot.commands import chat_message, grammar, lookup, table
+from bot.commands import arrival, chat_message, edited, grammar, lookup, table, uploads
+from bot.commands.arrival import Downloads
+from bot.commands.channel_threads import chat_under
 from bot.commands.help_text import WELCOME
 from bot.commands.records import Caller, Result
-from bot.delivery.enqueue import post
+from bot.delivery.enqueue import post, warn
 from bot.engine.context import Runtime
 from bot.errors import Refusal
-from bot.markup import code, escape
+from bot.markup import code, escape, shorten
 from bot.permissions import Pairing, origin_of, rank_of
-from bot.store import CardKind, Invocation, OutboxItem, Page, Store, Upload
+from bot.store import CardKind, Chat, Invocation, OutboxItem, Page, Store, Wake
+from bot.store.received import ReceivedMessage, TakenAs
 from bot.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -33,42 +36,120 @@ class MessageHandler:
     def __init__(self, runtime: Runtime, incoming: Incoming, calls: AsyncCalls) -> None:
         self._runtime, self._store, self._config = runtime, runtime.store, runtime.config
         self._incoming, self._calls = incoming, calls
-        self._text = self._store.clean(incoming.text).strip()
+        self._text = text = self._store.clean(incoming.text).strip()
+        self._command = text if grammar.is_command(text) else chat_message.as_reminder(text)
         self._rank = rank_of(self._store, self._config, incoming.address.platform, incoming.person)
 
     def upload_target(self) -> tuple[Workspace, Trust]:
         """Where the message's files go, and their trust. Refuses if this person may send none."""
         if self._rank is Rank.STRANGER:
             raise Refusal("This bot is private.")
-        caller, store, config = self._caller(), self._store, self._config
+        caller = self._caller()
         caller.require_thread(caller.thread)
-        path = workspace_of(config, caller.chat, settings_of(store, caller.thread))
-        return self._runtime.workspaces.at(path), self._rank.trust
+        return self._workspace(caller), self._rank.trust
 
-    def handle(self, uploads: Sequence[Upload] | Refusal, pairing: Pairing) -> Ack:
+    def handle(self, got: Downloads, pairing: Pairing) -> Ack:
+        store, incoming = self._store, self._incoming
         if self._rank is Rank.STRANGER:
-            return self._handle_stranger(pairing)
-        store, incoming, text = self._store, self._incoming, self._text
+            return Ack() if incoming.edited else self._handle_stranger(pairing)
         caller, mark = self._caller(), len(store.outbox.changed)
-
-        def act() -> Result:
-            if isinstance(uploads, Refusal):
-                raise uploads
-            if grammar.is_command(text):
-                return table.execute(caller, Invocation(text, folder=incoming.folder))
-            if incoming.pressed:
-                raise Refusal("That button is no longer in use.")
-            return chat_message.handle_text(caller, text, uploads, store.clean(incoming.quoted))
-
-        if isinstance(result := attempt(store, len(text), act), Refusal):
+        earlier = store.received.of(caller.chat.id, incoming.message) if incoming.edited else None
+        if earlier and earlier.digest == arrival.digest(incoming):
+            return Ack()
+        newest_job, size = store.received.newest_job(), len(self._text) + len(got.pasted)
+        result = attempt(store, size, lambda: self._act(caller, got, earlier))
+        self._record(caller, result, earlier, newest_job)
+        if isinstance(result, Refusal):
             return self._refuse(result)
         numbers = dict.fromkeys(number for _, number in store.outbox.changed[mark:])
         items = filter(None, map(store.outbox.find, numbers))
         return self._answer(caller, result, [item for item in items if item.chat == caller.chat.id])
 
+    def _act(self, caller: Caller, got: Downloads, earlier: ReceivedMessage | None) -> Result:
+        store, incoming = self._store, self._incoming
+        if got.refusals and (self._command or not got.saved):
+            raise got.refusals[0]
+        pasted = store.clean(got.pasted).strip()
+        if self._command:
+            return self._run_command(caller, f"{self._command}\n{pasted}".strip(), got, earlier)
+        if incoming.pressed:
+            raise Refusal("That button is no longer in use.")
+        for refusal in got.refusals:
+            warn(store, caller.chat.id, refusal.cause)
+        forwards = (
+            Forward(shorten(store.clean(each.sender), 100), store.clean(each.text))
+            for each in incoming.forwards
+        )
+        message = Wake(
+            "person",
+            text=f"{self._text}\n{pasted}".strip(),
+            quoted=store.clean(incoming.quoted),
+            forwards=tuple(forwards),
+            uploads=tuple(got.saved),
+        )
+        is_edit = incoming.edited and not (earlier and earlier.taken_as is TakenAs.REFUSED)
+        gathers = bool(incoming.message)
+        return chat_message.handle_text(caller, message, gathers=gathers, is_edit=is_edit)
+
+    def _run_command(
+        self, caller: Caller, line: str, got: Downloads, earlier: ReceivedMessage | None
+    ) -> Result:
+        options = uploads.as_options(self._workspace(caller), got.saved) if got.saved else {}
+        invocation = Invocation(line, options, folder=self._incoming.folder)
+        if self._incoming.edited and (not earlier or earlier.taken_as is TakenAs.COMMAND):
+            return edited.rerun(
+                caller, invocation, self._store.jobs.find(earlier.job if earlier else None)
+            )
+        result = table.execute(caller, invocation)
+        if names := [upload.path for upload in got.saved]:
+            notice = f"With {line.split()[0]} they sent {', '.join(names)}, now in the workspace."
+            self._store.threads.tell(caller.thread.id, notice)
+            self._store.threads.expose(self._store.threads.get(caller.thread.id), Exposure.OUTSIDE)
+            saved = f"Saved {', '.join(map(code, names))} in the workspace."
+            return replace(result, text=f"{result.text}\n{saved}".strip())
+        return result
+
+    def _record(
+        self, caller: Caller, result: Result | Refusal, earlier: ReceivedMessage | None, after: int
+    ) -> None:
+        """Note what came of the message. A job with an id above `after` was created by it."""
+        store, incoming = self._store, self._incoming
+        taken_as, job, run = TakenAs.REFUSED, earlier.job if earlier else None, None
+        if isinstance(result, Result):
+            taken_as, run = TakenAs.COMMAND if self._command else TakenAs.TALK, result.run
+            job = after + 1 if store.received.newest_job() > after else job
+        elif earlier:  # what the first version did still stands
+            taken_as = earlier.taken_as
+        for part in incoming.more if incoming.message else ():
+            row = ReceivedMessage(
+                chat=caller.chat.id,
+                message=part.message,
+                at=store.now,
+                digest=arrival.digest(part),
+                taken_as=taken_as,
+                job=job,
+                run=run,
+            )
+            store.received.put(row)
+
+    def _workspace(self, caller: Caller) -> Workspace:
+        settings = settings_of(self._store, caller.thread)
+        return self._runtime.workspaces.at(workspace_of(self._config, caller.chat, settings))
+
+    def _chat(self) -> Chat:
+        address, parent = self._incoming.address, self._incoming.parent
+        if parent:
+            return chat_under(self._store, self._config, address, parent)
+        return chat_at(self._store, self._config, address)
+
+    def _as_answer(self, reply: Post) -> Post:
+        incoming = self._incoming
+        reply_to = "" if incoming.private else incoming.message
+        return replace(reply, answers=incoming.key, reply_to=reply_to)
+
     def _caller(self) -> Caller:
         store, incoming = self._store, self._incoming
-        chat = chat_at(store, self._config, incoming.address)
+        chat = self._chat()
         person = replace(incoming.person, name=store.clean(incoming.person.name))
         origin = origin_of(incoming.address.platform, person, self._rank)
         chat.private, chat.owned = incoming.private, incoming.private and self._rank is Rank.OWNER
@@ -91,14 +172,14 @@ class MessageHandler:
     def _answer(self, caller: Caller, result: Result, caused: list[OutboxItem]) -> Ack:
         """The posts that the message caused are marked urgent, to go ahead of any backlog."""
         incoming = self._incoming
-        is_typed_command = grammar.is_command(self._text) and not incoming.pressed
+        is_typed_command = self._command and not incoming.pressed
         if result.text and (is_typed_command or not (result.skip_if_card_changed and caused)):
             reply = Post(result.text, (*result.buttons, *_page_buttons(caller, result)))
             caused.append(item := post(self._store, caller.chat.id, reply))
             if incoming.pressed and result.replaces_message:
                 item.state, item.message = "stale", incoming.pressed
         if first := next((item for item in caused if item.state == "pending"), None):
-            first.post = replace(first.post, answers=incoming.key)
+            first.post = self._as_answer(first.post)
         for item in caused:
             item.urgent = True
             self._store.outbox.save(item)
@@ -110,8 +191,8 @@ class MessageHandler:
         if incoming.can_whisper:
             return Ack(store.clean(str(refusal)))
         example = refusal.example and f"\nExample: {code(refusal.example)}"
-        reply = Post(f"⚠️ {escape(refusal.cause)}{example}", answers=incoming.key)
-        post(store, chat_at(store, self._config, incoming.address).id, reply, urgent=True)
+        reply = self._as_answer(Post(f"⚠️ {escape(refusal.cause)}{example}"))
+        post(store, self._chat().id, reply, urgent=True)
         return Ack(answered=True)
 
     def _handle_stranger(self, pairing: Pairing) -> Ack:

@@ -17,7 +17,9 @@ _EXPLANATIONS = {
 def _change(caller: Caller, name: str, value: object) -> None:
     caller.require_owner("change settings")
     setattr(caller.chat, name, value)
-    caller.store.chats.save(caller.chat)
+    for chat in caller.store.chats.family(caller.chat):
+        setattr(chat, name, value)
+        caller.store.chats.save(chat)
     caller.audit(f"set the chat's {name} to {value or 'the default'}")
 
 

@@ -31,6 +31,7 @@ from bot.commands import (
     tasks,
     triggers,
     undo,
+    uploads,
 )
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.lookup import live_job_of
@@ -223,6 +224,7 @@ def execute(caller: Caller, invocation: Invocation) -> Result:
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
     if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.from_cli:
         confirm.cancel_pending_input(caller)  # a new command abandons an unfinished one
+    caller = uploads.attach(caller, args)
     try:
         result = form.run(caller, args)
     except ScheduleError as error:

@@ -27,5 +27,6 @@ class Renderer:
         if not (card := self.cards[item.card](self.store.chats.get(item.chat), item.subject)):
             return None
         text, buttons = self.store.clean(card.post.text), () if item.retired else card.post.buttons
-        post = replace(card.post, text=text, buttons=buttons, answers=item.post.answers)
+        answers, reply_to = item.post.answers, item.post.reply_to
+        post = replace(card.post, text=text, buttons=buttons, answers=answers, reply_to=reply_to)
         return Card(post, card.live and not item.retired)

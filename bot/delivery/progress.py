@@ -1,13 +1,12 @@
 """Shows a person that their turn is under way: "typing", the text so far, and the tool in use."""
 
 import asyncio
-import contextlib
 import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from bot.chat import Address, DeliveryError, Platform, Post, TurnProgress
+from bot.chat import Address, DeliveryError, Platform, Post, TryLater, TurnProgress
 from bot.chat_settings import is_remote
 from bot.config import Config
 from bot.delivery.cards import Card
@@ -54,7 +53,7 @@ class ProgressDisplay:
                 task.cancel()
 
     def card(self, _: Chat, run: int) -> Card | None:
-        """A temporary message, for a platform that cannot show a draft."""
+        """A temporary message, for a platform that shows only "typing" by itself."""
         if run not in self._turns:
             return None
         turn = self._safe_to_show(run)
@@ -70,9 +69,9 @@ class ProgressDisplay:
                 turn = self._safe_to_show(run)
                 if turn != shown or store.now - shown_at >= REFRESH_SECONDS:
                     has_changed, shown, shown_at = turn != shown, turn, store.now
-                    has_draft = await _try_show(platform, address, turn)
+                    is_shown = await self._try_show(platform, address, turn)
                     is_slow = store.now > began + interval / 2
-                    if not has_draft and (turn.text or turn.tool) and is_slow:
+                    if not is_shown and (turn.text or turn.tool) and is_slow:
                         with store.transaction():
                             if not has_card:
                                 show_card(store, chat.id, CardKind.PROGRESS, run, urgent=True)
@@ -85,7 +84,15 @@ class ProgressDisplay:
             if has_card:
                 with store.transaction():
                     invalidate(store, CardKind.PROGRESS, run)
-            await _try_show(platform, address, TurnProgress(run, over=True))
+            await self._try_show(platform, address, TurnProgress(run, over=True))
+
+    async def _try_show(self, platform: Platform, address: Address, turn: TurnProgress) -> bool:
+        try:
+            return await platform.show(address, turn)
+        except DeliveryError as error:
+            if isinstance(error, TryLater) and error.after:
+                await self._store.clock.sleep(error.after)
+            return True
 
     def _safe_to_show(self, run: int) -> TurnProgress:
         """Return the progress without its last word: that may be half a secret or HEARTBEAT_OK."""
@@ -98,12 +105,6 @@ class ProgressDisplay:
         for run in list(self._turns):
             self.end(run)
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-
-
-async def _try_show(platform: Platform, address: Address, turn: TurnProgress) -> bool:
-    with contextlib.suppress(DeliveryError):
-        return await platform.show(address, turn)
-    return True
 
 
 def queued_card(store: Store, _: Chat, run: int) -> Card | None:

@@ -64,6 +64,8 @@ def next_call(
     quiet = config.quiet_hours
     if quiet and not item.loud and parse_hours(quiet).contains(store.now, config.timezone):
         post = replace(post, silent=True)
+    if is_new and item.run and not (chat.private or post.reply_to):
+        post = replace(post, reply_to=store.received.answered_by(item.run, chat.id))
     parts = platform.split(post)
     if not is_new:
         can_wait = not item.urgent and call.live and digest[:8] == item.digest[:8]

@@ -168,6 +168,7 @@ def charge(ctx: RunContext, usage: Usage) -> None:
         store.jobs.save(job)
     today, name = day_of(store.now, ctx.config.timezone), job.name if job else "conversation"
     store.spend.add(today, run.chat, run.job, name, usage, capped=not ctx.settings.own_budget)
+    store.spend.add_for_person(today, run.chat, ctx.starter, usage)
     if usage.guessed_for:
         holder = run.job if ctx.settings.max_cost else 0  # each budget in dollars is told
         if store.claim_key(f"guessed-price:{usage.guessed_for}:{holder}"):

@@ -16,18 +16,28 @@ def question_card(store: Store, config: Config, chat: Chat, number: int) -> Card
     if question.chat != chat.id:
         text = f"In {code(store.chats.get(question.chat).address)}:\n{text}"
     if question.state != "open":
-        text = text.partition("\n")[0] if question.asked_of else text  # the next card has the rest
+        if question.kind == "confirm":  # the next card has the rest
+            text = text.partition("\n")[0]
         return Card(Post("\n\n".join(filter(None, (text, _answer_line(question))))), live=False)
     numbered = enumerate(question.choices, 1)
     buttons = tuple(Button(choice.label, f"/choose {question.id} {n}") for n, choice in numbered)
-    platform = config.platforms.get(Address.of(chat.address).platform)
-    pings_approvers = question.needs_approver and not chat.private
-    mentions = tuple(map(str, platform.approvers)) if platform and pings_approvers else ()
+    mentions = () if chat.private else _to_ping(config, chat, question)
     if question.need and (always := question.need.always):
         text += f"\n\nAlways allows {describe_grant(always)} from now on."
     if question.kind == "ask" or question.typed:
         text += f"\n\n{_how_to_type(store, config, chat, question)}"
     return Card(Post(text, buttons, mentions=mentions))
+
+
+def _to_ping(config: Config, chat: Chat, question: Question) -> tuple[str, ...]:
+    """In a group: the approvers, or the person for whom an offer, such as a reminder, is meant."""
+    name = Address.of(chat.address).platform
+    if not (platform := config.platforms.get(name)):
+        return ()
+    if question.needs_approver:
+        return tuple(map(str, platform.approvers))
+    user = question.asked_of.removeprefix(f"{name}:")
+    return (user,) if question.kind == "offer" and user.isdigit() else ()
 
 
 def describe_grant(grant: Grant, *, whole: bool = False) -> str:

@@ -1,6 +1,7 @@
 """The tables of chats and their threads."""
 
 from bot.authority import Authority, Exposure
+from bot.store.database import Database
 from bot.store.table import Row, Table
 
 MAIN = "main"
@@ -18,6 +19,8 @@ class Chat(Row, kw_only=True):
     folder: str = ""  # where its terminal was last opened
     follow_ups: int = 0  # runs that the agent scheduled since a person last wrote
     unreachable: str = ""  # why posts are not getting through
+    parent: int | None = None  # the channel whose settings, workspace and jobs it shares
+    parent_address: str = ""
 
 
 class Thread(Row, kw_only=True):
@@ -32,7 +35,17 @@ class Thread(Row, kw_only=True):
     threshold: int | None = None  # tokens at which it is summarized
 
 
+def in_family(db: Database, chat: int) -> tuple[str, list[int]]:
+    """An SQL condition for the rows of a channel and the chats under it, and its parameters."""
+    root = "(SELECT coalesce(parent, id) FROM chats WHERE id = ?1)"
+    chats = db.column(f"SELECT id FROM chats WHERE id = {root} OR parent = {root}", chat) or [chat]
+    return f"chat IN ({', '.join('?' * len(chats))})", chats
+
+
 class Chats(Table[Chat]):
+    def family(self, chat: Chat) -> list[Chat]:
+        return [*map(self.get, in_family(self.db, chat.id)[1])]
+
     def at(self, address: str) -> Chat | None:
         return self._first("address = ?", address)
 

@@ -1,11 +1,12 @@
 """The tables of jobs, and of their triggers, probes and grants."""
 
 from enum import StrEnum
-from typing import ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from msgspec import Struct, field
 
 from bot.authority import Authority, Exposure, Grant, Origin, Rank
+from bot.store.chats import in_family
 from bot.store.runs import Priority
 from bot.store.table import Row, Table
 from scheduler import Schedule
@@ -173,16 +174,24 @@ class StoredGrant(Row, kw_only=True):
 class Jobs(Table[Job]):
     # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
 
+    def _in(self, chat: int | None, where: str, *parameters: Any) -> list[Job]:
+        """A channel and the chats under it share their jobs."""
+        if chat is None:
+            return self._all(where, *parameters)
+        condition, chats = in_family(self.db, chat)
+        return self._all(f"{condition} AND {where}", *chats, *parameters)
+
     def named(self, name: str, chat: int | None) -> list[Job]:
         """Jobs of that name: live jobs first, then the newest."""
         return self._in(chat, "name = ? ORDER BY ended IS NOT NULL, id DESC LIMIT 5", name)
 
     def with_ref(self, prefix: str, chat: int | None) -> list[Job]:
-        where = "ref >= ?1 AND ref < ?1 || 'g' AND (?2 IS NULL OR chat = ?2) LIMIT 5"
-        return self._all(where, prefix, chat)
+        found = self._all("ref >= ?1 AND ref < ?1 || 'g'", prefix)
+        chats = None if chat is None else in_family(self.db, chat)[1]
+        return [job for job in found if chats is None or job.chat in chats][:5]
 
     def name_is_taken(self, chat: int, name: str) -> bool:
-        return bool(self._count("chat = ? AND name = ? AND ended IS NULL", chat, name))
+        return bool(self._in(chat, "name = ? AND ended IS NULL LIMIT 1", name))
 
     def live(self, chat: int | None, kind: JobKind, limit: int = -1, skip: int = 0) -> list[Job]:
         page = "kind = +? AND ended IS NULL ORDER BY id LIMIT ? OFFSET ?"
@@ -198,9 +207,10 @@ class Jobs(Table[Job]):
         return bool(self._in(chat, "ended IS NULL AND state = 'active' LIMIT 1 OFFSET ?", than))
 
     def live_names(self, chat: int, prefix: str, limit: int) -> list[tuple[str, JobKind]]:
-        sql = """SELECT name, kind FROM jobs WHERE chat = ?1 AND ended IS NULL
-            AND name >= ?2 AND name < ?2 || char(1114111) ORDER BY name LIMIT ?3"""
-        return self.db.execute(sql, (chat, prefix, limit)).fetchall()
+        condition, chats = in_family(self.db, chat)
+        sql = f"""SELECT name, kind FROM jobs WHERE {condition} AND ended IS NULL
+            AND name >= ? AND name < ? || char(1114111) ORDER BY name LIMIT ?"""
+        return self.db.execute(sql, (*chats, prefix, prefix, limit)).fetchall()
 
     def live_of_type(self, chat: int, settings: type[JobSettings]) -> list[Job]:
         where = "chat = ? AND kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
@@ -257,7 +267,8 @@ class Triggers(Table[Trigger]):
         return at
 
     def upcoming(self, chat: int | None, limit: int) -> list[Trigger]:
-        return self._in(chat, "next_at IS NOT NULL ORDER BY next_at LIMIT ?", limit)
+        condition, chats = ("TRUE", []) if chat is None else in_family(self.db, chat)
+        return self._all(f"{condition} AND next_at NOTNULL ORDER BY next_at LIMIT ?", *chats, limit)
 
     def armed_after(self, now: float) -> list[int]:
         return self._ids("next_at IS NOT NULL AND armed_at > ?", now)

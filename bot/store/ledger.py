@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from bot.authority import Origin
 from bot.models.messages import Usage
 from bot.store.database import Database
 from bot.store.table import Row, Table
@@ -46,6 +47,13 @@ class Spend:
             f"INSERT INTO days VALUES (?1, 1, ?2, ?3, ?2 * ?4, ?3 * ?4) ON CONFLICT DO UPDATE SET"
             f" {sums}, capped_tokens = capped_tokens + ?2 * ?4, capped_usd = capped_usd + ?3 * ?4",
             (day, usage.tokens, usage.usd, capped),
+        )
+
+    def add_for_person(self, day: str, chat: int, person: Origin, usage: Usage) -> None:
+        self.db.execute(
+            "INSERT INTO spend_by_person VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6) ON CONFLICT DO UPDATE"
+            " SET name = ?4, calls = calls + 1, tokens = tokens + ?5, usd = usd + ?6",
+            (day, chat, person.who, person.name, usage.tokens, usage.usd),
         )
 
     def total(self, period: str, chat: int | None = None) -> Spent:

@@ -20,6 +20,7 @@ _RULES = (
     ("questions", "created", KEPT_DAYS, f"state <> 'open' AND {_RUN_IS_OVER}"),
     ("changesets", "at", KEPT_DAYS, "TRUE"),
     ("pages", "created", KEPT_DAYS, "TRUE"),
+    ("received", "at", KEPT_DAYS, "TRUE"),
     ("outbox", "created", KEPT_DAYS, f"card = '' AND (state <> 'pending' OR {_UNREACHABLE})"),
     ("audit", "at", AUDIT_DAYS, "TRUE"),
 )
@@ -51,7 +52,9 @@ def prune(db: Database, now: float) -> Iterator[None]:
             yield
     with db.transaction():
         db.execute("DELETE FROM inbox WHERE at < ?", (now - KEPT_DAYS * DAY,))
-        db.execute("DELETE FROM spend WHERE day < date(?, 'unixepoch')", (now - AUDIT_DAYS * DAY,))
+        for table in ("spend", "spend_by_person"):
+            sql = f"DELETE FROM {table} WHERE day < date(?, 'unixepoch')"
+            db.execute(sql, (now - AUDIT_DAYS * DAY,))
         db.execute(
             "DELETE FROM threads WHERE job IS NOT NULL"
             " AND NOT EXISTS (SELECT 1 FROM jobs WHERE thread = threads.id)"

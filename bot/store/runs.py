@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from bot.authority import Exposure, Origin
+from bot.chat import Forward
 from bot.models.messages import ProviderFields, ToolCall, Usage
 from bot.store.database import Database
 from bot.store.table import Row, Table
@@ -44,6 +45,7 @@ class Priority(IntEnum):
 class Upload(Struct, frozen=True):
     path: str  # in the workspace
     kind: Literal["file", "photo", "voice"]
+    forwarded: bool = False
 
 
 class Wake(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +54,7 @@ class Wake(Struct, frozen=True, omit_defaults=True):
     mark: str = ""  # completes "Woken by …"
     text: str = ""
     quoted: str = ""  # what the person replied to
+    forwards: tuple[Forward, ...] = ()
     uploads: tuple[Upload, ...] = ()
     sender: int = 0  # the thread to which the answer goes
     timer: int = 0

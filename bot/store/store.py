@@ -13,6 +13,7 @@ from bot.store.ledger import Audit, AuditEntry, Spend
 from bot.store.outbox import Outbox
 from bot.store.processes import Processes
 from bot.store.questions import Pages, Questions
+from bot.store.received import Received
 from bot.store.runs import Entries, Runs
 from scheduler import Clock
 
@@ -39,6 +40,7 @@ class Store(Database):
         self.questions = Questions(self)
         self.pages = Pages(self)
         self.outbox = Outbox(self)
+        self.received = Received(self)
         self.audit_log = Audit(self)
         self.spend = Spend(self)
 

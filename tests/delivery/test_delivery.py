@@ -1,4 +1,4 @@
-import asyncio
+from unittest.mock import ANY
 
 from aiohttp import web
 
@@ -132,7 +132,7 @@ async def test_a_slow_turn_shows_typing_and_its_tool_and_leaves_nothing_behind(w
 
     def seen():
         world.clock.advance(0.5)
-        return "shell" in str(world.telegram.drafts) and world.shown("shell", chat=GROUP)
+        return len(world.shown("shell")) == 2
 
     await until(seen)
     assert any(method == "sendchataction" for _, method, _ in world.telegram.calls)
@@ -145,10 +145,20 @@ async def test_what_is_streamed_holds_no_part_of_a_secret_or_of_the_silent_word(
     token = world.telegram.token
     await world.start(turn(Reply(f"The token: {token} {SILENT} {token}", breaks="stalls")))
     world.telegram.say("go")
-    await until(lambda: world.clock.advance(0.5) or world.telegram.drafts)
-    await asyncio.sleep(0)
-    assert "The token:" in str(world.telegram.drafts)
-    assert token[:6] not in str(world.telegram.drafts)
+    await until(lambda: world.clock.advance(0.5) or world.shown("The token:"))
+    assert token[:6] not in str(world.telegram.calls)
+    assert SILENT not in str(world.telegram.calls)
+
+
+async def test_typing_waits_for_as_long_as_telegram_asks(world):
+    await world.start(turn(Reply(delay=60)))
+    world.telegram.say("go")
+    await until(lambda: world.requests)
+    world.telegram.fail(30, 429)
+    await until(
+        lambda: world.clock.advance(0.1) or ("sendchataction", ANY) in world.telegram.refused
+    )
+    await until(lambda: (world.clock.next_timer() or 0) > world.clock.now() + 20)
 
 
 async def test_the_pinned_board_stays_current_and_still_while_nothing_changes(world):

@@ -199,6 +199,7 @@ def slow_first_step(world, text, then, **how):
 
     async def script(request):
         if len(world.requests) == 1:
+            world.clock.advance(10)  # too late to count as part of the message before it
             world.telegram.say(text, **how)
             await until(lambda: not world.telegram.unconfirmed)
             await asyncio.sleep(0)

@@ -13,7 +13,7 @@ BOT_ID, GUILD, CHANNEL, OWNER, TEAM_ROLE, BOT_ROLE, OTHER_BOT = (
 NO_EMBEDS, EPHEMERAL, LOADING, SILENT, VOICE = 1 << 2, 1 << 6, 1 << 7, 1 << 12, 1 << 13
 VIEW, SEND, ATTACH, HISTORY, SEND_IN_THREADS, PIN = (1 << n for n in (10, 11, 15, 16, 38, 51))
 GRANTED = VIEW | SEND | ATTACH | HISTORY | SEND_IN_THREADS | PIN
-TEXT, DM, THREAD = 0, 1, 11
+TEXT, DM, THREAD, PRIVATE_THREAD = 0, 1, 11, 12
 FILE_LIMIT = 10 * 2**20
 STAMP = "2026-01-01T00:00:00+00:00"
 
@@ -117,6 +117,10 @@ class Message:
         return next((a["filename"] for a in self.body.get("attachments") or []), "")
 
     @property
+    def reply_to(self) -> int:
+        return int(self.body.get("message_reference", {}).get("message_id", 0))
+
+    @property
     def ephemeral(self) -> bool:
         return self._flag(EPHEMERAL)
 
@@ -197,6 +201,7 @@ class Said:
     voice: bool = False
     reply_to: Message | None = None
     ping: bool = True  # a reply's "ping on reply"
+    forward: Json | None = None  # the fields of the message that it forwards
 
     def json(self) -> Json:
         """As history gives it, to a bot without the Message Content intent."""
@@ -211,6 +216,11 @@ class Said:
             "mention_roles": re.findall(r"<@&(\d+)>", self.text),
             "flags": VOICE if self.voice else 0,
         }
+        if self.forward is not None:
+            wire["message_reference"] = {"type": 1, "message_id": "5", "channel_id": "77"}
+            blank = {"type": 0, "content": "", "embeds": [], "attachments": []}
+            times = {"timestamp": STAMP, "edited_timestamp": None}
+            wire["message_snapshots"] = [{"message": blank | times | self.forward}]
         if earlier := self.reply_to:
             reference = {"message_id": str(earlier.id), "channel_id": str(earlier.channel)}
             wire |= {"type": 19, "message_reference": reference}

@@ -31,6 +31,7 @@ class Message:
     file_name: str = ""
     silent: bool = False
     pinned: bool = False
+    reply_to: int = 0
     sent_at: float = field(default_factory=time.time)
     changed_at: float = field(default_factory=time.time)
 
@@ -102,8 +103,8 @@ class People(LoopbackServer):
         photo: bytes | None = None,
         voice: bytes | None = None,
         **fields: Any,
-    ) -> None:
-        """`fields` are further fields of the Bot API's Message."""
+    ) -> Json:
+        """`fields` are further fields of the Bot API's Message, which this returns."""
         message: Json = {
             "message_id": next(self._ids),
             "date": int(time.time()),
@@ -133,6 +134,16 @@ class People(LoopbackServer):
         if voice:
             message["voice"] = {**self.upload(voice), "duration": 2, "mime_type": "audio/ogg"}
         self.push({"message": message | fields})
+        return message | fields
+
+    def forward(self, text: str, sender: str = "Mallory", **how: Any) -> Json:
+        origin = {"type": "user", "date": 1, "sender_user": _user(666) | {"first_name": sender}}
+        return self.say(text, forward_origin=origin, **how)
+
+    def edit(self, message: Json, text: str) -> None:
+        name, marks = ("text", "entities") if "text" in message else ("caption", "caption_entities")
+        changes = {name: text, marks: _marks(text), "edit_date": int(time.time())}
+        self.push({"edited_message": message | changes})
 
     def upload(self, content: bytes) -> Json:
         name = f"file{next(self._ids)}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import sqlite3
 
 import pytest
@@ -55,11 +56,13 @@ async def test_damage_that_shows_only_while_starting_is_a_refusal_too(old_world)
 
 
 async def test_a_full_disk_stops_the_bot_aloud_and_loses_nothing(world):
-    await world.start(lambda request: f"Heard {request.prompt.split()[0]}.")
+    await world.start(
+        lambda request: "Heard " + " ".join(re.findall(r"(\d+) long", request.prompt))
+    )
     await world.say("/remind in 5m stretch")
     world.store.execute(f"PRAGMA max_page_count = {world.store.value('PRAGMA page_count')}")
-    for number in range(10):
-        world.telegram.say(f"{number} {'long ' * 800}")
+    for number in range(20):
+        world.telegram.say(f"{number} {'long ' * 400}")
 
     trouble = await asyncio.wait_for(world.bot.engine.failure, 30)
     await world.stop()
@@ -68,7 +71,8 @@ async def test_a_full_disk_stops_the_bot_aloud_and_loses_nothing(world):
     assert inspect(world.home.store) == ""
     await world.start()
     await world.wait(5 * MINUTE)
-    assert [message.text for message in world.shown("Heard")] == [f"Heard {n}." for n in range(10)]
+    heard = [int(n) for message in world.shown("Heard") for n in message.text.split()[1:]]
+    assert heard == list(range(20))
     assert len(world.shown("⏰")) == 1
 
 

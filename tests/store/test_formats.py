@@ -42,6 +42,7 @@ def test_every_row_of_an_old_store_can_be_read(old_world):
     with contextlib.closing(store_at(old_world.home.store)) as store:
         tables = [table for table in vars(store).values() if hasattr(table, "record")]
         tables.remove(store.pages)  # the store in tests/upgrade has one
+        tables.remove(store.received)  # new
         tables = [each for each in tables if each not in (store.changesets, store.processes)]  # new
         for table in tables:
             numbers = store.execute(f"SELECT id FROM {table.name}").fetchall()

@@ -37,6 +37,7 @@ def _remind(ctx: RunContext) -> None:
     text = f"⏰ {bold('Reminder')}\n{escape(job.prompt)}"
     # The card has no `job`, because Snooze must still work after the job ends.
     card = Question(kind="offer", chat=job.chat, text=text, choices=choices)
+    card.asked_of = job.origin.who  # so that it pings them in a group
     questions.put(ctx.store, card, loud=True, needs_person=True)
     ctx.store.threads.expose(ctx.thread, job.origin.exposure)  # the agent may have written it
     add_to_chat_history(ctx, f"Reminder: {job.prompt}")

@@ -105,3 +105,10 @@ def test_any_text_gives_pieces_that_fit_and_close_their_fences(text, room):
 @given(TEXTS, st.sampled_from([escape, code, block]), st.integers(50, 200))
 def test_text_that_the_bot_quotes_reads_as_it_was(text, quote, room):
     assert as_read(quote("a" + text), room) == ink("a" + text)
+
+
+@pytest.mark.parametrize("where", [0, 1, 40])
+def test_one_long_cell_is_shown_once(where):
+    rows = [f"| item {n} | fine |" for n in range(50)]
+    rows[where] = f"| note | {'long ' * 300} |"
+    assert len(split_markdown("\n".join([rows[0], "|---|---|", *rows[1:]]), 2000)) == 2

@@ -118,16 +118,10 @@ async def test_flood_control_and_a_move_say_when_and_where(server, telegram):
     assert flood.value.after == pytest.approx(600, abs=30)
 
 
-async def test_a_private_chat_sees_a_draft_and_a_group_only_typing(server, telegram):
-    assert await telegram.show(OWNER, TurnProgress(9))
-    assert await telegram.show(OWNER, TurnProgress(9, "**Let me** look", "read_file"))
-    assert await telegram.show(OWNER, TurnProgress(9, over=True))
+async def test_a_turn_shows_typing_and_never_a_draft_which_would_lock_androids_send_button(
+    server, telegram
+):
+    assert not await telegram.show(OWNER, TurnProgress(9))
+    assert not await telegram.show(OWNER, TurnProgress(9, "**Let me** look", "read_file"))
     assert not await telegram.show(TOPIC, TurnProgress(10, "text"))
-    methods = [method for _, method, _ in server.calls]
-    assert methods == ["sendchataction", "sendmessagedraft", "sendchataction"]
-    assert server.drafts[0]["text"] == "Let me look\n\n⚙ read_file"
-
-
-async def test_a_server_without_drafts_leaves_streaming_to_the_bot(server, telegram):
-    server.refusing["sendmessagedraft"] = ("Not Found", 404)
-    assert not await telegram.show(OWNER, TurnProgress(9, "text"))
+    assert [method for _, method, _ in server.calls] == ["sendchataction"] * 2

@@ -117,3 +117,11 @@ def test_any_text_gives_messages_that_telegram_takes(text):
 def test_cutting_loses_nothing(unit):
     text = "x" + unit * 5000
     assert "".join(shown(text).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("where", [0, 1, 40])
+def test_one_long_cell_does_not_pad_the_whole_table(where):
+    rows = [f"| item {n} | fine | {n} |" for n in range(50)]
+    rows[where] = f"| note | {'long ' * 300} | 0 |"
+    [message] = split_markdown("\n".join([rows[0], "|---|---|---|", *rows[1:]]))
+    assert "item 49 | fine | 49" in message.text
