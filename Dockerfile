@@ -1,6 +1,6 @@
 FROM python:3.13-slim AS build
 COPY . /source
-RUN python -m venv /opt/keepat && /opt/keepat/bin/pip install --no-cache-dir "/source[mcp]"
+RUN python -m venv /opt/keepat && /opt/keepat/bin/pip install --no-cache-dir /source
 
 FROM python:3.13-slim
 RUN apt-get update \

@@ -120,18 +120,40 @@ notify:
 #    authority: safe  # What its runs may do unasked.
 #    chat: telegram:1001  # Its home chat. By default, the first owner's.
 
-# MCP servers, by name. `keepat mcp add` writes these. They need the `mcp` extra.
+# A mailbox that the agent may read, over IMAP. `keepat setup` writes this.
+#mail:
+#  user: me@example.org  # The name that you sign in with.
+#  password: ${MAIL_PASSWORD}  # An app password.
+#  host: imap.example.org  # The IMAP server. For the usual providers, `user` is enough.
+#  port: 993  # By default 993, or 143 with starttls or plain.
+#  security: auto  # tls, starttls or plain. auto is never plain, except on this machine.
+#  folder: INBOX  # Where it looks, unless it is asked for another folder.
+#  chats: ["discord:1234"]  # Chats that may read it besides the owners' private ones.
+
+# Calendars that the agent may read, by name. `NAME: URL` is enough.
+#calendars:
+#  family:
+#    url: https://calendar.example.org/private/basic.ics  # Its private ICS address.
+#    chats: ["discord:1234"]  # Chats that may read it besides the owners' private ones.
+
+# MCP servers, by name. `keepat mcp add` writes these, and those from a README load as pasted.
 #mcpServers:
 #  time:
 #    command: uvx  # The program of a server that speaks over stdio.
 #    args: [mcp-server-time]  # Its arguments.
 #    env: {TZ: Europe/Paris}  # Variables for it.
+#    cwd: ~/servers  # The folder that it starts in. By default, your home.
+#    timeout: 120  # The seconds that it has to answer a call.
 #    trust: read-only  # What runs unasked: none, read-only (by its hints), all, or a list of tools.
+#    disabled_tools: [convert_time]  # Tools that the agent does not get.
 #    chats: ["discord:1234"]  # Chats that get its tools besides the owners' private ones.
-#  mail:
+#  tracker:
 #    url: https://mcp.example.org/mcp  # The address of a server that speaks over HTTP.
-#    headers: {Authorization: "Bearer ${MAIL_TOKEN}"}  # Headers for each request to it.
+#    headers: {Authorization: "Bearer ${TRACKER_TOKEN}"}  # Headers for each request to it.
 #    type: http  # http, or sse for a server with the older transport.
+#    client_id: my-app  # For sign-in, if the server makes you register an OAuth app yourself.
+#    client_secret: ${TRACKER_SECRET}  # That app's secret.
+#    scope: read  # What to ask for at sign-in. By default, what the server suggests.
 
 # The service that `keepat service install` sets up.
 service:

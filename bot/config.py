@@ -135,7 +135,34 @@ class McpServer(Section, frozen=True):
     url: str = ""
     headers: dict[str, str] = {}
     type: str = ""
+    cwd: str = ""
+    timeout: Amount = 0  # seconds for one call; 0 for the default
+    client_id: str = ""  # for a server that does not let clients register themselves
+    client_secret: str = ""
+    scope: str = ""
     trust: Literal["none", "read-only", "all"] | tuple[str, ...] = "none"
+    disabled_tools: tuple[str, ...] = ()
+    chats: tuple[str, ...] = ()  # besides the owners' private chats
+    # Set while the config is read: why it cannot start as it is written, and the keys of other
+    # programs that have no effect here.
+    problem: str = ""
+    ignored: tuple[str, ...] = ()
+
+    derived: ClassVar = ("problem", "ignored")
+
+
+class MailConfig(Section, frozen=True):
+    user: str
+    password: str
+    host: str = ""  # filled in for the usual providers when the config is read
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0  # 0 for the usual one
+    security: Literal["auto", "tls", "starttls", "plain"] = "auto"
+    folder: str = "INBOX"
+    chats: tuple[str, ...] = ()  # besides the owners' private chats
+
+
+class CalendarConfig(Section, frozen=True):
+    url: str
     chats: tuple[str, ...] = ()  # besides the owners' private chats
 
 
@@ -182,6 +209,8 @@ class CoreConfig(Section, frozen=True):
     notify: tuple[str | NotifyTarget, ...] = ("desktop",)  # a string is `desktop` or a chat address
     agents: dict[str, AgentConfig] = {}
     loops: dict[str, LoopConfig] = {}
+    mail: MailConfig | None = None
+    calendars: dict[str, CalendarConfig] = {}
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
     service: ServiceConfig = ServiceConfig()
 

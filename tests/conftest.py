@@ -28,6 +28,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(f"{item.name} needs the sandbox"))
         if item.get_closest_marker("git") and not shutil.which("git"):
             item.add_marker(pytest.mark.skip(f"{item.name} needs git"))
+        if item.get_closest_marker("dovecot") and not Path("/usr/lib/dovecot/imap").exists():
+            item.add_marker(pytest.mark.skip(f"{item.name} needs Dovecot"))
 
 
 @pytest.fixture

@@ -5,12 +5,15 @@ import contextlib
 import dataclasses
 from collections import deque
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec.structs import replace
 
 from bot.agent.steps import Action
+from bot.chat_settings import zone_of
 from bot.engine import approval_card, exposure, model_request, run_state, steering
 from bot.engine.advance import ask_approval, record_outcome
 from bot.engine.background import Background
@@ -40,7 +43,9 @@ class Actions:
         gate = dataclasses.replace(
             gate, check_url=partial(exposure.check_url, self._runtime, ctx.run.id, gate)
         )
-        tool_ctx = ToolContext(self._services, ctx.workspace, gate, self.background.group_of(ctx))
+        now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone_of(ctx.config, ctx.settings)))
+        processes = self.background.group_of(ctx)
+        tool_ctx = ToolContext(self._services, ctx.workspace, gate, processes, now)
         limit = model_request.output_limit(ctx) if action.tool else 0
         return partial(self._act, ctx.run.id, action, tool_ctx, writer, limit)
 

@@ -1,6 +1,7 @@
 """What a tool is given: its workspace, its gate, and the services that all calls share."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from bot.config import Config
@@ -55,6 +56,7 @@ class ToolContext:
     workspace: Workspace
     gate: Gate
     processes: ProcessGroup = field(default_factory=ProcessGroup)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in the run's zone
 
     async def download(self, url: str) -> "Page":
         """A server that runs in the sandbox is fetched from there, and needs no approval."""

@@ -12,10 +12,13 @@ FILES_KEPT = 50  # for each workspace
 def fit(text: str, limit: int, folder: Path) -> str:
     if len(text) <= limit:
         return text
-    content = text.encode()
+    return clip(text, limit, f"; the whole is in {keep(text.encode(), '.txt', folder)}")
+
+
+def keep(content: bytes, suffix: str, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{hashlib.sha256(content).hexdigest()[:12]}.txt"
+    path = folder / f"{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
     path.write_bytes(content)
     for old in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-FILES_KEPT]:
         old.unlink()
-    return clip(text, limit, f"; the whole is in {path}")
+    return path

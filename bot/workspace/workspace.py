@@ -173,6 +173,15 @@ class Workspace:
         """Clip long output, and keep the whole in a file that the agent can read."""
         return await asyncio.to_thread(long_output.fit, text, limit, self._output_folder)
 
+    async def keep_image(self, content: bytes, suffix: str) -> str:
+        """Keep a copy of a picture that the model is shown, and return its name."""
+        return str(await asyncio.to_thread(long_output.keep, content, suffix, self._output_folder))
+
+    async def read_image(self, name: str, limit: int) -> bytes:
+        """Like `read_bytes`, for a name from `keep_image` too."""
+        folder = self._output_folder if Path(name).is_absolute() else self.path
+        return await asyncio.to_thread(files.read_bytes_inside, folder, name, limit)
+
     # Files by any path, for the file tools. The caller first checks the access with `locate`.
 
     async def locate(self, path: str) -> tuple[Path, Access]:

@@ -26,6 +26,8 @@ _COMMENTS = {
     "limits": "Background work is held at these caps. `off` removes one.",
     "model": "Without api_key, the provider's usual variable is read, such as OPENAI_API_KEY.",
     **{name: f"Whoever paired is an owner. {each.people_help}" for name, each in PLATFORMS.items()},
+    "mail": "keepat only reads this mailbox. The password is an app password.",
+    "calendars": "Each calendar's private ICS address, which is a secret.",
     "mcpServers": "trust is none, read-only, all, or a list of the tools that run unasked.",
 }
 

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from adapters.app import folders
-from adapters.app.config import validate, yaml_tree
+from adapters.app.config import accounts, pasted, validate, yaml_tree
 from adapters.app.platforms import PLATFORMS
-from bot.config import Config, CoreConfig, Home, McpServer, ModelConfig, NotifyTarget, parse_address
+from bot.config import Config, CoreConfig, Home, ModelConfig, NotifyTarget, parse_address
 from bot.errors import Refusal
 from bot.models.messages import ModelError
 from bot.models.presets import resolve
@@ -44,7 +44,7 @@ def load(home: Home, environ: Mapping[str, str]) -> Config:
 
 
 def parse_config(text: str, home: Home, environ: Mapping[str, str]) -> Config:
-    root = yaml_tree.parse(text, home.config_file, environ)
+    root = pasted.respell(yaml_tree.parse(text, home.config_file, environ))
     for name, keys in validate.env_variables(ConfigFile):
         if given := environ.get(name):
             root = validate.overlay(root, keys, yaml_tree.Node(name, given))
@@ -90,10 +90,12 @@ def _check(keys: validate.Keys, value: Any, home: Home, environ: Mapping[str, st
         case ("notify", "[]"), str() if value.lower() == "desktop":
             return "desktop"
         case (
-            (("notify", "[]") | ("mcpServers", _, "chats", "[]") | (*_, "loops", _, "chat")),
+            (("notify", "[]") | (*_, "chats", "[]") | (*_, "loops", _, "chat")),
             str(),
         ):
             return _address(value)
+        case ("mail" | "calendars" | "mcpServers", *_), _:
+            return accounts.check(keys, value)
         case (*_, "base_url" | "api_url" | "url" | "webhook"), str() if "env" not in keys:
             if not re.match(r"https?://[^\s/]", value, re.IGNORECASE):
                 raise Refusal("an address starts with http:// or https://.")
@@ -101,8 +103,6 @@ def _check(keys: validate.Keys, value: Any, home: Home, environ: Mapping[str, st
             return resolve(value, environ)
         case _, NotifyTarget(ntfy=ntfy, webhook=webhook) if bool(ntfy) == bool(webhook):
             raise Refusal("give either ntfy or webhook.", "- ntfy: https://ntfy.sh/my-topic")
-        case _, McpServer(command=command, url=url) if bool(command) == bool(url):
-            raise Refusal("give either command or url.", "command: mcp-server-time")
     return value
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,14 @@ from ruamel.yaml.reader import ReaderError
 from bot.errors import Refusal
 
 MAX_BYTES = 2**18
-VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+# `${NAME}`, and the forms in other programs' MCP configs: `${env:NAME}`, `${NAME:-DEFAULT}`.
+VARIABLE = re.compile(r"\$(\$?)\{(?:env:)?([A-Za-z_]\w*)(?::-[^{}\n\"']*)?\}")
 
 # Inside {…} and […] YAML would read a variable's braces as its own, so they are hidden from it.
-_MASKED = re.compile("\ue000(\\$?)(\\w+)\ue001")
+_MASKED = re.compile("\ue000(\\$?)([^\ue001]+)\ue001")
+# JSON as a README has it, up to the next key of YAML, and a line of it that ends in a comment.
+_PASTED = re.compile(r'(?ms)^(?:\{\s*(?://[^\n]*\s*)*| *)"mcpServers"\s*:\s*\{.*?(?=^\w|\Z)')
+_COMMENTED = re.compile(r'(?m)^((?:"(?:\\.|[^"\\\n])*"|[^"/#\n])*)//')
 _CURLY_QUOTED = re.compile(r"[“„”‘’«][^“”]*[”“’‘»]")
 
 
@@ -26,6 +31,7 @@ class Node(Struct, frozen=True):
     where: str
     content: "str | list[Node] | dict[str, Node] | None"
     quoted: bool = False
+    problem: str = ""  # why a variable in it has no value
 
     def error(self, cause: str, example: str = "") -> Refusal:
         return Refusal(f"{self.where}: {cause}", example)
@@ -43,8 +49,21 @@ def read_text(path: Path) -> str:
 
 
 def mask_variables(text: str) -> str:
-    """Replace each `${NAME}` with a placeholder, and tabs and no-break spaces with spaces."""
-    return VARIABLE.sub("\ue000\\1\\2\ue001", text.replace("\xa0", " ").expandtabs(2))
+    """Make the text plain YAML: without variables, tabs, no-break spaces or JSON's comments."""
+    text = _PASTED.sub(_as_yaml, text.replace("\xa0", " ").expandtabs(2), count=1)
+    return VARIABLE.sub(
+        lambda found: f"\ue000{found[1]}{found[0][len(found[1]) + 2 : -1]}\ue001", text
+    )
+
+
+def _as_yaml(pasted: re.Match[str]) -> str:
+    """JSON that stands among keys of YAML loses its outer braces. Line numbers stay."""
+    text = _COMMENTED.sub(r"\1 #", pasted[0])
+    others = pasted.string.replace(pasted[0], "")
+    if text.startswith("{") and re.search(r"(?m)^\w", others):
+        text = re.sub(r"(?m)^\}|\}(?=\s*\Z)", "", text[1:], count=1)
+        return re.sub(r'(?m)^ *(?="mcpServers")', "", text, count=1)
+    return text
 
 
 def unmask_variables(text: str) -> str:
@@ -77,23 +96,34 @@ class _Reader:
         self._environ = environ
         self._values_left = MAX_BYTES // 4  # aliases could multiply them without end
 
-    def read(self, raw: Any, line_from: Any) -> Node:
+    def read(self, raw: Any, line_from: Any, is_lenient: bool = False) -> Node:
+        """If `is_lenient`, a variable that has no value is noted on its node, and not refused."""
         here = Node(f"{self._path}, line {line_from.start_mark.line + 1}", None)
         self._values_left -= 1
         if self._values_left < 0:
             raise here.error("the config has too many values.")
         if raw.id == "sequence":
-            return Node(here.where, [self.read(item, item) for item in raw.value])
+            return Node(here.where, [self.read(item, item, is_lenient) for item in raw.value])
         if raw.id == "mapping":
-            return Node(here.where, self._section(raw))
-        text = _MASKED.sub(lambda found: self._variable(found, here), self._unquoted(raw, here))
-        return Node(here.where, text if text or raw.style else None, bool(raw.style))
+            return Node(here.where, self._section(raw, is_lenient))
+        unset: list[str] = []
+        value_of = partial(self._variable, unset=unset, is_lenient=is_lenient)
+        text = _MASKED.sub(value_of, self._unquoted(raw, here))
+        problem = f"the environment variable {unset[0]} is not set." if unset else ""
+        if problem and not is_lenient:
+            raise here.error(problem, f"export {unset[0]}=…")
+        if placeholder := is_lenient and re.search(r"\$\{input:[^}]*\}", text):
+            problem = f"put the value in the place of {placeholder[0]}."
+        problem = problem and f"{here.where}: {problem}"
+        return Node(here.where, text if text or raw.style else None, bool(raw.style), problem)
 
-    def _section(self, raw: Any) -> dict[str, Node]:
+    def _section(self, raw: Any, is_lenient: bool) -> dict[str, Node]:
         section: dict[str, Node] = {}
         lines: dict[str, int] = {}
         for key, item in raw.value:
-            name, child = self.read(key, key).content, self.read(item, key)
+            name = self.read(key, key).content
+            # One MCP server that lacks its key must not keep the bot from starting.
+            child = self.read(item, key, is_lenient or name == "mcpServers")
             if not isinstance(name, str):
                 raise child.error("a key must be a word.")
             if name in section:
@@ -110,10 +140,13 @@ class _Reader:
             raise here.error('YAML does not read curly quotes. Use straight ones: "…".')
         return text
 
-    def _variable(self, found: re.Match[str], here: Node) -> str:
-        escaped, name = found.groups()
-        if escaped:
-            return f"${{{name}}}"
+    def _variable(self, found: re.Match[str], unset: list[str], is_lenient: bool) -> str:
+        escaped, written = found.groups()
+        name, has_default, default = written.removeprefix("env:").partition(":-")
+        if escaped or (name != written and not is_lenient):
+            return f"${{{written}}}"
+        if has_default:
+            return self._environ.get(name) or default
         if name not in self._environ:
-            raise here.error(f"the environment variable {name} is not set.", f"export {name}=…")
-        return self._environ[name]
+            unset.append(name)
+        return self._environ.get(name, f"${{{written}}}")

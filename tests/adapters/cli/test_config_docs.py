@@ -31,7 +31,7 @@ def explanations():
             depth = len(key[1])
             parents = {d: name for d, name in parents.items() if d < depth} | {depth: key[2]}
             name = re.sub(
-                r"^(agents|loops|mcpServers)\.\w+", r"\1.NAME", ".".join(parents.values())
+                r"^(agents|loops|calendars|mcpServers)\.\w+", r"\1.NAME", ".".join(parents.values())
             )
             found[name] = key[3] or " ".join(above)
             above = []
@@ -52,7 +52,8 @@ def settings(section, prefix="", seen=None):
         name: kind for name, kind in inner.items() if kind and not (kind in seen or seen.add(kind))
     }
     order = list(explanations())
-    for field in sorted(fields(section), key=lambda f: order.index(prefix + f.encode_name)):
+    written = [f for f in fields(section) if f.name not in getattr(section, "derived", ())]
+    for field in sorted(written, key=lambda f: order.index(prefix + f.encode_name)):
         yield prefix + field.encode_name, field
         if field.name in own:
             step = ".NAME." if get_origin(field.type) is dict else "."
@@ -63,7 +64,7 @@ def default_of(field):
     if field.default is None and "off" in validate.describe(field.type):
         return "`off`" if field.name.startswith("run_") else ""
     value = field.default[0] if field.default == ("desktop",) else field.default
-    return f"`{value}`" if isinstance(value, str | int | float) and value != "" else ""
+    return f"`{value}`" if isinstance(value, str | int | float) and value else ""
 
 
 def page():
@@ -89,7 +90,7 @@ def test_the_example_as_it_stands_gives_the_defaults():
 def test_the_example_loads_with_every_line_in_use():
     environ = dict.fromkeys(re.findall(r"\$\{(\w+)\}", EXAMPLE), "value")
     config = parse_config(UNCOMMENTED, HOME, environ)
-    assert config.mcp_servers["mail"].headers == {"Authorization": "Bearer value"}
+    assert config.mcp_servers["tracker"].headers == {"Authorization": "Bearer value"}
 
 
 def test_the_page_is_current_and_names_only_real_variables():

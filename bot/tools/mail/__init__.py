@@ -1,0 +1,1 @@
+"""Reads a mailbox over IMAP."""
