@@ -51,7 +51,12 @@ class ModelConfig(Section, frozen=True):
     base_url: str = ""
     api_key: str = ""
     context_window: Positive | None = None
+    max_tokens: Positive | None = None
     price: Price | None = None
+    headers: dict[str, str] = {}
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.base_url))
 
 
 class PlatformConfig(Section, frozen=True):

@@ -45,6 +45,8 @@ async def try_token(platform: str, section: PlatformConfig) -> str:
             raise rejected
         found = response.raise_for_status().json()
         return str(found.get("result", found)["username"])
+    except httpx.ConnectError as error:
+        raise Refusal(f"Cannot connect to {platform.title()} at {base}: {error}.") from None
     except (httpx.HTTPError, ValueError, KeyError, AttributeError) as error:
         # The error's own text has the URL, and so Telegram's token.
         cause = f"{platform.title()} did not answer at {base} ({type(error).__name__})."

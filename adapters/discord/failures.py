@@ -10,6 +10,7 @@ import discord
 
 from bot.chat import DeliveryError, Rejected, TryLater, Unreachable
 from scheduler import Clock
+from bot.proxies import ProxyError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -56,6 +57,8 @@ def classify_errors() -> Iterator[None]:
         raise BadToken from error
     except discord.HTTPException as error:
         raise _classify(error) from error
+    except ProxyError as error:
+        raise TryLater(f"Discord cannot be reached: {error}.") from error
     except (aiohttp.ClientError, OSError) as error:
         # The error's own text can hold a URL, and with it an interaction's token.
         raise TryLater(f"Discord cannot be reached ({type(error).__name__}).") from error

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import discord
+from discord.http import Route
+
 
 from adapters.async_tasks import BackgroundTasks
 from adapters.discord import menu
+from adapters.discord.connector import Connector
 from adapters.discord.failures import log_failure, no_retries, retry
 from adapters.discord.history import History
 from adapters.discord.interactions import Interactions
@@ -42,6 +45,7 @@ class Gateway(discord.Client):
             max_messages=None,
             guild_ready_timeout=0.05,  # a server that becomes available later is read then
             http_trace=no_retries(),
+            connector=Connector(Route.BASE),
         )
         self._rest, self._clock, self._inbox = rest, clock, inbox
         self._interactions, self._people, self._on_event = interactions, people, on_event

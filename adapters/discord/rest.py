@@ -13,6 +13,7 @@ import aiohttp
 import discord
 from discord.http import Route, json_or_text
 
+from adapters.discord.connector import Connector
 from adapters.discord.failures import SLOW_DOWN, BadToken, classify_errors, no_retries
 from bot.chat import File, TryLater
 from bot.errors import Refusal
@@ -74,7 +75,7 @@ class Rest:
 
     def _http(self) -> aiohttp.ClientSession:
         self._session = self._session or aiohttp.ClientSession(
-            headers={"User-Agent": USER_AGENT}, timeout=TIMEOUT, trace_configs=[no_retries()]
+            connector=Connector(Route.BASE), headers={"User-Agent": USER_AGENT}, timeout=TIMEOUT, trace_configs=[no_retries()]
         )
         return self._session
 

@@ -19,7 +19,7 @@ from adapters.telegram.parts import TelegramPart, split
 from adapters.telegram.text import FormattedText
 from bot.chat import Address, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
-from bot.http import tls
+from bot.http import Transport
 from scheduler import Clock
 
 T = TypeVar("T")
@@ -36,15 +36,14 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _BAD_ENTITY = re.compile(r"entit(y|ies)|url|user not found", re.IGNORECASE)
 
 
-def _http_client(url: str) -> HTTPXRequest:
+def _http_client() -> HTTPXRequest:
     return HTTPXRequest(
         connect_timeout=10,
         read_timeout=CALL_SECONDS,
         write_timeout=CALL_SECONDS,
         media_write_timeout=UPLOAD_SECONDS,
         httpx_kwargs={
-            "verify": tls(url),
-            "limits": httpx.Limits(max_connections=None, keepalive_expiry=60),
+            "transport": Transport(httpx.Limits(max_connections=None, keepalive_expiry=60))
         },
     )
 
@@ -55,7 +54,7 @@ class Telegram(Platform):
 
     def __init__(self, config: PlatformConfig, clock: Clock) -> None:
         url, self._clock = config.api_url.rstrip("/"), clock
-        self._polls, self._calls = _http_client(url), _http_client(url)
+        self._polls, self._calls = _http_client(), _http_client()
         self._bot = Bot(
             config.token.strip(),
             base_url=f"{url}/bot",

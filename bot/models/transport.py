@@ -75,7 +75,7 @@ class Transport:
             raise ModelError(f"There is no API key for {model.provider}. {key_advice(model)}")
         # Each call has a client to itself, as httpx polls all its connections on each request.
         url, idle = model.base_url, self._idle[model.base_url]
-        client = idle.pop() if idle else http.client(self._timeout, url)
+        client = idle.pop() if idle else http.client(self._timeout)
         try:
             request = client.build_request(method, url + path, **options)
             try:

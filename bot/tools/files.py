@@ -12,6 +12,7 @@ from bot.chat import File
 from bot.diff import hunks
 from bot.tools.context import ToolContext
 from bot.tools.gate import Writes
+from bot.tools.near_match import NoMatch
 from bot.tools.rewrite import as_read, rewrite
 from bot.tools.tool import Outcome, ToolError
 from bot.workspace.errors import WorkspaceError
@@ -137,5 +138,5 @@ def _edited(text: str, old: str, new: str) -> str:
     if (count := text.count(old)) > 1:
         raise ToolError(f"`old` matches in {count} places. Include more of the text around it.")
     if not count:
-        raise ToolError("`old` is not in the file. Read the file, and copy the text exactly.")
+        raise NoMatch(text, old)
     return text.replace(old, new)

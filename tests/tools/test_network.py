@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from bot import addresses
+from bot import addresses, proxies
 from bot.authority import Grant
 from bot.config import FetchConfig
 from bot.tools.grants import host_grant
@@ -30,7 +30,7 @@ def names(monkeypatch):
         known = {"public.example": "127.0.0.1", "printer.example": "192.168.1.9"}
         return [ip_address(known.get(host, host))]
 
-    monkeypatch.setattr(proxy, "resolve", resolve)
+    monkeypatch.setattr(proxies, "resolve", resolve)
     for name in ("http", "https", "all", "no"):
         monkeypatch.delenv(f"{name}_proxy", raising=False)
         monkeypatch.delenv(f"{name.upper()}_PROXY", raising=False)
@@ -85,7 +85,7 @@ async def test_the_users_own_proxy_is_used_and_its_password_stays_outside(
     async def unresolved(_):
         raise proxy.socket.gaierror
 
-    monkeypatch.setattr(proxy, "resolve", unresolved)
+    monkeypatch.setattr(proxies, "resolve", unresolved)
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
         for name in ("http_proxy", "https_proxy"):
             monkeypatch.setenv(

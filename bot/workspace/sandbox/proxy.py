@@ -3,20 +3,16 @@
 import asyncio
 import base64
 import socket
-import urllib.request
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
-from bot.addresses import AllowList, IpAddress, host_and_port, resolve
+from bot import proxies
+from bot.addresses import AllowList, IpAddress, host_and_port
 
 CONNECT_SECONDS = 15
 MAX_CONNECTIONS = 128  # of one command at once; more wait
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-
-
-_LOCAL_DOMAINS = (".local", ".localhost", ".internal", ".lan", ".home.arpa")
-_SOCKS_SCHEMES = {"socks5h": "socks5", "socks4a": "socks4", "socks": "socks5"}
 
 
 class _Request:
@@ -39,14 +35,14 @@ class _Request:
     def has_header(self, header: str) -> bool:
         return header.lower() in map(str.lower, self._headers)
 
-    def head_for(self, proxy: SplitResult | None) -> bytes:
+    def head_for(self, proxy: proxies.Proxy | None) -> bytes:
         """For the server, or for another proxy. It closes, since the next host may be another."""
         kept = [
             each for each in self._headers if not each.lower().startswith(("proxy-", "connection:"))
         ]
         path = (self.url.path or "/") + (self.url.query and f"?{self.url.query}")
         if proxy:
-            path, kept = f"http://{self.place}{path}", [*kept, *_credentials(proxy)]
+            path, kept = f"http://{self.place}{path}", [*kept, *_credentials(proxy.url)]
         lines = [f"{self._method} {path} {self._version}", *kept, "Connection: close", "", ""]
         return "\r\n".join(lines).encode("latin-1")
 
@@ -106,19 +102,17 @@ class Proxy:
 
     async def _handle_request(self, client: Streams) -> None:
         request = _Request((await client[0].readuntil(b"\r\n\r\n")).decode("latin-1"))
-        if not all(map(request.has_header, _credentials(urlsplit(self.url)))):
+        if not all(map(request.has_header, _credentials(self.url))):
             _answer(client[1], 407, "keepat: this command has not been given the network")
             return
-        host, port, upstream = request.host, request.port, _upstream_for(request.url)
+        host, port = request.host, request.port
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                addresses = await _addresses(host, is_proxied=bool(upstream))
+                upstream, addresses = await proxies.route(request.url.geturl(), host)
                 if not (host and self._allowed.allows(host, port, addresses)):
                     self.refused.append(request.place)
                     _answer(client[1], 403, f"keepat: {request.place} is not a public address")
                     return
-                if any(address.is_loopback for address in addresses):
-                    upstream = None
                 relays = (
                     upstream
                     if upstream and upstream.scheme == "http" and not request.is_tunnel
@@ -137,40 +131,13 @@ class Proxy:
         await relay(client, server, request.body_length if relays else None)
 
 
-def _upstream_for(url: SplitResult) -> SplitResult | None:
-    """The user's own proxy for this address, from the usual variables."""
-    proxies = urllib.request.getproxies()
-    chosen = proxies.get(url.scheme) or proxies.get("all")
-    if not chosen or urllib.request.proxy_bypass(url.netloc):
-        return None
-    return urlsplit(chosen if "://" in chosen else f"http://{chosen}")
-
-
-async def _addresses(host: str, *, is_proxied: bool) -> list[IpAddress]:
-    """Behind a proxy, this machine may be unable to resolve public names."""
-    try:
-        return await resolve(host)
-    except socket.gaierror:
-        if is_proxied and "." in host.rstrip(".") and not host.rstrip(".").endswith(_LOCAL_DOMAINS):
-            return []
-        raise
-
-
 async def _connect(
-    upstream: SplitResult | None, host: str, port: int, addresses: list[IpAddress], *, tunnel: bool
+    upstream: proxies.Proxy | None, host: str, port: int, addresses: list[IpAddress], *, tunnel: bool
 ) -> Streams:
     if upstream and not tunnel:
-        return await asyncio.open_connection(upstream.hostname, upstream.port or 80)
+        return await asyncio.open_connection(upstream.host, upstream.port)
     if upstream:
-        from python_socks import ProxyError
-        from python_socks.async_.asyncio import Proxy as Upstream
-
-        scheme = _SOCKS_SCHEMES.get(upstream.scheme, upstream.scheme)
-        try:
-            proxy = Upstream.from_url(upstream._replace(scheme=scheme).geturl(), rdns=True)
-            return await asyncio.open_connection(sock=await proxy.connect(host, port))
-        except (ProxyError, ValueError) as error:
-            raise ConnectionError from error
+        return await asyncio.open_connection(sock=await proxies.tunnel(upstream, host, port))
     # The connection goes to the very addresses that were checked.
     for address in addresses[:-1]:
         with suppress(OSError):
@@ -179,7 +146,8 @@ async def _connect(
     return await asyncio.open_connection(str(addresses[-1]), port)
 
 
-def _credentials(upstream: SplitResult) -> list[str]:
+def _credentials(proxy_url: str) -> list[str]:
+    upstream = urlsplit(proxy_url)
     pair = f"{unquote(upstream.username or '')}:{unquote(upstream.password or '')}"
     header = f"Proxy-Authorization: Basic {base64.b64encode(pair.encode()).decode()}"
     return [header] if upstream.username else []
