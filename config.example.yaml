@@ -22,6 +22,8 @@ authority: safe
 #  base_url: http://127.0.0.1:8080/v1  # Any OpenAI-compatible server. By default, the provider's.
 #  api_key: ${OPENAI_API_KEY}  # At the provider's own address, its usual variable is the default.
 #  context_window: 200000  # How many tokens it can read. Looked up when absent.
+#  max_tokens: 8000  # The longest reply that it may write. By default, the server decides.
+#  headers: {anthropic-workspace-id: wrkspc_01}  # More HTTP headers to send with each request.
 #  price:  # USD per million tokens. Looked up when absent.
 #    input: 3.0  # For the prompt.
 #    output: 15.0  # For the reply.

@@ -2,8 +2,8 @@
 
 import functools
 import os
-import ssl
 import re
+import ssl
 
 VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # OpenSSL's own
 

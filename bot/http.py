@@ -34,7 +34,9 @@ class Transport(httpx.AsyncBaseTransport):
             if origin not in self._pools:
                 self._pools[origin] = self._open_pool(request.url)
             proxy, pool = self._pools[origin]
-            return await (_send(proxy, pool, request) if proxy else pool.handle_async_request(request))
+            return await (
+                _send(proxy, pool, request) if proxy else pool.handle_async_request(request)
+            )
         except (ProxyError, httpx.ConnectError) as error:
             raise httpx.ConnectError(with_advice(str(error))) from error
 
@@ -44,7 +46,8 @@ class Transport(httpx.AsyncBaseTransport):
 
     def _open_pool(self, url: httpx.URL) -> tuple[Proxy | None, httpx.AsyncHTTPTransport]:
         proxy = None if self._is_direct else proxy_for(f"{url.scheme}://{url.netloc.decode()}")
-        via = proxy and httpx.Proxy(proxy.url, ssl_context=tls() if proxy.scheme == "https" else None)
+        proxy_tls = tls() if proxy and proxy.scheme == "https" else None
+        via = httpx.Proxy(proxy.url, ssl_context=proxy_tls) if proxy else None
         return proxy, httpx.AsyncHTTPTransport(tls_for(url.scheme), limits=self._limits, proxy=via)
 
 

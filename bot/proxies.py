@@ -78,7 +78,9 @@ def _is_listed(host: str, port: int, no_proxy: str) -> bool:
             if ip_address(host) in ip_network(entry.strip("[]"), strict=False):
                 return True
         suffix = "." + entry.strip("*.")
-        if entry == "*" or any(f".{it}".endswith(suffix) for it in (host, host_and_port(host, port))):
+        if entry == "*" or any(
+            f".{it}".endswith(suffix) for it in (host, host_and_port(host, port))
+        ):
             return True
     return False
 
@@ -123,7 +125,7 @@ def _dialing(proxy: Proxy) -> Iterator[dict[str, Any]]:
 
     if proxy.scheme == "https":
         raise ProxyError(f"{proxy} speaks TLS, and only an http:// or socks5:// one can carry this")
-    parts =  urlsplit(proxy.url)
+    parts = urlsplit(proxy.url)
     try:
         yield {
             "proxy_type": python_socks.ProxyType[proxy.scheme.upper()],

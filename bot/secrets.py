@@ -21,6 +21,9 @@ class Secrets:
         values += [service.api_key for service in keyed if service]
         values += [target.secret for target in config.notify if isinstance(target, NotifyTarget)]
         values.append(config.webhooks.secret)
+        for model in filter(None, (*config.models, config.transcription)):
+            headers = model.headers.items()
+            values += [v.removeprefix("Bearer ") for name, v in headers if SECRET_NAME.search(name)]
         for server in config.mcp_servers.values():
             values += _of_server(server)
         for calendar in config.calendars.values():

@@ -64,7 +64,11 @@ def far(url, secure=True):
         ({"https_proxy": "p:3128"}, "http://a.example", None),
         ({"HTTP_PROXY": "http://u:p%40@p/ "}, "http://a.example", "http://u:p%40@p:80"),
         ({"ALL_PROXY": "socks://p"}, "https://a.example", "socks5://p:1080"),
-        ({"all_proxy": "socks5h://[::1]:9", "http_proxy": "p"}, "//a.example:993", "socks5://[::1]:9"),
+        (
+            {"all_proxy": "socks5h://[::1]:9", "http_proxy": "p"},
+            "//a.example:993",
+            "socks5://[::1]:9",
+        ),
         *(
             ({"all_proxy": "p"}, f"http://{host}:11434", None)
             for host in ("127.0.0.1", "127.1.2.3", "LOCALHOST", "a.localhost", "[::1]", "0.0.0.0")
@@ -108,7 +112,9 @@ async def test_discord_goes_through_the_proxy(world, monkeypatch, company_tls, s
     async with FakeProxy(scheme, "me:sesame", company_tls) as proxy, FakeDiscord() as discord:
         monkeypatch.setenv("https_proxy", proxy.url)
         urls = {"api_url": far(discord.api_base), "gateway_url": far(discord.gateway_url)}
-        await world.start(lambda _: "Hello.", discord={"token": discord.token, "owners": [OWNER], **urls})
+        await world.start(
+            lambda _: "Hello.", discord={"token": discord.token, "owners": [OWNER], **urls}
+        )
         await until(lambda: discord.connected)
         await discord.dm("hi")
         await until(lambda: discord.shown("Hello."))
@@ -138,7 +144,9 @@ async def test_fetch_still_asks_about_a_private_address(world, monkeypatch, host
 async def test_a_wrong_password_names_the_proxy_and_not_the_password(monkeypatch, scheme, url):
     async with FakeProxy(scheme, "me:sesame") as proxy, http.client(5) as client:
         monkeypatch.setenv("all_proxy", proxy.url.replace("sesame", "barley"))
-        with pytest.raises(httpx.ConnectError, match=f"127.0.0.1:{proxy.port} .all_proxy") as raised:
+        with pytest.raises(
+            httpx.ConnectError, match=f"127.0.0.1:{proxy.port} .all_proxy"
+        ) as raised:
             await client.get(url)
     assert "barley" not in str(raised.value)
 

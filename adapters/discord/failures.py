@@ -9,8 +9,8 @@ import aiohttp
 import discord
 
 from bot.chat import DeliveryError, Rejected, TryLater, Unreachable
-from scheduler import Clock
 from bot.proxies import ProxyError
+from scheduler import Clock
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -7,7 +7,6 @@ from typing import Any
 import discord
 from discord.http import Route
 
-
 from adapters.async_tasks import BackgroundTasks
 from adapters.discord import menu
 from adapters.discord.connector import Connector

@@ -75,7 +75,10 @@ class Rest:
 
     def _http(self) -> aiohttp.ClientSession:
         self._session = self._session or aiohttp.ClientSession(
-            connector=Connector(Route.BASE), headers={"User-Agent": USER_AGENT}, timeout=TIMEOUT, trace_configs=[no_retries()]
+            connector=Connector(Route.BASE),
+            headers={"User-Agent": USER_AGENT},
+            timeout=TIMEOUT,
+            trace_configs=[no_retries()],
         )
         return self._session
 

@@ -56,13 +56,21 @@ def messages(
     # A photo that the model never answered is left out, since the model may have rejected it.
     answered = {entry.run for entry in entries if entry.role == "assistant"} | {run}
     with_photos = [e.id for e in entries if e.detail.images and e.run in answered][-PHOTOS_KEPT:]
+    latest = next((entry for entry in reversed(entries) if entry.role == "assistant"), None)
+    unseen = {call.id for call in latest.detail.calls} if latest else set()
+
+    def images_of(entry: Entry) -> tuple[Image, ...]:
+        is_shown = entry.id in with_photos or (entry.run == run and entry.key in unseen)
+        return tuple(filter(None, map(photo, entry.detail.images))) if is_shown else ()
+
     made: list[Message] = []
     unanswered: list[str] = []
     for entry in entries:
         if entry.role == "tool":
             if entry.key in unanswered:
                 unanswered.remove(entry.key)
-                made.append(Message("tool", shown_text(entry) or "[done]", call_id=entry.key))
+                text = shown_text(entry) or "[done]"
+                made.append(Message("tool", text, call_id=entry.key, images=images_of(entry)))
             continue
         made += [Message("tool", _NO_RESULT, call_id=call) for call in unanswered]
         unanswered = [call.id for call in entry.detail.calls]
@@ -73,8 +81,7 @@ def messages(
                         "assistant", "[paused]" if Key.STEER.matches(entry.key) else "[turn ended]"
                     )
                 )
-            images = map(photo, entry.detail.images if entry.id in with_photos else ())
-            made.append(Message("user", entry.text, images=tuple(filter(None, images))))
+            made.append(Message("user", entry.text, images=images_of(entry)))
         else:
             if not made:
                 made.append(Message("user", "[earlier messages are summarized above]"))

@@ -198,6 +198,7 @@ def record_outcome(
         ok=outcome.ok,
         not_run=not_run,
         ends_turn=outcome.ends_turn,
+        images=outcome.images,
         exposure=outcome.exposure,
         given=exposure.urls_in(ctx.store.clean(outcome.given)),
         data=msgspec.json.decode(secrets.redact_bytes(msgspec.json.encode(outcome.data))),

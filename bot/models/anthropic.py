@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.config import ModelConfig
-from bot.models.messages import Image, Message, Request, ToolCall, Usage
+from bot.models.messages import Image, Message, Quirk, Request, ToolCall, Usage
 from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, join_capped, safe_identifier
 
 VERSION = "2023-06-01"  # Anthropic keeps old versions, and compatible servers know this one
@@ -29,21 +29,20 @@ _decode = msgspec.json.Decoder(_Event).decode
 class AnthropicMessages(Wire):
     path = "/messages"
 
-    def __init__(self, model: ModelConfig) -> None:
-        super().__init__(model)
+    def __init__(self, model: ModelConfig, quirks: frozenset[Quirk] = frozenset()) -> None:
+        super().__init__(model, quirks)
         self._blocks: dict[int, Json] = {}
         self._calls: dict[int, PartialCall] = {}
         self._counts: Json = {}
 
-    @property
-    def headers(self) -> dict[str, str]:
+    def own_headers(self) -> dict[str, str]:
         key = {"x-api-key": self.model.api_key} if self.model.api_key else {}
         return {"anthropic-version": VERSION, **key}
 
     def body(self, request: Request) -> Json:
         body: Json = {
             "model": self.model.name,
-            "max_tokens": MAX_OUTPUT_TOKENS,
+            "max_tokens": self.model.max_tokens or MAX_OUTPUT_TOKENS,
             "stream": True,
             "cache_control": _CACHE,  # marks the end of the history, wherever that is
         }
@@ -52,6 +51,8 @@ class AnthropicMessages(Wire):
                 {"name": t.name, "description": t.description, "input_schema": t.parameters}
                 for t in request.tools
             ]
+        if self.requires_call(request):
+            body["tool_choice"] = {"type": "any"}
         if request.system:
             # A second mark lets other threads share the tools and the system prompt.
             body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
@@ -67,7 +68,9 @@ class AnthropicMessages(Wire):
         if message.role == "user":
             return [*map(_image, message.images), *_text(message.text)]
         if message.role == "tool":
-            result = {"type": "tool_result", "tool_use_id": safe_identifier(message.call_id)}
+            result: Json = {"type": "tool_result", "tool_use_id": safe_identifier(message.call_id)}
+            if message.images:
+                return [result | {"content": [*_text(message.text), *map(_image, message.images)]}]
             return [result | {"content": message.text} if message.text.strip() else result]
         calls = [*map(_tool_use, message.calls)]
         layout: list[Json] = self.own_fields(message).get("content", [])

@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.config import ModelConfig
-from bot.models.messages import Usage
+from bot.models.messages import Quirk, Usage
 from bot.models.presets import PRESETS, identity
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,9 @@ class ModelInfo(Struct, frozen=True, omit_defaults=True):
     tiers: tuple[PriceTier, ...] = ()
     window: int | None = None
     learnt_window: int | None = None  # what the server said when a request overflowed
+    served_window: int | None = None  # what Ollama runs the model with; it cuts what is longer
     wants_responses: bool = False
+    quirks: frozenset[Quirk] = frozenset()
 
 
 # For a hosted model with no known price. Few models cost more, so the caps hold for nearly all.
@@ -75,6 +77,8 @@ class Catalog:
 
     def window(self, model: ModelConfig) -> int:
         info = self.info(model)
+        if info.served_window:
+            return min(info.served_window, model.context_window or info.served_window)
         return model.context_window or info.learnt_window or info.window or DEFAULT_WINDOW_TOKENS
 
     def price(self, model: ModelConfig, usage: Usage) -> float | None:
@@ -86,7 +90,7 @@ class Catalog:
         return _cost(tiers[-1], usage) if tiers else None
 
     def is_guessed(self, model: ModelConfig) -> bool:
-        is_free = _is_self_hosted(model) or model.name.endswith(":free")
+        is_free = is_self_hosted(model) or model.name.endswith(":free")
         return not is_free and self.price(model, Usage()) is None
 
     def priced(self, model: ModelConfig, usage: Usage) -> Usage:
@@ -99,7 +103,7 @@ class Catalog:
         """Start looking a model up, unless that is needless, and return the task to wait for."""
         key = identity(model)
         if key not in self._lookups:
-            if (model.price and model.context_window) or _is_self_hosted(model):
+            if (model.price and model.context_window) or is_self_hosted(model):
                 return None
             if self.info(model).edition == _installed_edition():
                 return None
@@ -144,7 +148,7 @@ def _installed_edition() -> int:
     return int(Path(spec.origin).stat().st_mtime) + 1 if spec and spec.origin else 0
 
 
-def _is_self_hosted(model: ModelConfig) -> bool:
+def is_self_hosted(model: ModelConfig) -> bool:
     """A private address that serves a proprietary model is a gateway, so its use is billed."""
     if PRESETS[model.provider].local:
         return True

@@ -1,16 +1,20 @@
 """The chat-completions format of OpenAI, as its many compatible servers speak it."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from bot.config import ModelConfig
-from bot.models.messages import Message, Request, ToolCall, Usage
+from bot.models.messages import Message, Quirk, Request, ToolCall, Usage
+from bot.models.presets import is_hosted
 from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, function_call, join_capped
 
 # Gemini refuses a call without its signature, and documents this one for calls it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # the last two: vLLM, DeepSeek
 _CALL_EXTRAS = "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
 
 
@@ -61,6 +65,7 @@ class _Chunk(Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
+    system_fingerprint: Any = None
 
 
 _decode = msgspec.json.Decoder(_Chunk).decode
@@ -69,8 +74,8 @@ _decode = msgspec.json.Decoder(_Chunk).decode
 class ChatCompletions(Wire):
     path = "/chat/completions"
 
-    def __init__(self, model: ModelConfig) -> None:
-        super().__init__(model)
+    def __init__(self, model: ModelConfig, quirks: frozenset[Quirk] = frozenset()) -> None:
+        super().__init__(model, quirks)
         self._calls_by_index: dict[int | None, PartialCall] = {}
 
     def body(self, request: Request) -> Json:
@@ -81,10 +86,19 @@ class ChatCompletions(Wire):
         }
         if self.model.provider == "openrouter" and "anthropic/" in self.model.name:
             body["cache_control"] = {"type": "ephemeral"}  # Claude caches only when asked
+        if self.model.max_tokens:
+            is_openai = self.model.provider == "openai" and is_hosted(self.model)
+            is_renamed = is_openai or Quirk.MAX_COMPLETION_TOKENS in self.quirks
+            body["max_completion_tokens" if is_renamed else "max_tokens"] = self.model.max_tokens
+        if self.requires_call(request):
+            body["tool_choice"] = "required"
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         system = [{"role": "system", "content": request.system}] if request.system else []
-        body["messages"] = [*system, *map(self._message, request.messages)]
+        messages = _with_tools_images(request.messages)
+        if Quirk.ALTERNATING_ROLES in self.quirks:
+            messages = _alternating(messages)
+        body["messages"] = [*system, *map(self._message, messages)]
         return body
 
     def _message(self, message: Message) -> Json:
@@ -92,6 +106,8 @@ class ChatCompletions(Wire):
         if message.role == "tool":
             sent["tool_call_id"] = message.call_id
         elif message.role == "assistant":
+            if Quirk.REASONING_ALWAYS in self.quirks:
+                sent["reasoning_content"] = ""
             sent |= self.own_fields(message)
             extras = sent.pop(_CALL_EXTRAS, {})
             if message.calls:
@@ -116,8 +132,9 @@ class ChatCompletions(Wire):
             raise ErrorEvent(event)
         if chunk.usage:
             partial.usage = _usage(chunk.usage)
+        partial.is_from_ollama |= chunk.system_fingerprint == "fp_ollama"
         for choice in chunk.choices or ():
-            if choice.finish_reason == "error":
+            if choice.finish_reason in _BROKEN_OFF:
                 raise ErrorEvent(event)
             if delta := choice.delta or choice.message:
                 self._read_delta(delta)
@@ -133,6 +150,8 @@ class ChatCompletions(Wire):
             text = "".join(part.get("text", "") for part in text)
         if text:
             partial.text = join_capped(partial.text, text)
+        if delta.reasoning_content is not None:  # DeepSeek wants it back even when it is empty
+            fields.setdefault("reasoning_content", "")
         for name in ("reasoning", "reasoning_content"):
             if piece := getattr(delta, name):
                 fields[name] = join_capped(fields.get(name, ""), piece)
@@ -158,6 +177,25 @@ class ChatCompletions(Wire):
         if delta.extra_content:
             position = next(n for n, other in enumerate(self.partial.calls) if other is call)
             self.partial.fields.setdefault(_CALL_EXTRAS, {})[str(position)] = delta.extra_content
+
+
+def _with_tools_images(messages: Iterable[Message]) -> Iterator[Message]:
+    """Only a user's message may hold images, so one follows the results that have any."""
+    for role, group in groupby(messages, lambda message: message.role):
+        yield from (same := list(group))
+        if role == "tool" and (images := tuple(image for m in same for image in m.images)):
+            yield Message("user", "The pictures that those calls gave.", images=images)
+
+
+def _alternating(messages: Iterable[Message]) -> Iterator[Message]:
+    for role, group in groupby(messages, lambda message: message.role):
+        same = list(group)
+        if role == "tool" or len(same) == 1:
+            yield from same
+        else:
+            text = "\n\n".join(message.text for message in same)
+            images = tuple(image for message in same for image in message.images)
+            yield Message(role, text, same[-1].calls, images=images)
 
 
 def _starts_new_call(call: PartialCall, delta: _CallDelta) -> bool:

@@ -17,7 +17,13 @@ from bot.models import transcription
 from bot.models.anthropic import AnthropicMessages
 from bot.models.catalog import Catalog
 from bot.models.chat_completions import ChatCompletions
-from bot.models.failures import ImagesRefused, ReasoningRefused, WantsResponses
+from bot.models.failures import (
+    HasQuirk,
+    ImagesRefused,
+    ReasoningRefused,
+    ReplyLimitRefused,
+    WantsResponses,
+)
 from bot.models.messages import (
     ContextOverflow,
     ModelError,
@@ -31,7 +37,8 @@ from bot.models.messages import (
 )
 from bot.models.presets import PRESETS, is_hosted, resolve
 from bot.models.responses import Responses
-from bot.models.wire import Wire, with_estimates
+from bot.models.served_window import HOW_TO_WIDEN, served_window
+from bot.models.wire import Wire, most_tokens, with_estimates
 
 if TYPE_CHECKING:
     from bot.models.transport import Transport
@@ -136,7 +143,12 @@ class ModelClient:
         lookup = self.catalog.look_up(model)  # the lookup runs while the model answers
         lost: list[Usage] = []
         try:
+            served = self.catalog.info(model).served_window
+            if most_tokens(request) > served if served else model.provider == "ollama":
+                await self._check_ollama_window(model, request)
             wire = await self._exchange(model, request, on_text, lost.append)
+            if model.provider == "ollama" or wire.partial.is_from_ollama:
+                await self._check_ollama_window(model, request)  # the model is loaded by now
         except ModelError:
             await _finished(lookup if lost else None)
             raise
@@ -145,19 +157,31 @@ class ModelClient:
                 on_lost(self.catalog.priced(model, usage))
         await _finished(lookup)
         message = wire.to_message(request)
-        usage = self.catalog.priced(model, with_estimates(wire.partial.usage, request, message))
+        usage = self.catalog.priced(
+            model, with_estimates(wire.partial.usage, request, wire.partial)
+        )
         learnt = self.catalog.info(model).learnt_window
         if learnt and wire.partial.usage.input > learnt:  # the server's window has grown
             self.catalog.update(model, learnt_window=None)
         return Reply(message, usage, model.name, wire.partial.truncated)
+
+    async def _check_ollama_window(self, model: ModelConfig, request: Request) -> None:
+        """Ollama drops the start of a request that is too long, and answers the rest."""
+        known = self.catalog.info(model).served_window
+        window = await served_window(self._transport, model, "ollama")
+        if window and window != known:
+            self.catalog.update(model, served_window=window)
+        if window and most_tokens(request) > window:
+            why = f"Ollama gives {model.name} only {window:,} tokens. {HOW_TO_WIDEN['ollama']}"
+            raise ContextOverflow(why, window)
 
     async def _exchange(
         self, model: ModelConfig, request: Request, on_text: OnText, on_lost: OnLost
     ) -> Wire:
         """Make the request. After a refusal that changing it can fix, retry, once for each kind."""
         while True:
-            wants_responses = self.catalog.info(model).wants_responses
-            wire = Responses(model) if wants_responses else wire_for(model)
+            info = self.catalog.info(model)
+            wire = (Responses if info.wants_responses else wire_for(model))(model, info.quirks)
             request = self._without_refused_reasoning(request)
             try:
                 await self._transport.stream(wire, request, on_text, on_lost)
@@ -169,18 +193,30 @@ class ModelClient:
                 if not isinstance(wire, ChatCompletions):
                     raise
                 self.catalog.update(model, wants_responses=True)
-            except ReasoningRefused:
-                own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
-                refused = {opaque.fingerprint for opaque in own}
-                if not refused:
+            except HasQuirk as refusal:
+                if refusal.quirk in info.quirks:
                     raise
-                kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
-                self._refused = kept | refused
+                self.catalog.update(model, quirks=info.quirks | {refusal.quirk})
+            except ReplyLimitRefused as refusal:
+                if model.max_tokens and model.max_tokens <= refusal.most:
+                    raise
+                model = replace(model, max_tokens=refusal.most)
+            except ReasoningRefused:
+                if not self._note_refused_reasoning(wire, request):
+                    raise
             except ImagesRefused:
                 if request == (request := _without_old_images(request)):
                     raise
             else:
                 return wire
+
+    def _note_refused_reasoning(self, wire: Wire, request: Request) -> bool:
+        """False if the request holds none, so that leaving it out cannot help."""
+        own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
+        refused = {opaque.fingerprint for opaque in own}
+        kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
+        self._refused = kept | refused
+        return bool(refused)
 
     def _without_refused_reasoning(self, request: Request) -> Request:
         if not self._refused:
@@ -207,14 +243,14 @@ async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
     model = resolve(model, {})
     path = "/models?limit=1000" if model.provider == "anthropic" else "/models"
     async with aclosing(Transport(timeout)) as transport:
-        headers = wire_for(model).headers
+        headers = wire_for(model)(model).headers
         listing = await transport.fetch(model, "GET", path, _ModelList, headers=headers)
     prefix = "models/" if model.provider == "gemini" else ""
     return [listed.id.removeprefix(prefix) for listed in listing.data or ()]
 
 
-def wire_for(model: ModelConfig) -> Wire:
-    return AnthropicMessages(model) if model.provider == "anthropic" else ChatCompletions(model)
+def wire_for(model: ModelConfig) -> type[Wire]:
+    return AnthropicMessages if model.provider == "anthropic" else ChatCompletions
 
 
 async def _finished(lookup: asyncio.Task[None] | None) -> None:
@@ -224,11 +260,11 @@ async def _finished(lookup: asyncio.Task[None] | None) -> None:
 
 
 def _without_old_images(request: Request) -> Request:
-    """Replace earlier images with a note, so that a model without vision can go on in a thread."""
-    messages = request.messages
-    newest = max((n for n, m in enumerate(messages) if m.role == "user"), default=0)
-    old = (
-        replace(m, text=f"{m.text}\n(A picture that you cannot see.)", images=()) if m.images else m
-        for m in messages[:newest]
+    """Keep only the newest user message's, so that a model without vision can go on in a thread."""
+    newest = next((m for m in reversed(request.messages) if m.role == "user"), None)
+    note = "\n(A picture that you cannot see.)"
+    messages = (
+        replace(m, text=m.text + note, images=()) if m.images and m is not newest else m
+        for m in request.messages
     )
-    return replace(request, messages=(*old, *messages[newest:]))
+    return replace(request, messages=tuple(messages))

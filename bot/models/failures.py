@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from bot.config import ModelConfig
-from bot.models.messages import ContextOverflow, ModelError, ModelOutage
+from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Quirk
 from bot.models.presets import PRESETS, host_of, is_hosted
 
 MAX_QUOTED_CHARACTERS = 300  # of the provider's own message
+MIN_REPLY_TOKENS = 200  # a balance that pays for fewer counts as empty
 MAX_WAIT_SECONDS = 6 * 3600
 
 
@@ -28,15 +29,43 @@ class WantsResponses(ModelError):
     """The model takes this request only in the Responses format."""
 
 
+class HasQuirk(ModelError):
+    """The server would take the request in a slightly different form."""
+
+    def __init__(self, why: str, quirk: Quirk) -> None:
+        super().__init__(why)
+        self.quirk = quirk
+
+
+class ReplyLimitRefused(ModelError):
+    """The request allows a longer reply than the model can write, or the balance can pay for."""
+
+    def __init__(self, why: str, most: int) -> None:
+        super().__init__(why)
+        self.most = most
+
+
+_QUIRKS = {
+    Quirk.NO_TOOL_CHOICE: re.compile(r"tool[_ ]choice|forc(e[ds]|ing) tool", re.IGNORECASE),
+    Quirk.MAX_COMPLETION_TOKENS: re.compile(r"Use .max_completion_tokens"),
+    Quirk.REASONING_ALWAYS: re.compile(
+        r"reasoning_content.*(passed back|missing)|Missing .reasoning_c"
+    ),
+    Quirk.ALTERNATING_ROLES: re.compile(r"roles must alternate|successive user", re.IGNORECASE),
+}
+_AFFORDABLE = re.compile(r"can only afford (\d+)")
+_LONGEST_REPLY = re.compile(r"max_tokens: \d+ > (\d+)")
+_NO_QUOTA = re.compile(r"\blimit:? 0\b(?![.,]\d)", re.IGNORECASE)
+_OVER_RATE = re.compile(r"request too large", re.IGNORECASE)  # for a whole minute's tokens
 _OVERFLOW = re.compile(
-    r"context[_ ]length[_ ]exceeded|exceed_context_size|request_too_large"
+    r"request too large|context[_ ]length[_ ]exceeded|exceed_context_size|request_too_large"
     r"|(prompt|input) (is )?too long|exceeded model token limit"
     r"|maximum (context|prompt|model) length|exceeds? (the )?(available |model's )?context"
     r"|input token count.{0,40}exceeds|context length is only|longer than the model's context",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
-    r'(?:"n_ctx":|(?:context|prompt|model) length (?:is only|is|of)|tokens allowed|limit of'
+    r'(?:"n_ctx":|(?:context|prompt|model) length (?:is only|is|of)|tokens allowed|limit of|: Limit'
     r"|tokens >|\+ \d+ >)[ (]*(\d{3,})"
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_error|credit balance is too low")
@@ -70,10 +99,19 @@ def classify(
         text = text.replace(model.api_key, "[redacted]")
     quote = f"{host_of(model)} said ({status}): {text[:MAX_QUOTED_CHARACTERS] or 'nothing more'}"
     if status == 402 or _NO_CREDIT.search(body):
-        return ModelError(f"The account is out of credit. Add some at the provider. {quote}")
+        why = f"The account is out of credit. Add some at the provider. {quote}"
+        # OpenRouter holds the price of the longest possible reply against the balance.
+        most = int(found[1]) * 9 // 10 if (found := _AFFORDABLE.search(text)) else 0
+        return ReplyLimitRefused(why, most) if most >= MIN_REPLY_TOKENS else ModelError(why)
+    if status == 429 and _NO_QUOTA.search(text):
+        return ModelError(
+            f"The account's plan has no quota for {model.name}: its limit is 0. Turn on billing at "
+            f"the provider, or pick another model with /model. {quote}"
+        )
     if status == 401 or _BAD_KEY.search(body):
         return ModelError(f"The API key was refused. {key_advice(model)} {quote}")
-    if status != 429 and (by_wording := _classify_by_wording(model, status, body, text, quote)):
+    is_rate_limit = status == 429 and not _OVER_RATE.search(text)
+    if not is_rate_limit and (by_wording := _classify_by_wording(model, status, body, text, quote)):
         return by_wording
     if status in (408, 409, 429) or status >= 500:
         return ModelOutage(quote, _retry_after(headers, body))
@@ -96,6 +134,8 @@ def _classify_by_wording(
     model: ModelConfig, status: int, body: str, text: str, quote: str
 ) -> ModelError | None:
     """Classify by the message's wording: servers give these errors many statuses, even 500."""
+    if longest := _LONGEST_REPLY.search(text):
+        return ReplyLimitRefused(f"Lower the model's max_tokens. {quote}", int(longest[1]))
     if status == 413 or _OVERFLOW.search(body):
         window = _WINDOW.search(f"{text} {body}")
         why = f"The request is too long for {model.name}. {quote}"
@@ -106,6 +146,9 @@ def _classify_by_wording(
         return ReasoningRefused(f"The history was refused. /clear starts afresh. {quote}")
     if _NO_TOOLS.search(text):
         return ModelError(f"{model.name} cannot call tools. Pick a model that can. {quote}")
+    for quirk, wording in _QUIRKS.items():
+        if wording.search(text):
+            return HasQuirk(f"The request was refused. {quote}", quirk)
     about_images = _NO_IMAGES.search(text.replace(model.name, ""))
     if about_images and (status < 500 or "support" in text):
         return ImagesRefused(

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -68,6 +69,16 @@ class Request(Struct, frozen=True):
     system: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
+    must_call: bool = False  # the reply has to be a tool call, where the server can see to that
+
+
+class Quirk(StrEnum):
+    """How a model's server departs from its format. Each is learnt from a refusal."""
+
+    NO_TOOL_CHOICE = "no-tool-choice"  # it cannot be made to call a tool
+    MAX_COMPLETION_TOKENS = "max-completion-tokens"  # its name for `max_tokens`
+    REASONING_ALWAYS = "reasoning-always"  # each earlier reply needs `reasoning_content`
+    ALTERNATING_ROLES = "alternating-roles"  # two user messages may not follow each other
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

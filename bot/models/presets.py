@@ -1,5 +1,6 @@
 """The providers known by name, and how a model's settings are completed from them."""
 
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -68,6 +69,13 @@ def resolve(model: ModelConfig, environ: Mapping[str, str]) -> ModelConfig:
             f"The key for {provider} has a character that no key has, such as a curly quote or a "
             "line break. Paste it again."
         )
+    for name, text in model.headers.items():
+        is_plain = text.isascii() and text.isprintable() and text == text.strip()
+        if not (is_plain and re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)):
+            raise ModelError(
+                f"The header {name!r} cannot be sent. Its name must be one word, and its value "
+                "plain ASCII on one line, with no space at either end."
+            )
     return replace(model, name=model.name.strip(), provider=provider, base_url=address, api_key=key)
 
 

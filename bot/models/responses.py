@@ -21,8 +21,11 @@ class Responses(Wire):
     path = "/responses"
 
     def body(self, request: Request) -> Json:
+        limit = self.model.max_tokens
         return {
             "model": self.model.name,
+            **({"max_output_tokens": limit} if limit else {}),
+            **({"tool_choice": "required"} if self.requires_call(request) else {}),
             "stream": True,
             "store": False,  # OpenAI keeps no history, so reasoning is sent back each time
             "include": ["reasoning.encrypted_content"],
@@ -35,16 +38,16 @@ class Responses(Wire):
         }
 
     def _items(self, message: Message) -> list[Json]:
+        parts = [{"type": "input_text", "text": message.text}]
+        parts += [
+            {"type": "input_image", "image_url": image.data_url, "detail": "auto"}
+            for image in message.images
+        ]
         if message.role == "tool":
-            kind = "function_call_output"
-            return [{"type": kind, "call_id": message.call_id, "output": message.text}]
+            output = parts if message.images else message.text
+            return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
         if message.role == "user":
-            images = [
-                {"type": "input_image", "image_url": image.data_url, "detail": "auto"}
-                for image in message.images
-            ]
-            text = {"type": "input_text", "text": message.text}
-            return [{"role": "user", "content": [text, *images]}]
+            return [{"role": "user", "content": parts}]
         fields = self.own_fields(message)
         phase = {"phase": fields["phase"]} if "phase" in fields else {}
         items = [{"role": "assistant", "content": message.text, **phase}] if message.text else []

@@ -13,6 +13,7 @@ from httpx_sse import EventSource
 from bot import http
 from bot.config import ModelConfig
 from bot.models.failures import classify, key_advice
+from bot.models.inline import while_streaming
 from bot.models.messages import ModelError, ModelOutage, OnLost, OnText, Request
 from bot.models.presets import host_of, is_hosted
 from bot.models.wire import ErrorEvent, Wire
@@ -22,6 +23,7 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 MAX_IDLE_CONNECTIONS = 32  # kept open to one server
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
+MAX_SHOWN_CHARACTERS = 50_000  # past these, a reply is no longer shown while it streams
 MAX_ERROR_BYTES = 16 * 2**10
 _JSON = {"content-type": "application/json"}
 
@@ -71,7 +73,7 @@ class Transport:
         self, model: ModelConfig, method: str, path: str, **options: Any
     ) -> AsyncIterator[httpx.Response]:
         host = host_of(model)
-        if is_hosted(model) and not model.api_key:
+        if is_hosted(model) and not (model.api_key or model.headers):
             raise ModelError(f"There is no API key for {model.provider}. {key_advice(model)}")
         # Each call has a client to itself, as httpx polls all its connections on each request.
         url, idle = model.base_url, self._idle[model.base_url]
@@ -105,7 +107,7 @@ class Transport:
 
 async def _read_events(wire: Wire, response: httpx.Response, on_text: OnText) -> None:
     """Reading on past the last event is what frees the connection for the next call."""
-    model, partial, shown = wire.model, wire.partial, 0
+    model, partial, shown = wire.model, wire.partial, ""
     async for event in _events(model, response):
         try:
             wire.read(event)
@@ -114,9 +116,10 @@ async def _read_events(wire: Wire, response: httpx.Response, on_text: OnText) ->
         except (msgspec.DecodeError, LookupError, TypeError) as error:
             raise _unreadable(model, error) from error
         partial.events += 1
-        if len(partial.text) > shown:
-            shown = len(partial.text)
-            on_text(partial.text)
+        if len(partial.text) <= MAX_SHOWN_CHARACTERS and shown != (
+            shown := while_streaming(partial.text)
+        ):
+            on_text(shown)
     if not partial.ended:
         raise ModelOutage(f"The reply from {host_of(model)} was cut short.")
 

@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.config import ModelConfig
-from bot.models.messages import Message, ModelError, ProviderFields, Request, ToolCall, Usage
+from bot.models.inline import without_reasoning, written_calls
+from bot.models.messages import Message, ModelError, ProviderFields, Quirk, Request, ToolCall, Usage
 from bot.models.presets import identity
 
 Json = dict[str, Any]
@@ -42,6 +43,7 @@ class PartialReply:
     ended: bool = False  # the provider marked the end of the reply
     truncated: bool = False
     filtered: bool = False
+    is_from_ollama: bool = False
 
 
 class Wire(ABC):
@@ -49,14 +51,22 @@ class Wire(ABC):
 
     path: ClassVar[str]
 
-    def __init__(self, model: ModelConfig) -> None:
-        self.model = model
+    def __init__(self, model: ModelConfig, quirks: frozenset[Quirk] = frozenset()) -> None:
+        self.model, self.quirks = model, quirks
         self.source = f"{self.path}:{identity(model)}"
         self.partial = PartialReply()
 
     @property
     def headers(self) -> dict[str, str]:
+        return self.own_headers() | {
+            name.lower(): text for name, text in self.model.headers.items()
+        }
+
+    def own_headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.model.api_key}"} if self.model.api_key else {}
+
+    def requires_call(self, request: Request) -> bool:
+        return request.must_call and bool(request.tools) and Quirk.NO_TOOL_CHOICE not in self.quirks
 
     @abstractmethod
     def body(self, request: Request) -> Json:
@@ -73,23 +83,27 @@ class Wire(ABC):
     def lost_usage(self, request: Request) -> Usage:
         """For a reply that did not end. Each event holds at least a token, whatever is shown."""
         counted = self.partial.usage
-        usage = with_estimates(replace(counted, output=0), request, self.to_message(request))
+        usage = with_estimates(replace(counted, output=0), request, self.partial)
         return replace(usage, output=max(usage.output, counted.output, self.partial.events))
 
     def to_message(self, request: Request) -> Message:
         """The finished reply. Each call gets a unique id, as small servers omit or repeat ids."""
         taken = {"", *(call.id for message in request.messages for call in message.calls)}
+        text = without_reasoning(self.partial.text)
+        made = [ToolCall(call.id, call.name, call.arguments) for call in self.partial.calls]
+        if not made:
+            text, made = written_calls(text, request)
         calls = []
-        for call in self.partial.calls:
+        for call in made:
             call_id = f"call_{secrets.token_hex(8)}" if call.id in taken else call.id
             taken.add(call_id)
             calls.append(ToolCall(call_id, call.name, call.arguments or "{}"))
-        text = self.partial.text or (FILTERED if self.partial.filtered else "")
+        text = text or (FILTERED if self.partial.filtered else "")
         opaque = ProviderFields(self.source, self.partial.fields) if self.partial.fields else None
         return Message("assistant", text, tuple(calls), opaque=opaque)
 
 
-def with_estimates(usage: Usage, request: Request, answer: Message) -> Usage:
+def with_estimates(usage: Usage, request: Request, answer: PartialReply) -> Usage:
     """Estimate any count that the server left out, at one token for every four bytes."""
     if not usage.input:
         history = [(m.text, m.calls) for m in request.messages]
@@ -97,7 +111,7 @@ def with_estimates(usage: Usage, request: Request, answer: Message) -> Usage:
         images = sum(len(m.images) for m in request.messages)
         usage = replace(usage, input=size // 4 + images * IMAGE_TOKENS)
     if not usage.output:
-        size = len(msgspec.json.encode((answer.text, answer.calls, answer.opaque)))
+        size = len(msgspec.json.encode((answer.text, answer.calls, answer.fields)))
         usage = replace(usage, output=size // 4)
     return usage
 
@@ -119,3 +133,14 @@ def safe_identifier(word: str) -> str:
 def function_call(call: ToolCall) -> Json:
     """A call's name and arguments, as both of OpenAI's formats take them."""
     return {"name": safe_identifier(call.name), "arguments": call.sendable_arguments}
+
+
+def most_tokens(request: Request) -> int:
+    """A high estimate of a request's tokens. Many tokenizers spend one on each digit."""
+    history = [
+        (m.text, [(call.name, call.arguments) for call in m.calls]) for m in request.messages
+    ]
+    encoded = msgspec.json.encode((request.system, request.tools, history))
+    digits = len(encoded) - len(encoded.translate(None, b"0123456789"))
+    images = sum(len(m.images) for m in request.messages)
+    return (len(encoded) - digits) // 4 + digits + images * IMAGE_TOKENS

@@ -23,6 +23,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     ok: bool = True
     data: dict[str, Any] = {}  # for the job that made the call, not for the model
     file: File | None = None  # to send to the chat
+    images: tuple[str, ...] = ()  # the names of pictures that the model is shown
     warnings: tuple[str, ...] = ()  # to post in the chat
     ends_turn: bool = False
     exposure: Exposure = Exposure.NONE  # what sort of text the output is

@@ -55,7 +55,7 @@ def _description(head: str) -> str:
         return "Its front matter has no description."
     # People write `description: Use when: …`, which is not YAML, so only this field is parsed.
     text = field[1]
-    with suppress(YAMLError, RecursionError):
+    with suppress(YAMLError, RecursionError, OverflowError, ValueError):
         parsed = YAML(typ="base").load(f"description: {text}")["description"]
         text = parsed if isinstance(parsed, str) else text
     return " ".join(text.split())[:MAX_DESCRIPTION]

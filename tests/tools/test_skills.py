@@ -35,6 +35,12 @@ def test_a_skill_is_listed_as_people_write_it(tmp_path, content):
     assert list_skills(tmp_path) == "- pdf: Use when: a PDF (skills/pdf/SKILL.md)"
 
 
+@pytest.mark.parametrize("text", ["Writes notes", '"\\U99999999"', '"\\U00110000"', "[a", "*x"])
+def test_a_description_that_is_not_yaml_is_taken_as_written(tmp_path, text):
+    add(tmp_path, "notes", f"---\ndescription:{text}\n---\n")
+    assert list_skills(tmp_path) == f"- notes: {text} (skills/notes/SKILL.md)"
+
+
 def test_the_list_follows_edits_and_keeps_its_order(tmp_path):
     add(tmp_path, "b", "No front matter.")
     assert "no description" in list_skills(tmp_path)

@@ -98,7 +98,8 @@ def next_step(ctx: RunContext, claim: dict[str, Any] | None) -> Action | ModelRe
                 return Action(key, partial(_read, readers[call.name], call, room))
             messages.append(Message("tool", shown_text(read) or "(empty)", call_id=call.id))
     tools = [verdict, *(readers.values() if len(replies) < MAX_ROUNDS else ())]
-    request = Request(prompt("judge"), tuple(messages), tuple(tool.spec for tool in tools))
+    specs = tuple(tool.spec for tool in tools)
+    request = Request(prompt("judge"), tuple(messages), specs, must_call=True)
     model = ctx.config.judge_model or ctx.model
     return ModelRequest(Key.JUDGE.of(terms, len(replies)), model, request, doing="the judge reads")
 

@@ -132,7 +132,12 @@ class Proxy:
 
 
 async def _connect(
-    upstream: proxies.Proxy | None, host: str, port: int, addresses: list[IpAddress], *, tunnel: bool
+    upstream: proxies.Proxy | None,
+    host: str,
+    port: int,
+    addresses: list[IpAddress],
+    *,
+    tunnel: bool,
 ) -> Streams:
     if upstream and not tunnel:
         return await asyncio.open_connection(upstream.host, upstream.port)
