@@ -9,10 +9,11 @@ from ipaddress import ip_address
 
 import httpx
 
-from bot.addresses import AllowList, IpAddress, resolve
+from bot.addresses import AllowList, IpAddress
 from bot.authority import Authority, Need
 from bot.errors import Refusal
-from bot.http import tls
+from bot.http import Transport
+from bot.proxies import route
 from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
@@ -38,7 +39,7 @@ class Web:
 
     def __init__(self, allow: Sequence[str]) -> None:
         self._allowed = AllowList(allow)
-        self._idle: list[tuple[object, httpx.AsyncHTTPTransport]] = []
+        self._idle: list[tuple[object, Transport]] = []
 
     async def get(self, url: str, gate: Gate) -> Page:
         async def get_one(target: httpx.URL) -> Page | str:
@@ -54,7 +55,7 @@ class Web:
                 raise Refusal(f"it redirects to {target}")
             async with (
                 network.tunnel(target.port or 80) as port,
-                httpx.AsyncHTTPTransport(verify=tls(url)) as transport,
+                Transport(is_direct=True) as transport,
             ):
                 return await _exchange(transport, target, ip_address("127.0.0.1"), port)
 
@@ -87,25 +88,27 @@ class Web:
 
     async def _checked_addresses(
         self, target: httpx.URL, asked: str, gate: Gate
-    ) -> list[IpAddress]:
+    ) -> Sequence[IpAddress | None]:
+        """None stands for the user's proxy, which is given the name once that has passed."""
         if target.scheme not in ("http", "https"):
             raise Refusal("only http:// and https:// addresses can be fetched")
         host = target.raw_host.decode()
         grant = host_grant(f"{target.scheme}://{target.netloc.decode()}")
-        addresses, port = await resolve(host), int(grant.subject.rpartition(":")[2])
+        proxy, addresses = await route(str(target), host)
+        port = int(grant.subject.rpartition(":")[2])
         if not self._allowed.allows(host, port, addresses):
             action = f"fetch from the private address {grant.subject}"
             gate.require(Need(Authority.YOLO, action, asked, always=grant))
-        return addresses
+        return [None] if proxy else addresses
 
-    async def _get_any(self, target: httpx.URL, addresses: list[IpAddress]) -> Page | str:
+    async def _get_any(self, target: httpx.URL, addresses: Sequence[IpAddress | None]) -> Page | str:
         """Return the page, or the location that it redirects to."""
         for address in addresses[:-1]:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._get_at(target, address)
         return await self._get_at(target, addresses[-1])
 
-    async def _get_at(self, target: httpx.URL, address: IpAddress) -> Page | str:
+    async def _get_at(self, target: httpx.URL, address: IpAddress | None) -> Page | str:
         key = (target.scheme, target.netloc, address)
         found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
         if found is not None:
@@ -113,15 +116,15 @@ class Web:
             with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
                 return await self._exchange_and_keep(self._idle.pop(found)[1], key, target, address)
         limits = httpx.Limits(max_connections=1, keepalive_expiry=600)
-        fresh = httpx.AsyncHTTPTransport(verify=tls(str(target)), limits=limits)
+        fresh = Transport(limits, is_direct=address is not None)
         return await self._exchange_and_keep(fresh, key, target, address)
 
     async def _exchange_and_keep(
         self,
-        transport: httpx.AsyncHTTPTransport,
+        transport: Transport,
         key: object,
         target: httpx.URL,
-        address: IpAddress,
+        address: IpAddress | None,
     ) -> Page | str:
         try:
             reply = await _exchange(transport, target, address, target.port)
@@ -135,7 +138,7 @@ class Web:
 
 
 async def _exchange(
-    transport: httpx.AsyncHTTPTransport, target: httpx.URL, address: IpAddress, port: int | None
+    transport: Transport, target: httpx.URL, address: IpAddress | None, port: int | None
 ) -> Page | str:
     reply = await transport.handle_async_request(_request(target, address, port))
     async with aclosing(reply):
@@ -147,10 +150,10 @@ async def _exchange(
     return Page(str(target), reply.status_code, media_type, charset, body)
 
 
-def _request(target: httpx.URL, address: IpAddress, port: int | None) -> httpx.Request:
+def _request(target: httpx.URL, address: IpAddress | None, port: int | None) -> httpx.Request:
     request = httpx.Request(
         "GET",
-        target.copy_with(host=str(address), port=port),
+        target.copy_with(host=str(address or target.host), port=port),
         headers=_HEADERS | {"Host": target.netloc.decode()},
         extensions={
             "sni_hostname": target.raw_host.decode(),  # the certificate is checked against it too
