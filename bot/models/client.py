@@ -186,8 +186,7 @@ class ModelClient:
             try:
                 await self._transport.stream(wire, request, on_text, on_lost)
             except ContextOverflow as overflow:
-                if overflow.window:
-                    self.catalog.update(model, learnt_window=overflow.window)
+                self.catalog.update(model, learnt_window=overflow.window or info.learnt_window)
                 raise
             except WantsResponses:
                 if not isinstance(wire, ChatCompletions):
@@ -196,7 +195,7 @@ class ModelClient:
             except HasQuirk as refusal:
                 if refusal.quirk in info.quirks:
                     raise
-                self.catalog.update(model, quirks=info.quirks | {refusal.quirk})
+                self.catalog.update(model, quirks=self.catalog.info(model).quirks | {refusal.quirk})
             except ReplyLimitRefused as refusal:
                 if model.max_tokens and model.max_tokens <= refusal.most:
                     raise

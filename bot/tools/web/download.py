@@ -101,7 +101,9 @@ class Web:
             gate.require(Need(Authority.YOLO, action, asked, always=grant))
         return [None] if proxy else addresses
 
-    async def _get_any(self, target: httpx.URL, addresses: Sequence[IpAddress | None]) -> Page | str:
+    async def _get_any(
+        self, target: httpx.URL, addresses: Sequence[IpAddress | None]
+    ) -> Page | str:
         """Return the page, or the location that it redirects to."""
         for address in addresses[:-1]:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
