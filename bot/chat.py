@@ -1,8 +1,10 @@
 """The platform-neutral records and interfaces between the bot and its adapters."""
 
 import getpass
+import io
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Any, Literal, Protocol, Self
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, Protocol, Self
 
 from msgspec import Struct
 
@@ -99,9 +101,19 @@ class Button(Struct, frozen=True):
     command: str  # at most 64 bytes; it runs as if whoever taps it had typed it
 
 
-class File(Struct, frozen=True):
+class File(Struct, frozen=True, omit_defaults=True):
+    """A file to send. A large one has the `path` of a copy on disk in place of its `content`."""
+
     name: str
-    content: bytes
+    content: bytes = b""
+    path: str = ""
+
+    @property
+    def size(self) -> int:
+        return Path(self.path).stat().st_size if self.path else len(self.content)
+
+    def open(self) -> BinaryIO:
+        return Path(self.path).open("rb") if self.path else io.BytesIO(self.content)
 
 
 class Post(Struct, frozen=True, omit_defaults=True):

@@ -41,6 +41,10 @@ class Secrets:
         more._values = sorted({*self._values, *values}, key=len, reverse=True)
         return more
 
+    def learn(self, config: Config) -> None:
+        """Add the secrets of a changed config. Those that it no longer has are still redacted."""
+        self._values = self.plus(Secrets(config)._values)._values
+
     def redact(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, REDACTED)

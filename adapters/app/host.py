@@ -6,11 +6,13 @@ import logging
 import os
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 from adapters.app import folders, logs, watchdog, wiring
 from adapters.app.launch import POLL_SECONDS, START_TIMEOUT_SECONDS
 from adapters.app.platforms import remote_platforms
+from adapters.app.reload import Reloader
 from adapters.async_tasks import Waiter, first_completed
 from adapters.terminal.client import connect
 from adapters.terminal.frames import HostMode
@@ -96,6 +98,8 @@ async def _serve_all(config: Config, mode: HostMode, stop: asyncio.Event) -> int
         serve(config.home.data, terminal, bot.console, mode) as server,
     ):
         waits: list[Waiter] = [stop.wait(), _raise_failure(bot), _after_start(config, bot)]
+        restart_log = partial(logs.start_logging, config, on_screen=mode == "foreground")
+        waits.append(Reloader(bot, os.environ, _announce, restart_log).watch())
         if mode == "background":
             waits += [watchdog.until_unneeded(server, bot.console), _until_replaced(server)]
         if mode == "service":
@@ -146,5 +150,5 @@ async def _until_replaced(server: Server) -> None:
 
 
 async def _until_restart(console: Console, config: Config) -> int:
-    _announce(await watchdog.until_restart_is_due(console, config.service.memory_mb))
+    _announce(await watchdog.until_restart_is_due(console, lambda: config.service.memory_mb))
     return EXIT_RESTART

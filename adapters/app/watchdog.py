@@ -5,6 +5,7 @@ import contextlib
 import resource
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from adapters.terminal.server import Server
@@ -67,15 +68,18 @@ def _file_version(code: Path) -> tuple[int, int] | None:
 
 
 async def until_restart_is_due(
-    console: Console, memory_mb: int, code: Path = INSTALLED_FILE, every: float = CHECK_SECONDS
+    console: Console,
+    memory_mb: Callable[[], int],
+    code: Path = INSTALLED_FILE,
+    every: float = CHECK_SECONDS,
 ) -> str:
     """Wait until the service should restart, and return why. Only the bot's own memory counts."""
     running = last_seen = _file_version(code)
     while True:
         await asyncio.sleep(every)
-        if _peak_megabytes() > memory_mb:
+        if _peak_megabytes() > memory_mb():
             await until_idle(console, GRACE_SECONDS)
-            return f"keepat has used more than service.memory_mb ({memory_mb} MB)."
+            return f"keepat has used more than service.memory_mb ({memory_mb()} MB)."
         before, last_seen = last_seen, _file_version(code)
         if last_seen == before and last_seen not in (running, None):  # the installer has finished
             await until_idle(console)

@@ -2,11 +2,11 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
+from adapters.app.services import Service, Services
 from adapters.async_tasks import BackgroundTasks
 from bot.chat import Platform
 from bot.commands.job_tools import PERSON_TOOLS
@@ -34,6 +34,7 @@ from bot.jobs.kinds import ANY_SETTINGS, run_kinds
 from bot.jobs.on_schedule import tick
 from bot.jobs.prompted.follow_up import follow_up
 from bot.jobs.recall import jobs, search_history
+from bot.live_config import apply_chosen_zone
 from bot.models.catalog import Catalog
 from bot.models.client import ModelClient
 from bot.models.messages import Models
@@ -47,13 +48,12 @@ from bot.tools.files import edit_file, read_file, send_file, write_file
 from bot.tools.mcp.hub import McpHub
 from bot.tools.search import web_search
 from bot.tools.shell import shell
-from bot.tools.tool import FunctionTool
+from bot.tools.tool import FunctionTool, Tool
 from bot.workspace.workspace import Workspaces
 from scheduler import Clock, SystemClock
 
 log = logging.getLogger(__name__)
 
-RESTART_SECONDS = 30
 # The tools that every run is offered.
 TOOLS = (
     shell,
@@ -67,7 +67,6 @@ TOOLS = (
     jobs,
     search_history,
 )
-Service = Callable[[], Coroutine[Any, Any, None]]
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,8 @@ class Bot:
     runtime: Runtime
     engine: Engine
     console: LocalConsole
+    platforms: dict[str, Platform]  # shared with delivery, and changed when the config changes
+    services: Services
 
     @property
     def pairing_code(self) -> str:
@@ -83,6 +84,10 @@ class Bot:
 
 def open_store(config: Config, clock: Clock | None = None) -> Store:
     return Store(config.home.store, clock or SystemClock(), Secrets(config), ANY_SETTINGS)
+
+
+def tools_for(config: Config) -> list[Tool]:
+    return [FunctionTool(tool) for tool in ((*TOOLS, web_search) if config.search else TOOLS)]
 
 
 @contextlib.asynccontextmanager
@@ -97,22 +102,21 @@ async def open_bot(
     """Without `background` it only carries out commands, for a shell while no bot is running."""
     async with contextlib.AsyncExitStack() as stack:
         store = stack.enter_context(contextlib.closing(open_store(config, clock)))
-        tools = (*TOOLS, web_search) if config.search else TOOLS
+        apply_chosen_zone(store, config)
         runtime = Runtime(
             store,
             config,
             models or ModelClient(config, Catalog(store.get_setting, store.set_setting)),
             Workspaces(config, store.secrets),
             McpHub(config),
-            [FunctionTool(tool) for tool in tools],
+            tools_for(config),
             run_kinds(PERSON_TOOLS),
         )
-        services = ToolServices(config, store.secrets)
-        engine = _engine(runtime, services, platforms, background)
-        for part in (runtime.models, services, runtime.mcp, runtime.workspaces, *platforms, engine):
-            if close := getattr(part, "aclose", None):
-                stack.push_async_callback(close)
-        bot = Bot(runtime, engine, LocalConsole(runtime, engine, background=background))
+        by_name = {each.name: each for each in platforms}
+        engine = _engine(runtime, ToolServices(config, store.secrets), by_name, background)
+        console = LocalConsole(runtime, engine, background=background)
+        bot = Bot(runtime, engine, console, by_name, Services(store.clock, console.health))
+        stack.push_async_callback(_close, bot)
         try:
             with store.transaction():
                 unsettled = store.changesets.unsettled()
@@ -123,17 +127,27 @@ async def open_bot(
         except StoreFailure as failure:
             raise Refusal(str(failure)) from None
         async with contextlib.aclosing(BackgroundTasks(log.error)) as tasks:
-            for name, service in _services(bot, platforms).items() if background else ():
-                tasks.start(_supervise(bot, name, service))
+            for name, service in services_of(bot).items() if background else ():
+                bot.services.start(name, service)
             if unsettled:
                 tasks.start(settle(runtime, unsettled))
             yield bot
 
 
+async def _close(bot: Bot) -> None:
+    """Close the parts that are in use now, last to first. A reload may have replaced some."""
+    runtime, for_tools = bot.runtime, bot.engine.dispatcher.runner.actions.services
+    shared = (runtime.models, for_tools, runtime.mcp, runtime.workspaces)
+    async with contextlib.AsyncExitStack() as stack:
+        for part in (*shared, *bot.platforms.values(), bot.engine, bot.services):
+            if close := getattr(part, "aclose", None):
+                stack.push_async_callback(close)
+
+
 def _engine(
-    runtime: Runtime, services: ToolServices, platforms: Sequence[Platform], background: bool
+    runtime: Runtime, services: ToolServices, by_name: dict[str, Platform], background: bool
 ) -> Engine:
-    store, config, by_name = runtime.store, runtime.config, {each.name: each for each in platforms}
+    store, config = runtime.store, runtime.config
     progress = ProgressDisplay(store, config, by_name)
     renderer = Renderer(
         store,
@@ -151,8 +165,9 @@ def _engine(
     return Engine(store, dispatcher, Sender(store, config, by_name, renderer))
 
 
-def _services(bot: Bot, platforms: Sequence[Platform]) -> dict[str, Service]:
-    console, config = bot.console, bot.runtime.config
+def services_of(bot: Bot) -> dict[str, Service]:
+    """One that is named after a section of the config is restarted when that section changes."""
+    console, config, platforms = bot.console, bot.runtime.config, bot.platforms.values()
     services: dict[str, Service] = {each.name: partial(each.listen, console) for each in platforms}
     services["files"] = partial(watch_files, bot.engine, config)
     services["pruning"] = partial(clean_daily, bot.runtime.store, bot.runtime.workspaces)
@@ -162,16 +177,3 @@ def _services(bot: Bot, platforms: Sequence[Platform]) -> dict[str, Service]:
         health = partial(console.health, "webhooks")
         services["webhooks"] = partial(serve, config.webhooks, console.accept, health)
     return services
-
-
-async def _supervise(bot: Bot, name: str, service: Service) -> None:
-    """Run a service, and restart it if it raises."""
-    with contextlib.suppress(StoreFailure):
-        while True:
-            try:
-                return await service()
-            except Exception as error:
-                log.exception("%s broke", name)
-                problem = f"{name.capitalize()} hit an error, and is restarting: {error!r}"
-                bot.console.health(name, problem)
-            await bot.runtime.store.clock.sleep(RESTART_SECONDS)

@@ -51,7 +51,7 @@ def main(arguments: list[str]) -> int:
     update_config(home, os.environ, {f"mcpServers.{name}": server})
     print(f"Added {name} to {home.config_file}, with trust: {server['trust']}.")
     if running_host(str(home.data)):
-        print("Restart the bot to use it.")
+        print("A running bot takes it up within seconds.")
     return 0
 
 

@@ -161,7 +161,7 @@ class Discord(Platform):
         return not isinstance(channel, Channel) or may_read(channel)
 
     async def _body(self, address: Address, part: DiscordPart) -> Json:
-        if part.file and len(part.file.content) > self.file_limit:
+        if part.file and part.file.size > self.file_limit:
             raise chat.Rejected(f"{part.file.name} is over Discord's {self.file_limit >> 20} MB.")
         if not part.mentions:
             return part.body()

@@ -4,9 +4,10 @@ discord.py's own client sleeps through a rate limit, even after a message has go
 hold up the outbox's other chats, and the record that the message was sent.
 """
 
-import io
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import aiohttp
@@ -39,10 +40,9 @@ class Rest:
             raise BadToken
         if (wait := self._reset_at.get(self._limit_key(route), 0) - self._clock.now()) > 0:
             raise TryLater(SLOW_DOWN, wait)
-        payload: dict[str, Any] = {"data": _form(body, file)} if file else {"json": body}
         headers = {"Authorization": f"Bot {self._token}"}
         try:
-            with classify_errors():
+            with classify_errors(), _payload(body, file) as payload:
                 async with self._http().request(
                     route.method, route.url, params=query, headers=headers, **payload
                 ) as response:
@@ -94,9 +94,14 @@ class Rest:
             self._reset_at[self._limit_key(route)] = now + float(headers["X-RateLimit-Reset-After"])
 
 
-def _form(body: object, file: File) -> aiohttp.FormData:
+@contextlib.contextmanager
+def _payload(body: object, file: File | None) -> Iterator[dict[str, Any]]:
+    if not file:
+        yield {"json": body}
+        return
     form = aiohttp.FormData(quote_fields=False)  # Discord wants the brackets as they are
     form.add_field("payload_json", json.dumps(body))
     name = re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name)  # the name goes into a header
-    form.add_field("files[0]", io.BytesIO(file.content), filename=name)
-    return form
+    with file.open() as stream:
+        form.add_field("files[0]", stream, filename=name)
+        yield {"data": form}

@@ -17,7 +17,7 @@ from adapters.telegram.failures import classify
 from adapters.telegram.listener import Listener
 from adapters.telegram.parts import TelegramPart, split
 from adapters.telegram.text import FormattedText
-from bot.chat import Address, Inbox, Platform, Post, TurnProgress
+from bot.chat import Address, File, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
 from bot.http import Transport
 from scheduler import Clock
@@ -79,8 +79,7 @@ class Telegram(Platform):
         """`nonce` is unused, because the Bot API has no way to drop a duplicate."""
         method: Callable[..., Awaitable[Message]] = self._bot.send_message
         if part.file:
-            file = InputFile(part.file.content, part.file.name)
-            method = partial(self._bot.send_document, document=file, read_timeout=UPLOAD_SECONDS)
+            method = partial(self._send_file, part.file)
         topic, silent = _topic(address), part.silent or None
         send = partial(method, address.id, message_thread_id=topic, disable_notification=silent)
         if part.reply_to:
@@ -89,6 +88,13 @@ class Telegram(Platform):
         self._typing_sent_at.pop(address, None)  # a message ends "typing"
         async with self._calling(queue=not part.file):
             return str((await _with_link_fallback(send, part)).message_id)
+
+    async def _send_file(self, file: File, chat: str, **more: Any) -> Message:
+        with file.open() as stream:
+            document = InputFile(stream, file.name, read_file_handle=False)
+            return await self._bot.send_document(
+                chat, document, read_timeout=UPLOAD_SECONDS, **more
+            )
 
     async def edit(self, address: Address, message: str, part: TelegramPart) -> None:
         method = self._bot.edit_message_caption if part.file else self._bot.edit_message_text

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import shutil
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -104,12 +105,13 @@ class Terminal(Platform):
             self._pending_acks.pop((address, frame.id), None)
 
     def _save(self, file: File) -> Path:
-        """The folder is named by the content's hash, so a retry or an equal file name is safe."""
-        folder = self._files / hashlib.sha256(file.content).hexdigest()[:8]
+        """The folder is named by a hash of the file, so a retry or an equal file name is safe."""
+        folder = self._files / hashlib.sha256(file.content or file.path.encode()).hexdigest()[:8]
         path = folder / Path(file.name).name
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.content)
+            with file.open() as stream, path.open("wb") as saved:
+                shutil.copyfileobj(stream, saved)
         except OSError as error:
             raise chat.Rejected(f"{file.name} could not be saved: {error.strerror}") from error
         return path

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from bot.commands.options import OPTIONS
-from bot.commands.records import Command
+from bot.commands.records import Command, Form
 from bot.markup import bold, code, escape, shorten
 
 WELCOME = (
@@ -14,6 +14,8 @@ WELCOME = (
     "`/remind in 20m take the bread out`\n"
     "/status shows what is going on, and /help all the rest."
 )
+_ANSWERS = ("approve", "reject", "answer")  # subcommands
+BRIEF_FORMS = 3  # a command with more forms than this has a brief help too
 SCHEDULES = ("10m", "every 1h30m", "daily 09:00", "cron 0 8 * * mon-fri", "in 20m", "at 17:30")
 
 
@@ -23,23 +25,57 @@ def overview(commands: Iterable[Command]) -> str:
 
 
 def options_of(command: Command) -> list[str]:
-    return list(dict.fromkeys(name for form in command.forms for name in form.options))
+    """`edit` is shared by several kinds of job, and accepts only what their other forms do."""
+    forms = (form for form in _forms(command) if form.verb != "edit")
+    return list(dict.fromkeys(name for form in forms for name in form.options))
+
+
+def _forms(command: Command) -> list[Form]:
+    """A job that has no authority, such as a reminder, never waits for an approval or an answer."""
+    main = _main_form(command)
+    never_asks = "SCHEDULE" in main.params and "authority" not in main.options
+    return [form for form in command.forms if not (never_asks and form.verb in _ANSWERS)]
+
+
+def _main_form(command: Command) -> Form:
+    return next((form for form in command.forms if form.example), command.forms[0])
 
 
 def explain(command: Command) -> str:
-    also = "".join(f", /{name}" for name in command.names[1:])
-    sections = [
-        [f"{bold(f'/{command.name}')}{also} · {command.summary}"],
-        [f"{code(command.usage(form))} · {escape(form.summary)}" for form in command.forms],
-        [
-            f"{code(f'--{name} {OPTIONS[name].value}'.strip())} · {escape(OPTIONS[name].summary)}"
-            for name in options_of(command)
-        ],
+    options = [
+        f"{code(f'--{name} {OPTIONS[name].value}'.strip())} · {escape(OPTIONS[name].summary)}"
+        for name in options_of(command)
     ]
+    return _page(command, [_form_line(command, form) for form in _forms(command)], options)
+
+
+def explain_briefly(command: Command) -> str:
+    """The main form, and only the names of the rest. Empty if the whole help is short."""
+    main, forms = _main_form(command), _forms(command)
+    if len(forms) <= BRIEF_FORMS or not main.options:
+        return ""
+    on_job = dict.fromkeys(form.verb for form in forms if form.params.startswith("JOB"))
+    others = dict.fromkeys(f.verb for f in forms if f.verb not in on_job and not f.shell_only)
+    lines = [_form_line(command, main)]
+    for verbs, after in ((others, ""), (on_job, " NAME")):
+        if named := [verb for verb in verbs if verb]:
+            first, rest = code(f"/{command.name} {named[0]}{after}"), ", ".join(named[1:])
+            lines.append(f"{first}, or {rest}" if rest else first)
+    options = " ".join(code(f"--{name}") for name in main.options)
+    return _page(command, lines, [f"Options, before the text: {options}"])
+
+
+def _form_line(command: Command, form: Form) -> str:
+    return f"{code(command.usage(form))} · {escape(form.summary)}"
+
+
+def _page(command: Command, forms: list[str], options: list[str]) -> str:
+    also = "".join(f", /{name}" for name in command.names[1:])
+    sections = [[f"{bold(f'/{command.name}')}{also} · {command.summary}"], forms, options]
     if any("SCHEDULE" in form.params for form in command.forms):
         sections.append([f"Schedules: {', '.join(map(code, SCHEDULES))}"])
-    if example := next((command.example(form) for form in command.forms if form.example), ""):
-        sections.append([f"Example: {code(example)}"])
+    if (main := _main_form(command)).example:
+        sections.append([f"Example: {code(command.example(main))}"])
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 

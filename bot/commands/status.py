@@ -46,7 +46,10 @@ def _status(
     if scope is None:
         lost = (chat for chat in store.chats.unreachable(SHOWN) if is_remote(config, chat))
         problems += [f"Cannot post to {chat.address}: {chat.unreachable}" for chat in lost]
-        errors = (store.get_setting(f"trouble:{name}") for name in (*config.platforms, "webhooks"))
+        errors = (
+            store.get_setting(f"trouble:{name}")
+            for name in (*config.platforms, "webhooks", "config")
+        )
         problems += filter(None, errors)
     today = store.spend.total(day_of(store.now, config.timezone), scope)
     addresses = {job.chat: code(store.chats.get(job.chat).address) for job in jobs}

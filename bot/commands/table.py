@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.authority import Rank
-from bot.chat import MenuItem
+from bot.chat import Button, MenuItem
 from bot.commands import (
     answers,
     audit,
@@ -24,11 +24,13 @@ from bot.commands import (
     inner_loops,
     jobs,
     loops,
+    new_conversation,
     pause,
     settings,
     spend,
     status,
     tasks,
+    timezone,
     triggers,
     undo,
     uploads,
@@ -54,7 +56,15 @@ def _help(caller: Caller, args: Args) -> Result:
     if name not in COMMANDS:
         hint = did_you_mean(name[:40], COMMANDS, "/")
         raise Refusal(f"There is no command /{shorten(name, 40)}.{hint}", "/help loop")
-    return Result(help_text.explain(COMMANDS[name]))
+    return _explain(COMMANDS[name], args.invocation, whole="MODE" in args.words)
+
+
+def _explain(command: Command, invocation: Invocation, *, whole: bool = False) -> Result:
+    """A shell has room for every form and option. A phone gets them behind a button."""
+    everything, brief = help_text.explain(command), help_text.explain_briefly(command)
+    if whole or invocation.from_cli or not brief:
+        return Result(everything)
+    return Result(brief, buttons=(Button("All forms and options", f"/help {command.name} all"),))
 
 
 def _on_job(
@@ -176,12 +186,16 @@ TABLE = (
     Command(("spend",), "Show spending, or set a cap", (
         Form("", "", spend.spend, "today, the month and each job"),
         Form("", "daily|monthly|tokens AMOUNT", spend.set_cap, "an owner sets a cap, or off", "daily 10"),
+        Form("", "DAYS…", spend.period, "the last 7, 30 or any number of days, by day, job and person", "7"),
     )),
     Command(("history",), "Page through a thread", (Form("", "[JOB]", history.history, "the selected one, or a job's", "--find invoice", _FILTERS),)),
+    Command(("new",), "Start a fresh conversation", (Form("", "[MESSAGE…]", new_conversation.new, "jobs and mind.md stay, and /history still finds what was said"),)),
     Command(("clear",), "Clear the thread's history", (Form("", "", history.clear, "it asks first", "", ("yes",)),)),
     Command(("compact",), "Summarize the thread now", (Form("", "", history.compact, "not in the middle of a turn"),)),
     Command(("compaction",), "When the thread is summarized by itself", (Form("", "[TOKENS]", history.compaction, "show or set the threshold, or default", "40k"),)),
     Command(("context",), "What fills the thread's context", (Form("", "", history.context, "in tokens"),)),
+    Command(("settings",), "This chat's settings", (Form("", "", settings.overview, "with a button for each"),)),
+    Command(("timezone",), "The time zone of schedules and days", (Form("", "[ZONE…]", timezone.timezone, "show it; an owner sets it for all chats, or default", "Europe/Paris"),)),
     Command(("authority",), "What the agent may do here unasked", (Form("", "[LEVEL…]", settings.authority, "read-only, safe or yolo", "read-only"),)),
     Command(("model",), "This chat's model", (Form("", "[NAME]", settings.model, "show or set it", "default"),)),
     Command(("agent",), "This chat's agent", (Form("", "[NAME]", settings.agent, "list the agents, or bind the chat to one", "assistant"),)),
@@ -195,7 +209,7 @@ TABLE = (
         Form("", "", audit.listing, "newest first", "", _PAGE),
         Form("show", "N", audit.archived, "the history of a deleted job", "show 12", _FILTERS),
     )),
-    Command(("help",), "Explain the commands", (Form("", "[COMMAND]", _help, "all, or one", "loop"),)),
+    Command(("help",), "Explain the commands", (Form("", "[COMMAND] [all]", _help, "the list, or one; with all, its every form and option", "loop"),)),
     Command(("start",), "Begin, or pair with the code that keepat printed", (Form("", "[CODE]", lambda *_: Result(help_text.WELCOME), "say hello"),)),
     Command(("cancel",), "Drop a command that is asking for its parts", (Form("", "", confirm.cancel, "as its Cancel button does"),), listed=False),
     Command(("job",), "Manage a job of any kind", _MANAGE, listed=False),
@@ -220,7 +234,7 @@ def read(caller: Caller, invocation: Invocation) -> tuple[Command, Form | None, 
 def execute(caller: Caller, invocation: Invocation) -> Result:
     command, form, args = read(caller, invocation)
     if not form:
-        return Result(help_text.explain(command))
+        return _explain(command, invocation)
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
     if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.from_cli:
         confirm.cancel_pending_input(caller)  # a new command abandons an unfinished one

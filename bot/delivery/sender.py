@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from bot.chat import Address, DeliveryError, Moved, Platform, Rejected, TryLater, Unreachable
 from bot.chat_settings import is_remote
 from bot.config import Config
+from bot.delivery import file_copies
 from bot.delivery.cards import Renderer
 from bot.delivery.enqueue import post, warn
 from bot.delivery.notify import forward_alerts, notify
@@ -31,12 +34,16 @@ class Sender:
     ) -> None:
         self._store, self._config = store, config
         self._platforms, self.renderer = platforms, renderer
-        self._throttles = {name: Throttle(store.clock) for name in platforms}
+        self._throttles: defaultdict[str, Throttle] = defaultdict(partial(Throttle, store.clock))
         self._tasks: dict[int, asyncio.Task[None]] = {}  # by chat
         self._edited_at: dict[int, float] = {}
         self._postponed: dict[int, TimerHandle] = {}
         self._closing = False
         self.busy: set[int] = set()  # the chats whose task is sending, and not backing off
+
+    @property
+    def sending(self) -> list[asyncio.Task[None]]:
+        return [self._tasks[chat] for chat in self.busy]
 
     def send_changed(self) -> None:
         changed, self._store.outbox.changed = self._store.outbox.changed, []
@@ -117,10 +124,15 @@ class Sender:
             await store.commit(partial(self._record_delivered, call, message))
             if call.pin:
                 await self._pin(call, message)
+        if call.copy:
+            with store.transaction():
+                unsent = store.outbox.unsent_copies()
+            await asyncio.to_thread(file_copies.tidy, Path(call.copy), unsent)
 
     async def _call_platform(self, call: PlatformCall) -> str:
         """Send, edit or delete the message, and return the platform's id of it."""
-        platform = self._platforms[call.address.platform]
+        if not (platform := self._platforms.get(call.address.platform)):
+            raise Unreachable("its platform is no longer in the config")
         if not call.message:
             return await platform.send(call.address, call.part, call.nonce)
         if call.part is None:
@@ -188,7 +200,7 @@ class Sender:
         self._closing = True
         for timer in self._postponed.values():
             timer.cancel()
-        if sending := [self._tasks[chat] for chat in self.busy]:
+        if sending := self.sending:
             await asyncio.wait(sending, timeout=CLOSE_SECONDS)
         tasks = list(self._tasks.values())
         for task in tasks:

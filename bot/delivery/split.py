@@ -1,6 +1,7 @@
 """Turns an outbox item into the next call to its platform: one part to send, edit or delete."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -34,6 +35,7 @@ class PlatformCall(Struct, frozen=True, kw_only=True):
     digest: str = ""
     live: bool = False
     pin: bool = False
+    copy: str = ""  # the path of the post's large file, which is deleted once the post has gone
     spacing: float = 0  # seconds that should pass after the chat's last edit
 
 
@@ -53,6 +55,7 @@ def next_call(
         message="" if is_new else item.message,
         digest=digest,
         live=bool(card and card.live),
+        copy=item.post.file.path if item.post.file else "",
     )
     is_outdated = item.card and not (item.parts_sent or call.live or item.post.answers)
     if (is_outdated or not card) if is_new else (digest and digest == item.digest):
@@ -96,7 +99,9 @@ def _within_limits(config: Config, chat: Chat, post: Post, file_limit: int) -> P
     if len(text) > MAX_POST_LENGTH and not (file or post.buttons) and is_remote(config, chat):
         file = File("answer.md", text.encode())
         text = f"{escape(shorten(plain(text[:2000]), 500))}\n\nThe whole is in the file."
-    if file and len(file.content) > file_limit:
+    if file and file.path and not Path(file.path).exists():  # as after restoring a backup
+        text, file = f"{text}\n⚠️ The copy of this file is gone. Ask me to send it again.", None
+    if file and file.size > file_limit:
         text += (
             f"\n⚠️ This file is too big to send here: the limit is {file_limit // 2**20} MB. "
             "Ask me to compress or split it."

@@ -32,7 +32,7 @@ Record = Callable[[RunContext], None]  # writes a result, inside a transaction
 
 class Actions:
     def __init__(self, runtime: Runtime, services: ToolServices) -> None:
-        self._runtime, self._store, self._services = runtime, runtime.store, services
+        self._runtime, self._store, self.services = runtime, runtime.store, services
         self.background = Background(runtime)
         self.write_spans: deque[WriteSpan] = deque(maxlen=256)
 
@@ -45,7 +45,7 @@ class Actions:
         )
         now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone_of(ctx.config, ctx.settings)))
         processes = self.background.group_of(ctx)
-        tool_ctx = ToolContext(self._services, ctx.workspace, gate, processes, now)
+        tool_ctx = ToolContext(self.services, ctx.workspace, gate, processes, now)
         limit = model_request.output_limit(ctx) if action.tool else 0
         return partial(self._act, ctx.run.id, action, tool_ctx, writer, limit)
 

@@ -8,7 +8,7 @@ import msgspec
 from bot.agent import steps
 from bot.async_calls import CallPending
 from bot.authority import Need, Rank
-from bot.chat import File, Post
+from bot.chat import Post
 from bot.chat_settings import owner_chats
 from bot.delivery.enqueue import show_card
 from bot.engine import (
@@ -208,6 +208,11 @@ def record_outcome(
     for warning in outcome.warnings:
         ctx.warn(warning)
     if file := outcome.file:
-        ctx.post(Post(escape(file.name), file=File(file.name, secrets.redact_bytes(file.content))))
+        ctx.post(
+            Post(
+                escape(file.name),
+                file=msgspec.structs.replace(file, content=secrets.redact_bytes(file.content)),
+            )
+        )
     if tool:
         ctx.emit("tool_call", tool, tool=tool, ok=outcome.ok, output=shorten(entry.text, 500))

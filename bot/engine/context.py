@@ -25,7 +25,7 @@ from bot.tools.tool import Tool
 from bot.workspace.workspace import Workspaces
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runtime:
     """The services that runs need. Code that does not start or stop one takes a `Store` instead."""
 

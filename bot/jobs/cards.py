@@ -13,8 +13,10 @@ from bot.delivery.cards import Card
 from bot.jobs.describe import WAITS, Activity, activity_of, roughly
 from bot.jobs.goal import card as goal_card
 from bot.jobs.recurring import card as recurring_card
+from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import bold, escape, shorten
 from bot.store import Chat, Ending, Job, Store
+from scheduler import Once
 
 
 class JobInfo(Struct, frozen=True):
@@ -93,6 +95,10 @@ def job_card(store: Store, config: Config, _: Chat, number: int) -> Card | None:
     if job.kind == "goal":
         text = goal_card.card_text(store, config, job)
         verbs = {switch: switch.lower(), "Clear": "cancel"}
+    elif isinstance(job.settings, ReminderSettings):
+        text = recurring_card.card_text(store, config, job)
+        can_switch = job.state != "active" or not isinstance(store.triggers.schedule(job), Once)
+        verbs = ({switch: switch.lower()} if can_switch else {}) | {"Cancel reminder": "cancel"}
     else:
         text = recurring_card.card_text(store, config, job)
         verbs = {"Run now": "run", switch: switch.lower(), "History": "history"}

@@ -1,5 +1,7 @@
 """The tables of spending and of the audit log."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from bot.authority import Origin
@@ -69,9 +71,17 @@ class Spend:
         sql = "SELECT calls, capped_tokens, capped_usd FROM days WHERE day = ?"
         return Spent(*self.db.execute(sql, (day,)).fetchone() or ())
 
-    def biggest(self, day: str, chat: int | None, limit: int) -> list[tuple[str, Spent]]:
-        where = "day = ?1" if chat is None else "chat = ?3 AND day = ?1"
-        sql = f"""SELECT name, calls, tokens, usd FROM spend WHERE {where}
-            ORDER BY usd DESC, tokens DESC LIMIT ?2"""
-        rows = self.db.execute(sql, (day, limit) if chat is None else (day, limit, chat))
+    def breakdown(
+        self, by: Literal["day", "job", "person"], first: str, last: str, chat: int | None
+    ) -> list[tuple[str, Spent]]:
+        """The sums for the days from `first` to `last`, each with its name, the biggest first."""
+        table, name, group = {
+            "day": ("days" if chat is None else "spend", "day", "day"),
+            "job": ("spend", "name", "iif(spender < 0, 0, spender)"),  # all conversations are one
+            "person": ("spend_by_person", "name", "who"),
+        }[by]
+        sql = f"""SELECT {name}, sum(calls), sum(tokens), total(usd) FROM {table}
+            WHERE day BETWEEN ? AND ? {"" if chat is None else "AND chat = ?"}
+            GROUP BY {group} ORDER BY 4 DESC, 3 DESC"""
+        rows = self.db.execute(sql, (first, last) if chat is None else (first, last, chat))
         return [(name, Spent(*spent)) for name, *spent in rows]

@@ -77,6 +77,11 @@ class Outbox(Table[OutboxItem]):
     def undelivered_alerts(self, chat: int) -> list[OutboxItem]:
         return self._all("chat = ? AND needs_person AND state = 'pending' ORDER BY id", chat)
 
+    def unsent_copies(self) -> list[str]:
+        """The paths of the large files that have yet to be sent."""
+        sql = f"SELECT json_extract(post, '$.file.path') FROM outbox WHERE {_UNSENT}"
+        return [*filter(None, self.db.column(f"{sql} AND json_valid(post)"))]
+
     def latest(self) -> int:
         return int(self.db.value("SELECT coalesce(max(id), 0) FROM outbox"))
 

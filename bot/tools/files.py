@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.authority import Authority, Exposure, Grant, Need
-from bot.chat import File
 from bot.diff import hunks
 from bot.tools.context import ToolContext
 from bot.tools.gate import Writes
@@ -82,13 +81,12 @@ async def send_file(ctx: ToolContext, path: str) -> Outcome:
     """Send a file to the chat, up to 50 MB."""
     target = await _require_read(ctx, path, "send")
     with _as_tool_error("send", path):
-        content = await ctx.workspace.read_path(target, MAX_SEND_BYTES)
-    if not content:
+        file = await ctx.workspace.copy_to_send(target, MAX_SEND_BYTES)
+    if not file.size:
         raise ToolError(f"{path} is empty, and a chat takes no empty file.")
-    file = File(Path(path).name, (await ctx.workspace.secrets()).redact_bytes(content))
-    if file.content != content and b"\0" in content:
-        raise ToolError(f"{path} holds a secret, which cannot be redacted from a binary file.")
-    return Outcome(remark=f"Sent {file.name} ({len(file.content):,} bytes).", file=file)
+    return Outcome(
+        remark=f"Sent {file.name} ({file.size:,} bytes).", file=replace(file, name=Path(path).name)
+    )
 
 
 @contextmanager

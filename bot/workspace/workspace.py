@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from bot.addresses import AllowList
 from bot.authority import Trust
+from bot.chat import File
 from bot.config import Config
 from bot.secrets import Secrets
 from bot.workspace import (
@@ -24,6 +25,7 @@ from bot.workspace import (
     instructions,
     long_output,
     nofollow,
+    outgoing,
     process,
 )
 from bot.workspace.background import ProcessGroup
@@ -76,7 +78,6 @@ class Workspace:
         self.path, self._shared = path, shared
         self.checkpoints = Checkpoints(shared.config.home, path)
         self._sensitive = SensitiveFiles(path)
-        self._env_secrets: frozenset[str] = frozenset()
         self.known_secrets = shared.secrets  # what `secrets` last gave
 
     async def create(self) -> None:
@@ -88,8 +89,8 @@ class Workspace:
 
     async def secrets(self) -> Secrets:
         """keepat's own, and those in the workspace's `.env` files."""
-        if (found := await asyncio.to_thread(self._sensitive.secrets)) != self._env_secrets:
-            self._env_secrets, self.known_secrets = found, self._shared.secrets.plus(found)
+        found = await asyncio.to_thread(self._sensitive.secrets)
+        self.known_secrets = self._shared.secrets.plus(found)
         return self.known_secrets
 
     async def has_env_secrets(self) -> bool:
@@ -202,6 +203,11 @@ class Workspace:
 
     async def read_path(self, target: Path, limit: int) -> bytes:
         return await asyncio.to_thread(files.read_whole, target, limit)
+
+    async def copy_to_send(self, target: Path, limit: int) -> File:
+        """The file as it is now, with secrets redacted."""
+        folder = outgoing.folder(self._shared.config.home)
+        return await asyncio.to_thread(outgoing.copy, target, limit, await self.secrets(), folder)
 
     async def read_lines(self, target: Path, first: int, count: int) -> tuple[str, int]:
         """The text, and the number of the first line that was not read whole (0 at the end)."""

@@ -79,7 +79,6 @@ def test_a_first_word_is_a_subcommand_only_when_the_line_has_its_form(line, name
         ("/loop cron */10 * * * * * go", "five fields"),
         ("/loop pause", "Example: /loop pause NAME"),
         ("/heartbeat enabel", "Did you mean enable?"),
-        ("/spend weekly 5", "Example: /spend daily 10"),
         ("/status --json", "not an option here"),
     ],
 )

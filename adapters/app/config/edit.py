@@ -18,7 +18,7 @@ from bot.config import Config, Home
 
 HEADER = """\
 # keepat's settings. Every key is optional; config.example.yaml explains them all.
-# After a change, restart the bot. `keepat doctor` tries what is here.
+# A running bot takes up a change within seconds. `keepat doctor` tries what is here.
 """
 _COMMENTS = {
     "timezone": "Schedules and days are in this zone.",

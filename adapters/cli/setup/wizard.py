@@ -16,6 +16,7 @@ from adapters.cli.prompts import ask, ask_async, pick
 from adapters.cli.service.command import install
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import choose_model
+from adapters.cli.setup.zone import choose_zone
 from adapters.terminal.client import running_host
 from adapters.terminal.platform import Terminal
 from bot.config import Config, Limits
@@ -44,6 +45,8 @@ def main(arguments: list[str]) -> int:
     settings: dict[str, object] = {} if home.config_file.exists() else _initial_settings(config)
     if model := choose_model(config.model.name if config.model else ""):
         settings["model"] = model
+    if (zone := choose_zone(config.timezone)) != config.timezone:
+        settings["timezone"] = zone
     config = update_config(home, os.environ, settings) if settings else config
     if chat := _choose_chat(config):
         platform, token, name = chat
@@ -79,7 +82,7 @@ def _choose_chat(config: Config) -> tuple[str, str, str] | None:
 
 def _pair(config: Config, link: str) -> None:
     if (lock := folders.try_lock(str(config.home.data))) is None:
-        print("Once restarted, the bot prints a pairing code and writes it to its log.")
+        print("If it has no owner there, the running bot now writes a pairing code to its log.")
         return
     try:
         asyncio.run(_await_owner(config, link))
@@ -118,6 +121,6 @@ def _offer_service(config: Config) -> None:
     if wanted:
         install(config.home, manager)
     elif host := running_host(str(config.home.data)):
-        print(f"The running bot (process {host.pid}) takes them up when it is restarted.")
+        print(f"The running bot (process {host.pid}) takes them up within seconds.")
     elif any(section.token for section in config.platforms.values()):
         print("The bot answers while this chat is open, or while `keepat run` is running.")

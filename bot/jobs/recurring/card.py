@@ -71,9 +71,10 @@ def card_text(store: Store, config: Config, job: Job) -> str:
     settings, zone = job.settings_as(RecurringSettings), zone_of(config, job.settings)
     at, own = store.triggers.next_wake(job), settings.own_facts()
     schedules = [in_words(store, each) for each in (job, *store.jobs.timers_of(job))]
+    is_once = len(schedules) == 1 and isinstance(store.triggers.schedule(job), Once)
     facts = {
         "Schedule": any(schedules) and f"{'; '.join(filter(None, schedules))} ({zone})",
-        "Next": at and format_time(at, zone, store.now),
+        "Next": at and not is_once and format_time(at, zone, store.now),
         "Checklist": own.get("checklist"),
         "Wakes": job.loop and not job.ended and store.jobs.get(job.loop).name,
         "Authority": settings.has_authority and str(job.authority),
@@ -84,13 +85,25 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         "Last error": shorten(job.last_error, 300),
     }
     script, probes = own.get("script"), store.probes.of(job.id)
+    is_own = job.origin.who and store.chats.get(job.chat).owned
     lines = (
         f"{bold(job.title)} · {code(job.ref)}",
         code(shorten(str(script), 300)) if script else escape(shorten(job.prompt, 400)),
         state_line(store, job),
         *(f"{name}: {escape(str(fact))}" for name, fact in facts.items() if fact),
         *(f"Probe: {code(shorten(p.target, 100))}{' (blind)' if p.blind else ''}" for p in probes),
-        f"{count(job.runs, 'run')} · {count(job.saved, 'model call')} saved · {spent(job)}",
-        f"Started by {escape(job.origin.name)}",
+        _tally(job, has_probes=bool(probes)),
+        "" if is_own else f"Started by {escape(job.origin.name)}",
     )
     return "\n".join(filter(None, lines))
+
+
+def _tally(job: Job, *, has_probes: bool) -> str:
+    """Cost is shown only for a job that can call a model, and savings only where there are any."""
+    can_spend = job.tokens or "model" in job.settings.options
+    parts = (
+        (job.runs or can_spend or has_probes) and count(job.runs, "run"),
+        (job.saved or (has_probes and can_spend)) and f"{count(job.saved, 'model call')} saved",
+        can_spend and spent(job),
+    )
+    return " · ".join(part for part in parts if isinstance(part, str))

@@ -35,7 +35,9 @@ async def say(console, text):
 async def test_after_an_upgrade_it_restarts_only_once_it_is_idle(console, tmp_path):
     code, new = tmp_path / "code.py", tmp_path / "new.py"
     code.touch()
-    due = asyncio.create_task(watchdog.until_restart_is_due(console, 10**6, code, every=0.001))
+    due = asyncio.create_task(
+        watchdog.until_restart_is_due(console, lambda: 10**6, code, every=0.001)
+    )
     await asyncio.sleep(0)
     await say(console, "work")
     await until(lambda: not console.is_idle())
@@ -47,7 +49,7 @@ async def test_after_an_upgrade_it_restarts_only_once_it_is_idle(console, tmp_pa
 
 
 async def test_past_its_memory_limit_it_restarts(console):
-    assert "memory_mb" in await watchdog.until_restart_is_due(console, 1, every=0)
+    assert "memory_mb" in await watchdog.until_restart_is_due(console, lambda: 1, every=0)
 
 
 async def test_the_machine_is_kept_awake_for_as_long_as_a_run_lasts(console, tmp_path, monkeypatch):

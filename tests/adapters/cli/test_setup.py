@@ -50,6 +50,9 @@ async def test_the_first_keepat_leads_from_nothing_to_a_paired_bot_and_a_chat(ke
             screen.type(answer)
         await screen.choose("scripted")
         await screen.see("It works")
+        for zone, then in (("Asia/Tokio", "time zone"), ("asia/tokyo", "Did you mean")):
+            await screen.see(then)
+            screen.type(zone)
         for token, verdict in (("1:wrong", "does not know"), (f"“{telegram.token}” ", "@rig_bot")):
             await screen.choose("Telegram")
             await screen.see("not shown")
@@ -65,6 +68,7 @@ async def test_the_first_keepat_leads_from_nothing_to_a_paired_bot_and_a_chat(ke
     assert stat.S_IMODE(config.stat().st_mode) == 0o600
     assert config.read_text().count("\n# ") >= 5
     saved = load(Home(keepat.home, keepat.home), {})
+    assert saved.timezone == "Asia/Tokyo"
     assert (saved.model.api_key, saved.platforms["telegram"].token) == (KEY, telegram.token)
 
 
