@@ -10,6 +10,7 @@ import pytest
 
 from bot.config import Config, Home
 from bot.secrets import Secrets
+from bot.tools.web import chromium
 from bot.workspace.workspace import Workspaces
 from tests.world import World
 
@@ -26,6 +27,8 @@ def pytest_collection_modifyitems(items):
     for item in [] if os.environ.get("CI") else items:
         if item.get_closest_marker("sandbox") and sandbox_problem():
             item.add_marker(pytest.mark.skip(f"{item.name} needs the sandbox"))
+        if item.get_closest_marker("chromium") and not chromium.find():
+            item.add_marker(pytest.mark.skip(f"{item.name} needs Chromium"))
         if item.get_closest_marker("git") and not shutil.which("git"):
             item.add_marker(pytest.mark.skip(f"{item.name} needs git"))
         if item.get_closest_marker("dovecot") and not Path("/usr/lib/dovecot/imap").exists():

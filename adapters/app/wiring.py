@@ -31,7 +31,7 @@ from bot.jobs.cleanup import clean_daily
 from bot.jobs.inner.file_events import watch_files
 from bot.jobs.inner.loops import declare_loops
 from bot.jobs.kinds import ANY_SETTINGS, run_kinds
-from bot.jobs.on_schedule import tick
+from bot.jobs.probe_lane import ProbeLane
 from bot.jobs.prompted.follow_up import follow_up
 from bot.jobs.recall import jobs, search_history
 from bot.live_config import apply_chosen_zone
@@ -160,8 +160,8 @@ def _engine(
             CardKind.QUEUED: partial(queued_card, store),
         },
     )
-    on_due = partial(tick, runtime) if background else None
-    dispatcher = Dispatcher(store, config, Runner(runtime, services, progress), on_due)
+    schedules = ProbeLane(runtime, services) if background else None
+    dispatcher = Dispatcher(store, config, Runner(runtime, services, progress), schedules)
     return Engine(store, dispatcher, Sender(store, config, by_name, renderer))
 
 

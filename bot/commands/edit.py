@@ -14,6 +14,7 @@ from bot.errors import Refusal
 from bot.jobs.creation import checked_name, reschedule
 from bot.jobs.describe import limits
 from bot.jobs.inner.loops import InnerLoopSettings
+from bot.jobs.probe_card import name_of
 from bot.jobs.prompted.settings import AUTO_START, FollowUpSettings, LoopSettings, TaskSettings
 from bot.jobs.recurring.card import in_words, timetable
 from bot.jobs.recurring.settings import RecurringSettings
@@ -143,7 +144,10 @@ def _describe(caller: Caller, job: Job) -> list[str]:
     return [
         *describe_facts(caller, job, facts),
         *(f"timer: {in_words(store, timer)}" for timer in store.jobs.timers_of(job)),
-        *(f"probe: {probe.target} {probe.selector}" for probe in store.probes.of(job.id)),
+        *(
+            " · ".join([f"probe: {name_of(probe)}", *probe.terms])
+            for probe in store.probes.of(job.id)
+        ),
     ]
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
-from bot.commands import values
+from bot.commands import probe_options, values
 from bot.commands.records import Args, Caller
 from bot.engine import questions
 from bot.engine.queue import wake
@@ -15,11 +15,11 @@ from bot.errors import Refusal, did_you_mean
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.options import TASK
 from bot.jobs.recurring.script import ScriptSettings
-from bot.jobs.watch.probes import PROBE_LIMIT
+from bot.jobs.watch import first_probe
 from bot.markup import shorten
-from bot.store import Job, JobSettings, Priority, Probe, Wake
+from bot.store import Job, JobSettings, Priority, Wake
 from bot.tools.grants import command_grant, host_grant, prefix_grant
-from bot.tools.probe import check_select, is_plainly_private, is_url
+from bot.tools.probe import is_url
 from scheduler import ScheduleError, parse_at, parse_duration, parse_hours, parse_zone
 
 _JOB_OPTIONS = {*TASK, "script", "loop", *GoalSettings.options}
@@ -50,6 +50,8 @@ def configure(caller: Caller, args: Args, settings: JobSettings) -> None:
     if split and re.match(r"-\w", args.text):
         whole = f"--{split} '{args.value(split)} {args.text.split()[0]}'"
         raise Refusal(f"--{split} takes one word, unless the command is in quotes.", whole)
+    if re.search(r"(?i)(?:^|\s)(?:--|[—–]-?)header[\s=]+\S+\s?:", args.text):
+        raise Refusal("--header goes before the prompt, or the model would read its value.")
     _validate(args, settings)
     readers: dict[str, tuple[str, Callable[[str], object]]] = {
         "tz": ("zone", parse_zone),
@@ -146,25 +148,12 @@ def apply_grants(caller: Caller, args: Args, job: Job) -> None:
 
 
 def apply_probes(caller: Caller, args: Args, job: Job, heading: str = "") -> int | None:
-    """Replace the job's probes with the given ones. Returns the run that first reads them."""
-    store, targets, selector = caller.store, args.options.get("probe", []), args.value("select")
-    if selector and len(targets) != 1:
-        example = "--probe https://example.com --select .price"
-        raise Refusal("--select goes with one --probe.", example)
-    if not targets:
+    """Replace or change the job's probes. Returns the run that first reads them, if one must."""
+    store = caller.store
+    if not probe_options.apply(caller, args, job):
         return None
-    if len(targets) > PROBE_LIMIT:
-        raise Refusal(f"A job can have {PROBE_LIMIT} probes.")
-    if selector:
-        check_select(selector)
-    for old in store.probes.of(job.id):
-        store.probes.remove(old)
-    for target in dict.fromkeys(map(str.strip, targets)):
-        if is_url(target) and is_plainly_private(caller.config, target):
-            caller.require_owner("probe a private address")
-        store.probes.add(Probe(job=job.id, target=target, selector=selector, by_person=True))
     job.thought_at = 0
     store.jobs.save(job)
     thread = store.threads.get(job.thread)
     why, origin = Wake("hand", text=heading), caller.origin
-    return wake(store, thread, "first-look", why, origin, job=job, priority=Priority.PERSON).id
+    return wake(store, thread, first_probe.KIND, why, origin, job=job, priority=Priority.PERSON).id

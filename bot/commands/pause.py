@@ -14,7 +14,8 @@ def stop(caller: Caller, args: Args) -> Result:
     thread = thread_named(caller, name) if name else addressed(caller)
     runs = store.runs.begun_in(thread.id) or store.runs.open_in(thread.id)[:1]
     goal = store.jobs.goal_of(thread.id)
-    lines = [f"Stopped {bold(thread.name)}."] if runs else []
+    was_looking = bool(thread.job and store.probes.stop_look(thread.job))
+    lines = [f"Stopped {bold(thread.name)}."] if runs or was_looking else []
     if goal and goal.state == "active":
         job_state.pause(caller.runtime, goal, f"stopped by {who}")
         lines.append(f"{bold(goal.title)} is paused until /goal resume.")

@@ -34,6 +34,7 @@ from bot.commands import (
     triggers,
     undo,
     uploads,
+    watch,
 )
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.lookup import live_job_of
@@ -80,7 +81,7 @@ OWNER, APPROVER = Rank.OWNER, Rank.APPROVER
 _PAGE, _JOB, _FILTERS = ("page",), ("job",), ("find", "tool", "role", "before")
 _GOAL, _TASK = GoalSettings.options, (*TASK, "script", "loop")
 _TIMER = (*SCHEDULE, "tz", "max-runs", "until", "jitter", "catch-up", "active")
-_TRIGGER = ("loop", "match", "debounce", "batch")
+_TRIGGER = ("loop", "match", "where", "debounce", "batch")
 
 _MANAGE = (
     Form("show|status", "JOB", jobs.show, "its card, with runs, calls saved and cost", "show NAME"),
@@ -146,7 +147,7 @@ TABLE = (
     )),
     Command(("tasks", "timers"), "List tasks, timers, watches and reminders", (Form("", "[all]", tasks.listing, "the same as /task list", "", _PAGE),)),
     Command(("watch",), "Post only when something changes", (
-        Form("", "[SCHEDULE] [WHAT…]", tasks.add, "a quiet task; with --probe and no prompt it needs no model", "5m tell me when CI changes", without(WatchSettings.options, "quiet", "notify"), proposable=True),
+        Form("", "[SCHEDULE] [WHAT…]", watch.add, "a link, a prompt, or both; a link alone, or with “under 40” or “back in stock”, needs no model", "5m tell me when CI changes", without(WatchSettings.options, "quiet", "notify"), proposable=True),
         *_TASKS,
     )),
     Command(("remind",), "Set a reminder", (

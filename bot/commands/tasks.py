@@ -6,7 +6,8 @@ from bot.authority import Authority
 from bot.commands import confirm, help_text, job_options, lookup, values
 from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal
-from bot.jobs import cards, creation, describe
+from bot.jobs import cards, creation, describe, on_schedule
+from bot.jobs.probe_card import without_login
 from bot.jobs.prompted.settings import PromptSettings, TaskSettings, WatchSettings
 from bot.jobs.recurring.card import choices_made, timetable
 from bot.jobs.recurring.reminder import ReminderSettings
@@ -16,7 +17,7 @@ from bot.jobs.recurring.timer import TimerSettings
 from bot.jobs.watch.difference import ProbeTaskSettings, ProbeWatchSettings
 from bot.markup import bold, code, escape, shorten
 from bot.store import Job
-from scheduler import Every
+from scheduler import Every, Once
 
 EXAMPLES = {
     "watch": "/watch 5m tell me when CI changes",
@@ -44,10 +45,16 @@ def add(caller: Caller, args: Args) -> Result:
     if isinstance(settings, PromptSettings):
         caller.require_model()
     authority = job_options.authority(caller, args, Authority.READ_ONLY)
-    about = args.text or args.value("script") or args.value("probe") or f"{target} timer"
+    about = (
+        args.text or args.value("script") or without_login(args.value("probe")) or f"{target} timer"
+    )
     required = (*caller.job_context, args.text, authority, settings)
     job = creation.create(*required, name=name, schedule=when, about=about, loop=loop)
-    times = timetable(caller.store, caller.config, when, settings)
+    # A watch's first look is at its probes, or else it is a run of its prompt.
+    at_once = type(settings) is WatchSettings and not ("probe" in args or isinstance(when, Once))
+    if at_once:
+        on_schedule.start(caller.store, job, when)
+    times = timetable(caller.store, caller.config, when, settings, at_once=at_once)
     return finish_creation(caller, args, job, times)
 
 

@@ -1,13 +1,17 @@
 """/trigger: sets which events wake which loops."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import msgspec
 
 from bot.commands import lookup, values
+from bot.commands.options import OPTIONS
 from bot.commands.records import Args, Caller, Result
 from bot.engine.events import EVENTS, Event, fire
 from bot.engine.queue import require_room
 from bot.errors import Refusal
-from bot.markup import bold, code, escape
+from bot.markup import bold, code, escape, shorten
 from bot.store import Job, Trigger
 from scheduler import format_duration, parse_duration
 
@@ -55,6 +59,7 @@ def _line(caller: Caller, trigger: Trigger) -> str:
     parts = (
         f"#{trigger.id} {trigger.event} → {caller.store.jobs.get(trigger.job).name}",
         trigger.match and f"match {trigger.match}",
+        trigger.condition and f"where {trigger.condition}",
         trigger.debounce and f"debounce {format_duration(trigger.debounce)}",
         trigger.batch and f"batch {format_duration(trigger.batch)}",
         "on" if trigger.enabled else "off",
@@ -80,6 +85,44 @@ def _configure(caller: Caller, args: Args, trigger: Trigger) -> None:
         trigger.debounce, trigger.batch = 0, values.option(args, "batch", parse_duration)
     if "match" in args:
         trigger.match = args.value("match").removeprefix("./")
+    if "where" in args:
+        trigger.condition = _condition(trigger.event, args.value("where").strip())
+
+
+def _condition(event: str, typed: str) -> str:
+    import jmespath
+
+    example = f"--where {OPTIONS['where'].value}"
+    if typed.lower() in ("", "none"):
+        return ""
+    if event in ("file_change", "startup"):
+        raise Refusal(f"A {event} event has no fields for --where.", EXAMPLE)
+    try:
+        tree = jmespath.compile(typed).parsed
+        jmespath.search(typed, {})
+    except (jmespath.exceptions.JMESPathTypeError, TypeError):
+        pass  # it may fit a real event
+    except (ValueError, RecursionError):
+        cause = f"--where: “{shorten(typed, 200)}” is not a JMESPath."
+        how = "Put it all in quotes, with text in 'single quotes' and numbers in `backticks`."
+        raise Refusal(f"{cause} {how}", example) from None
+    if name := next(_compared_names(tree), None):
+        cause = f"--where compares with a field named {name}, and would never match."
+        raise Refusal(f"{cause} Write '{name}' for text, `{name}` for JSON, or @.{name}.", example)
+    return typed
+
+
+def _compared_names(node: Any) -> Iterator[str]:
+    """In JMESPath, `state == "failed"` and `state == failed` both name a field on the right."""
+    if isinstance(node, dict):
+        if node["type"] == "comparator" and all(it["type"] != "literal" for it in node["children"]):
+            yield from (it["value"] for it in node["children"][1:] if it["type"] == "field")
+        for child in node["children"]:
+            yield from _compared_names(child)
+
+
+def _identity(trigger: Trigger) -> tuple[object, ...]:
+    return trigger.job, trigger.event, trigger.match, trigger.condition
 
 
 def add(caller: Caller, args: Args) -> Result:
@@ -90,7 +133,7 @@ def add(caller: Caller, args: Args) -> Result:
     if len(others) >= TRIGGER_LIMIT:
         raise Refusal(f"A chat can have {TRIGGER_LIMIT} triggers.", "/trigger rm 1")
     for other in others:
-        if (other.job, other.event, other.match) == (trigger.job, event, trigger.match):
+        if _identity(other) == _identity(trigger):
             example = f"/trigger edit {other.id} --batch 30s"
             raise Refusal(f"That is trigger #{other.id} already.", example)
     note = ""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 from bot.config import Config
 from bot.delivery.enqueue import invalidate, warn
@@ -19,36 +20,58 @@ log = logging.getLogger(__name__)
 BATCH_SIZE = 50  # rows of each sort in one pass, so that a person's turn never waits for long
 
 
+class Schedules(Protocol):
+    """Acts on schedules that are due. It may have work of its own in flight, which is not a run."""
+
+    @property
+    def is_busy(self) -> bool: ...
+
+    def tick(self, trigger: Trigger) -> None: ...
+
+    def start_due(self) -> float | None:
+        """Returns when to call it again, at the latest."""
+
+    def write_deferred(self) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
 class Dispatcher:
     def __init__(
-        self, store: Store, config: Config, runner: Runner, tick: Callable[[Trigger], None] | None
+        self, store: Store, config: Config, runner: Runner, schedules: Schedules | None
     ) -> None:
-        """`tick` handles a schedule that is due. Without it, only people's own runs are started."""
-        self._store, self._config, self.runner, self._tick = store, config, runner, tick
+        """Without `schedules`, only people's own runs are started."""
+        self._store, self._config, self.runner, self._schedules = store, config, runner, schedules
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self._slots: set[int] = set()  # the background runs that have a task
         self._alarm: tuple[float, TimerHandle] | None = None
         self._last_pass: float | None = None  # the time of the last pass
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.tasks or (self._schedules and self._schedules.is_busy))
+
     def start_due(self) -> None:
-        store = self._store
+        store, schedules = self._store, self._schedules
         with store.transaction():
             self._cancel_stopped()
             self.runner.actions.background.tidy()
             started = self._start(Priority.PERSON, BATCH_SIZE)
             for run in store.runs.due(store.now, BATCH_SIZE):
                 self.runner.proceed(run, _release)
-            if self._tick:
-                self._handle_clock_change()
+            if schedules:
+                self._handle_clock_change(schedules)
                 for trigger in store.triggers.due(store.now, BATCH_SIZE):
-                    self._with_trigger(trigger, self._tick)
-            if self._tick and not store.paused:
+                    self._with_trigger(trigger, schedules.tick)
+            if schedules and not store.paused:
                 free = self._config.limits.parallel_runs - len(self._slots)
                 started += self._start(Priority.INSTANT, BATCH_SIZE)
                 in_slots = self._start(Priority.BACKGROUND, free) if free > 0 else []
                 self._slots.update(step.run for step in in_slots)
                 started += in_slots
-            times = (store.runs.earliest(), store.triggers.earliest() if self._tick else None)
+            times = [store.runs.earliest()]
+            if schedules:
+                times += [schedules.start_due(), store.triggers.earliest(store.now)]
         for step in started:
             self.tasks[step.run] = task = asyncio.create_task(self.runner.drive(step))
             task.add_done_callback(partial(self._forget, step.run))
@@ -83,10 +106,11 @@ class Dispatcher:
             chat, name = store.triggers.disarm(number)
             warn(store, chat, f"The schedule of {name} broke ({error!r}), and is switched off.")
 
-    def _handle_clock_change(self) -> None:
+    def _handle_clock_change(self, schedules: Schedules) -> None:
         """If the clock was set back, rearm the triggers and make all delayed runs due."""
         store, now = self._store, self._store.now
         if self._last_pass is None or now < self._last_pass - SET_BACK_SECONDS:
+            schedules.write_deferred()
             future = store.triggers.armed_after(now + SET_BACK_SECONDS)
             for number in future:
                 self._with_trigger(number, partial(job_state.arm, store))
@@ -110,10 +134,11 @@ class Dispatcher:
     async def aclose(self) -> None:
         """Cancel the tasks. Their runs stay `running`, and the next start recovers them."""
         self._set_alarm(None)
-
         tasks = list(self.tasks.values())
         for task in tasks:
             task.cancel()
+        if self._schedules:
+            await self._schedules.aclose()
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.runner.actions.background.aclose()
 

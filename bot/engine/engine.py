@@ -34,7 +34,7 @@ class Engine:
     @property
     def is_idle(self) -> bool:
         """Whether nothing more will happen until a timer fires or a person acts."""
-        return not (self._next_pass or self.dispatcher.tasks or self.sender.busy)
+        return not (self._next_pass or self.dispatcher.is_busy or self.sender.busy)
 
     def _schedule_pass(self) -> None:
         if not (self._next_pass or self._closed):

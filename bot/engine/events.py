@@ -28,6 +28,7 @@ class Event(msgspec.Struct, frozen=True):
     data: Mapping[str, object] | str
     origin: Origin = Origin()
     thread: int = 0  # the thread that caused it, which it does not wake
+    body: str = ""  # a webhook's, which `--where` is tried against in place of the data
 
     @property
     def text(self) -> str:
@@ -52,7 +53,22 @@ def matches(trigger: Trigger, subject: str) -> bool:
 
 def emit(store: Store, chat: int | None, event: Event) -> None:
     for trigger, job in _listeners(store, chat, event):
-        fire(store, trigger, job, event)
+        if _meets(trigger, event):
+            fire(store, trigger, job, event)
+
+
+def _meets(trigger: Trigger, event: Event) -> bool:
+    """Whether the trigger's JMESPath gives a true value. Data that it does not fit gives none."""
+    if not trigger.condition:
+        return True
+    import jmespath
+
+    try:
+        data = msgspec.json.decode(event.body.removeprefix("\ufeff")) if event.body else event.data
+        found = jmespath.search(trigger.condition, data)
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
+        return False
+    return bool(found) or (found == 0 and found is not False)
 
 
 def take_hook(store: Store, hook: Hook) -> bool:
@@ -62,9 +78,9 @@ def take_hook(store: Store, hook: Hook) -> bool:
         return True
     about = f"webhook: {hook.name}" + (hook.event and f"\nevent: {hook.event}")
     origin = Origin(name=f"webhook {hook.name}", ceiling=Authority.SAFE)
-    event = Event("inbox", hook.name, f"{about}\n{hook.body}", origin)
+    event = Event("inbox", hook.name, f"{about}\n{hook.body}", origin, body=hook.body)
     found = list(_listeners(store, None, event))
-    for trigger, job in found:
+    for trigger, job in (pair for pair in found if _meets(pair[0], event)):
         try:
             require_room(store, store.threads.get(job.thread))
         except Refusal as full:

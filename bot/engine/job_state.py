@@ -80,6 +80,7 @@ def finish(runtime: Runtime, job: Job, ending: Ending, why: str) -> None:
         if trigger.event:
             runtime.store.triggers.remove(trigger)
     runtime.store.processes.end(job=job.id)
+    runtime.store.probes.stop_look(job.id)
     for probe in runtime.store.probes.of(job.id):
         runtime.store.probes.remove(probe)
     for granted in runtime.store.grants.held_by(job.chat, job.id):

@@ -1,6 +1,7 @@
 """Decides what to do when a job's schedule is due: start a run, skip it, or end the job."""
 
 import random
+from collections.abc import Callable
 
 from bot.authority import Origin
 from bot.chat_settings import zone_of
@@ -11,13 +12,18 @@ from bot.jobs.prompted.settings import FollowUpSettings
 from bot.jobs.recurring.run import finish_and_tell, is_scheduled_run
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold
-from bot.store import Ending, Job, Store, Trigger, Wake
+from bot.store import Ending, Job, Run, Store, Trigger, Wake
 from scheduler import Cron, Every, Once, Schedule, describe, format_time, next_time, runs_per_day
 
 GRACE = 60  # seconds by which a slot may be late and not be missed
 
 
-def tick(runtime: Runtime, trigger: Trigger) -> None:
+def tick(
+    runtime: Runtime,
+    trigger: Trigger,
+    begin: Callable[[Store, Job, Schedule, str], object] | None = None,
+) -> None:
+    """`begin` is called in place of `start`."""
     store, now = runtime.store, runtime.store.now
     job, schedule = store.jobs.get(trigger.job), trigger.schedule
     settings = job.settings_as(RecurringSettings)
@@ -41,12 +47,12 @@ def tick(runtime: Runtime, trigger: Trigger) -> None:
             return
     is_follow_up = isinstance(settings, FollowUpSettings)
     if not is_follow_up or follow_up.count_run(runtime, job, is_last=is_only_run):
-        start(store, job, schedule, slot=f"{trigger.id}@{slot}")
+        (begin or start)(store, job, schedule, f"{trigger.id}@{slot}")
 
 
-def start(store: Store, job: Job, schedule: Schedule, slot: str = "") -> None:
+def start(store: Store, job: Job, schedule: Schedule, slot: str = "") -> Run | None:
     if slot and store.runs.slot_is_used(slot):
-        return
+        return None
     jitter = job.settings_as(RecurringSettings).jitter
     due = store.now + random.uniform(0, jitter) if jitter else None
     why = Wake("schedule", f"timer ({describe(schedule)})")
@@ -54,6 +60,7 @@ def start(store: Store, job: Job, schedule: Schedule, slot: str = "") -> None:
     thread = store.jobs.get(job.loop).thread if job.loop else job.thread
     event = events.Event("timer", job.name, {"job": job.name}, run.origin, thread)
     events.emit(store, job.chat, event)
+    return run
 
 
 def _latest_slot(schedule: Schedule, first: float, now: float) -> float:

@@ -3,8 +3,9 @@
 SCHEDULE = ("every", "cron", "at")
 RIGHTS = ("authority", "network", "allow", "workspace")
 MODEL = ("model", "agent", "tools")
+PROBE = ("probe", "select", "ignore", "header", "below", "above", "stock", "price")
 LIMITS = ("max-runs", "until", "max-cost", "max-tokens")
-LOOP = ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *MODEL, "probe", "select", "active")
+LOOP = ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *MODEL, *PROBE, "active")
 TASK = (*LOOP, "own", "quiet", "notify", "jitter", "catch-up")
 
 

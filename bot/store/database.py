@@ -46,6 +46,10 @@ class Database:
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         return self._connection.execute(sql, parameters)
 
+    def define(self, name: str, arguments: int, function: Callable[..., Any]) -> None:
+        """Make a Python function callable from SQL."""
+        self._connection.create_function(name, arguments, function)
+
     @property
     def version(self) -> int:
         """A number that changes whenever anything is written."""

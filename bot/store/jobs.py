@@ -1,5 +1,8 @@
-"""The tables of jobs, and of their triggers, probes and grants."""
+"""The tables of jobs, and of their triggers and grants."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -7,6 +10,8 @@ from msgspec import Struct, field
 
 from bot.authority import Authority, Exposure, Grant, Origin, Rank
 from bot.store.chats import in_family
+from bot.store.database import Database
+from bot.store.deferred import DeferringTable
 from bot.store.runs import Priority
 from bot.store.table import Row, Table
 from scheduler import Schedule
@@ -15,7 +20,8 @@ JobKind = Literal["goal", "loop", "task", "heartbeat"]  # the command that lists
 S = TypeVar("S", bound="JobSettings")
 
 # When a job is next woken, by its own schedule or a timer. The outer query calls that job `it`.
-_NEXT_WAKE = """SELECT min(+next_at) FROM triggers WHERE schedule <> 'null' AND job IN (SELECT it.id
+_NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
+    WHERE schedule <> 'null' AND job IN (SELECT it.id
     UNION ALL SELECT id FROM jobs WHERE loop = it.id AND ended IS NULL AND it.state = 'active')"""
 
 
@@ -153,15 +159,7 @@ class Trigger(Row, kw_only=True):
     debounce: int = 0
     batch: int = 0
     enabled: bool = True
-
-
-class Probe(Row, kw_only=True):
-    job: int
-    target: str
-    selector: str = ""
-    by_person: bool = False
-    blind: int = 0  # ticks in a row on which it could not be read
-    output: str | None = None
+    condition: str = ""  # a JMESPath that an event's data must match
 
 
 class StoredGrant(Row, kw_only=True):
@@ -171,7 +169,7 @@ class StoredGrant(Row, kw_only=True):
     given_by: str
 
 
-class Jobs(Table[Job]):
+class Jobs(DeferringTable[Job]):
     # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
 
     def _in(self, chat: int | None, where: str, *parameters: Any) -> list[Job]:
@@ -243,7 +241,32 @@ class Jobs(Table[Job]):
         return self._all("ended < ? ORDER BY ended LIMIT ?", before, limit)
 
 
-class Triggers(Table[Trigger]):
+class Triggers(DeferringTable[Trigger]):
+    """In its SQL, `next_time(id, next_at)` is `next_at` or the later time that is deferred."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        db.define("next_time", 2, self._reader_of("next_at"))
+        self._is_deferring = False
+        self._not_before = 0.0  # nothing is due before then, which spares most passes a query
+
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        """In this block, `save` is `save_later`."""
+        self._is_deferring = True
+        try:
+            yield
+        finally:
+            self._is_deferring = False
+
+    def add(self, record: Trigger) -> Trigger:
+        self._not_before = 0
+        return super().add(record)
+
+    def save(self, record: Trigger) -> None:
+        self._not_before = 0
+        (self.save_later if self._is_deferring else super().save)(record)
+
     def schedule_of(self, job: int) -> Trigger | None:
         return self._first("job = ? AND event = ''", job)
 
@@ -260,15 +283,22 @@ class Triggers(Table[Trigger]):
         return self._all("job = ?", job)
 
     def due(self, now: float, limit: int) -> list[int]:
-        return self._ids("next_at <= ? ORDER BY next_at LIMIT ?", now, limit)
+        where = "next_at <= ?1 AND next_time(id, next_at) <= ?1 ORDER BY next_at LIMIT ?2"
+        return self._ids(where, now, limit) if now >= self._not_before else []
 
-    def earliest(self) -> float | None:
-        at: float | None = self.db.value("SELECT min(next_at) FROM triggers WHERE next_at NOTNULL")
-        return at
+    def earliest(self, now: float) -> float | None:
+        """It may be too early, after a trigger was removed."""
+        if now >= self._not_before:
+            sql = """SELECT min(next_time(id, next_at)) FROM
+                (SELECT id, next_at FROM triggers WHERE next_at NOTNULL ORDER BY next_at LIMIT ?)"""
+            self._not_before = self.db.value(sql, len(self._deferred) + 1) or math.inf
+        return None if self._not_before == math.inf else self._not_before
 
     def upcoming(self, chat: int | None, limit: int) -> list[Trigger]:
         condition, chats = ("TRUE", []) if chat is None else in_family(self.db, chat)
-        return self._all(f"{condition} AND next_at NOTNULL ORDER BY next_at LIMIT ?", *chats, limit)
+        near = f"SELECT id FROM triggers WHERE {condition} AND next_at NOTNULL ORDER BY next_at"
+        where = f"id IN ({near} LIMIT ?) ORDER BY next_time(id, next_at) LIMIT ?"
+        return self._all(where, *chats, limit + len(self._deferred), limit)
 
     def armed_after(self, now: float) -> list[int]:
         return self._ids("next_at IS NOT NULL AND armed_at > ?", now)
@@ -284,11 +314,6 @@ class Triggers(Table[Trigger]):
         sql = "UPDATE triggers SET next_at = NULL WHERE id = ? RETURNING chat, job"
         ((chat, job),) = self.db.execute(sql, (number,)).fetchall()
         return chat, self.db.value("SELECT name FROM jobs WHERE id = ?", job)
-
-
-class Probes(Table[Probe]):
-    def of(self, job: int) -> list[Probe]:
-        return self._all("job = ? ORDER BY id", job)
 
 
 class Grants(Table[StoredGrant]):

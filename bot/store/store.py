@@ -8,9 +8,10 @@ from bot.secrets import Secrets
 from bot.store.changesets import Changesets
 from bot.store.chats import Chats, Threads
 from bot.store.database import Database
-from bot.store.jobs import Grants, Jobs, Probes, Triggers
+from bot.store.jobs import Grants, Jobs, Triggers
 from bot.store.ledger import Audit, AuditEntry, Spend
 from bot.store.outbox import Outbox
+from bot.store.probes import Probes, Snapshots
 from bot.store.processes import Processes
 from bot.store.questions import Pages, Questions
 from bot.store.received import Received
@@ -32,6 +33,7 @@ class Store(Database):
         self.jobs = Jobs(self, settings=settings_type)
         self.triggers = Triggers(self)
         self.probes = Probes(self)
+        self.snapshots = Snapshots(self)
         self.grants = Grants(self)
         self.runs = Runs(self)
         self.entries = Entries(self)

@@ -8,6 +8,7 @@ from bot.config import Config
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
+from bot.tools.probe_slots import ProbeSlots
 from bot.workspace.background import ProcessGroup
 from bot.workspace.sandbox.network import listening_ports
 from bot.workspace.workspace import Workspace
@@ -15,8 +16,7 @@ from bot.workspace.workspace import Workspace
 if TYPE_CHECKING:
     import httpx
 
-    from bot.tools.web.download import Web
-    from bot.tools.web.extract import Page
+    from bot.tools.download import Web
 
 SERVICE_SECONDS = 30
 
@@ -28,6 +28,7 @@ class ToolServices:
         self.config, self.secrets = config, secrets
         self._http: httpx.AsyncClient | None = None
         self._web: Web | None = None
+        self.probe_slots = ProbeSlots()
 
     def http(self) -> "httpx.AsyncClient":
         """The client for the services that the config names. It does not check addresses."""
@@ -38,7 +39,7 @@ class ToolServices:
 
     def web(self) -> "Web":
         """The client for the addresses that a model or a person names."""
-        from bot.tools.web.download import Web
+        from bot.tools.download import Web
 
         self._web = self._web or Web(self.config.fetch.allow)
         return self._web
@@ -58,18 +59,12 @@ class ToolContext:
     processes: ProcessGroup = field(default_factory=ProcessGroup)
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in the run's zone
 
-    async def download(self, url: str) -> "Page":
-        """A server that runs in the sandbox is fetched from there, and needs no approval."""
-        network = self.processes.network
-        if network and await self.is_served_inside(url):
-            return await self.services.web().get_inside(url, network)
-        return await self.services.web().get(url, self.gate)
-
     async def check_url(self, url: str) -> None:
         if not await self.is_served_inside(url):
             await self.gate.check_url(url)
 
     async def is_served_inside(self, url: str) -> bool:
+        """A server that runs in the sandbox is fetched from there, and needs no approval."""
         if not (network := self.processes.network):
             return False
         host, _, port = host_grant(url).subject.rpartition(":")

@@ -1,32 +1,36 @@
-"""Reads a probe's URL or command, as text that changes only when the content does."""
+"""Reads a probe's URL or command, as content that changes only when what a person sees does."""
 
-import asyncio
-import json
 import re
+import time
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
-from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from bot import child_process
 from bot.addresses import AllowList
-from bot.authority import Exposure
 from bot.config import Config
 from bot.diff import digest_of
 from bot.errors import Refusal
+from bot.pages import extract, fingerprint
+from bot.pages.aspects import Extract
+from bot.pages.page import Page
+from bot.readings import Content, Reading, Trouble, Version, View
+from bot.secrets import Secrets
 from bot.tools.context import ToolContext
 from bot.tools.grants import host_grant
-from bot.tools.sandbox_hints import NO_ROUTE
+from bot.tools.sandbox_hints import NO_ROUTE, hint_for
 from bot.tools.shell import ShellCommand, exposure_of
 from bot.tools.tool import ToolError
-from bot.tools.web import extract
-from bot.tools.web.extract import Page
 from bot.workspace.errors import WorkspaceError
-from bot.workspace.process import ProcessResult
+from bot.workspace.process import ProcessResult, as_seen
 
-MAX_CHARACTERS = 50_000  # any further text is compared by its digest
 COMMAND_SECONDS = 60
-MAX_SELECT_CHARACTERS = 500
+SMALL_CHARACTERS = 20_000  # so little plain text or JSON takes less to read than a child to start
+MAX_RETRY_AFTER = 86400
+MISSING = (404, 410)
 
 _OFFLINE = re.compile(
     rf"{NO_ROUTE.pattern}|(?:could(?: not|n't)|unable to|failed to) connect|no route to host"
@@ -36,18 +40,20 @@ _OFFLINE = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"https?://", re.IGNORECASE)
-_JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
 
 
 class ProbeError(ToolError):
     """The probe cannot be read. This must never be taken for "nothing changed"."""
 
+    def __init__(
+        self, cause: str, trouble: Trouble = Trouble.BLIND, retry_after: float = 0
+    ) -> None:
+        super().__init__(cause)
+        self.trouble, self.retry_after = trouble, retry_after
 
-class Reading(Struct, frozen=True):
-    text: str
-    is_error: bool = False  # the page has an error status, or the command failed
-    exposure: Exposure = Exposure.OUTSIDE
-    digest: str = ""  # of all the bytes that were read
+
+class Confined(ProbeError):
+    """The command failed for want of something that the sandbox hides."""
 
 
 def is_url(target: str) -> bool:
@@ -64,53 +70,138 @@ def is_plainly_private(config: Config, url: str) -> bool:
     return not AllowList(config.fetch.allow).allows(host.strip("[]"), int(port), [address])
 
 
-def check_select(select: str) -> None:
-    import cssselect
-    import jmespath
+async def read_url(
+    ctx: ToolContext,
+    url: str,
+    view: View = View(),
+    headers: Mapping[str, str] = {},
+    known: Version = Version(),
+) -> Reading:
+    from bot.tools.web.reader import read_page
+    from bot.tools.web.visit import FetchError, Visit
 
-    if len(select) <= MAX_SELECT_CHARACTERS:
-        with suppress(cssselect.SelectorError, RecursionError):
-            cssselect.HTMLTranslator().css_to_xpath(select)
-            return
-        with suppress(ValueError, RecursionError):
-            jmespath.compile(select)
-            return
-    cause = f"{select[:MAX_SELECT_CHARACTERS]} is neither a CSS selector nor a JMESPath."
-    raise Refusal(cause, "--select .price, or --select jobs[0].status")
+    visit = Visit(ctx, url, headers)
+    try:
+        page = first = await visit.get(url, known)
+        if page.status == 304 and known.url:
+            return Reading(Content(""), version=known, is_known=True)
+        if page.status < 300 and (same := _unchanged(page, known)):
+            return Reading(Content(""), version=same, is_known=True)
+        if page.status < 300:
+            read = partial(extract.for_probe, view=view)
+            page, found = await read_page(visit, page, read, in_background=True)
+    except FetchError as error:
+        raise ProbeError(error.cause, error.trouble) from None
+    if page.status in MISSING:  # its text is left out, since that often has an id or a time
+        return Reading(Content(f"HTTP status {page.status}", is_missing=True), is_error=True)
+    if page.status >= 300:
+        raise _refused(url, page)
+    if not (page.body.strip() or page.status == 204 or page.media_type == "text/plain"):
+        raise ProbeError("The page is blank.")
+    secrets = ctx.services.secrets.plus(_secret_parts(headers))
+    content = _checked(found, secrets)
+    # What a page's scripts draw, or what it refreshes to, can change while its own bytes do not.
+    version = _version(page, found.has_skeleton) if page is first else Version()
+    return Reading(content, version=version, digest=version.body)
 
 
-async def read_probe(
-    ctx: ToolContext, target: str, select: str = "", *, outside: bool = False, network: bool = False
+def _unchanged(page: Page, known: Version) -> Version | None:
+    """The page's version, if it is sure to read as the known one did."""
+    if not known.body:
+        return None
+    if (version := _version(page)).body == known.body:
+        return replace(version, skeleton=known.skeleton)
+    if known.skeleton and len(page.body) <= fingerprint.MAX_BYTES:
+        is_same = digest_of(fingerprint.skeleton(page.body)) == known.skeleton
+        # Keeping the old digest spares the store a new one at each look.
+        return replace(version, body=known.body, skeleton=known.skeleton) if is_same else None
+    return None
+
+
+def _version(page: Page, has_skeleton: bool = False) -> Version:
+    """A file can change twice within the second that `Last-Modified` names."""
+    etag, modified = page.headers.get("etag", ""), page.headers.get("last-modified", "")
+    if etag or (modified and _seconds_between(modified, page.headers.get("date", "")) < 60):
+        modified = ""
+    skeleton = digest_of(fingerprint.skeleton(page.body)) if has_skeleton else ""
+    url = page.url if etag or modified else ""
+    return Version(url, etag, modified, digest_of(page.body), skeleton)
+
+
+def _seconds_between(earlier: str, later: str) -> float:
+    """Of two HTTP dates, of which an empty one means now. It is 0 if one cannot be read."""
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError, OverflowError):
+        start, end = (
+            parsedate_to_datetime(each).timestamp() if each else time.time()
+            for each in (earlier, later)
+        )
+        return end - start
+    return 0
+
+
+def _refused(url: str, page: Page) -> ProbeError:
+    status, wait = page.status, page.headers.get("retry-after", "").strip()
+    seconds = (
+        float(wait) if wait.isdecimal() else _seconds_between(page.headers.get("date", ""), wait)
+    )
+    retry_after = min(max(seconds, 0), MAX_RETRY_AFTER) if wait else 0
+    trouble = Trouble.DOWN if status >= 500 else Trouble.PASSING if status == 429 else Trouble.BLIND
+    meaning = {
+        401: ": it wants a login, which --header can give",
+        403: ": it blocks keepat, or wants a login",
+        429: ": it wants fewer requests",
+    }
+    cause = f"{url} answered with HTTP status {status}{meaning.get(status, '')}."
+    return ProbeError(cause, trouble, retry_after)
+
+
+def _secret_parts(headers: Mapping[str, str]) -> set[str]:
+    """A page may repeat a header's value, or the token in it."""
+    usual = ("accept", "accept-language", "content-type", "origin", "referer")
+    values = [value for name, value in headers.items() if name.lower() not in usual]
+    tokens = [
+        part for value in values for part in re.split(r"[\s;=]+", value) if not part.isalpha()
+    ]
+    return {each for each in (*values, *tokens) if len(each) >= 6}
+
+
+async def read_command(
+    ctx: ToolContext,
+    line: str,
+    view: View = View(),
+    *,
+    outside: bool = False,
+    network: bool = False,
 ) -> Reading:
     """`outside` and `network` ask for those, as the shell tool's do."""
-    target, exposure = target.strip(), Exposure.OUTSIDE
     try:
-        if is_url(target):
-            page, status = await _download(ctx, target)
-        else:
-            command = ShellCommand(ctx, target, COMMAND_SECONDS, is_probe=True)
-            result = await command.unattended(outside=outside, network=network)
-            page, status, exposure = *_page_of(result), exposure_of(result)
-        text = await asyncio.to_thread(_selected_text if select else _all_text, page, select)
+        command = ShellCommand(ctx, line, COMMAND_SECONDS, is_probe=True)
+        result = await command.unattended(outside=outside, network=network)
     except (ToolError, WorkspaceError) as error:
         raise ProbeError(str(error)) from None
-    if text is None:
-        raise ProbeError(f"Nothing matches {select}{f' ({status})' if status else ''}.")
-    text = ctx.services.secrets.redact(f"{status}\n{text}".strip("\n"))
-    if rest := text[MAX_CHARACTERS:]:
-        digest = digest_of(rest.encode(errors="replace"))
-        text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
-    return Reading(text, bool(status), exposure, digest_of(page.body))
+    is_confined = result.status and (result.refused or not result.was_online)
+    if is_confined and _is_for_want(await hint_for(ctx, line, result, True, network), result):
+        last = result.output.strip().rpartition("\n")[2][:300]
+        raise Confined(f"The command fails in the sandbox: {last}")
+    _require_output(result)
+    status = f"exit status {result.status}" if result.status else ""
+    try:
+        content = await narrow_text(ctx, as_seen(result.output), view)
+    except ProbeError as error:
+        raise ProbeError(f"{error} ({status})" if status else str(error)) from None
+    content = replace(content, text=f"{status}\n{content.text}".strip("\n"))
+    digest = digest_of(result.output.encode())
+    return Reading(content, bool(status), exposure_of(result), digest=digest)
 
 
-async def _download(ctx: ToolContext, url: str) -> tuple[Page, str]:
-    page = await ctx.download(url)
-    if page.status >= 500 or page.status == 429:
-        raise ProbeError(f"{url} answered with HTTP status {page.status}.")
-    return page, "" if page.status == 200 else f"HTTP status {page.status}"
+def _is_for_want(hint: str, result: ProcessResult) -> bool:
+    """A probe that tries to write is simply a command that fails."""
+    return bool(hint) and "read-only file system" not in result.output[-4000:].lower()
 
 
-def _page_of(result: ProcessResult) -> tuple[Page, str]:
+def _require_output(result: ProcessResult) -> None:
     tail = result.output[-4000:].strip()
     if result.stopped:
         raise ProbeError(f"The command {result.stopped}.")
@@ -118,68 +209,26 @@ def _page_of(result: ProcessResult) -> tuple[Page, str]:
         raise ProbeError(f"The command cannot run: {tail[-300:] or f'exit status {result.status}'}")
     if result.status and (found := _OFFLINE.search(tail)):
         line = tail[tail.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
-        raise ProbeError(f"The command cannot connect: {line[:300]}")
-    page = Page("", 200, "text/plain", "utf-8", result.output.encode())
-    return page, f"exit status {result.status}" if result.status else ""
+        trouble = Trouble.PASSING if NO_ROUTE.search(line) else Trouble.DOWN
+        raise ProbeError(f"The command cannot connect: {line[:300]}", trouble)
 
 
-def _all_text(page: Page, _: str) -> str:
-    kind = extract.page_type(page)
-    if kind == "binary":
-        return f"{len(page.body):,} bytes, digest {digest_of(page.body)}"
-    text = extract.whole_text(page)
-    if kind == "text" and _JSON_START.match(text):
-        with suppress(ValueError, RecursionError):
-            return _format_json(json.loads(text))
-    return "\n".join(line.rstrip() for line in text.splitlines())
-
-
-def _selected_text(page: Page, select: str) -> str | None:
-    if extract.page_type(page) == "text":
-        text = extract.whole_text(page)
-        # A command may print a warning before or after its JSON.
-        starts = [] if text.lstrip().startswith("<") else list(_JSON_START.finditer(text[:10_000]))
-        for start in starts:
-            try:
-                document, _ = json.JSONDecoder().raw_decode(text, start.end() - 1)
-            except (ValueError, RecursionError):
-                continue
-            return _by_jmespath(document, select)
-    return _by_css(page, select)
-
-
-def _by_jmespath(document: Any, select: str) -> str | None:
-    import jmespath
-
+async def narrow_text(ctx: ToolContext, text: str, view: View) -> Content:
+    """The part of a command's or a tool's output that the view picks."""
+    is_simple = not view.select or (
+        text.lstrip()[:1] in "[{" and re.fullmatch(r"[\w.]+", view.select)
+    )
     try:
-        found = jmespath.search(select, document)
-    except (ValueError, TypeError) as error:
-        cause = f"The answer is JSON, and {select} does not work as a JMESPath: {error}"
-        raise ProbeError(cause) from None
-    if found is None:
-        # A field that is there and null is a value: a CI run's conclusion, until it ends.
-        outer, _, key = select.strip().rpartition(".")
-        with suppress(ValueError):
-            parent = jmespath.search(outer or "@", document)
-            return "null" if isinstance(parent, dict) and key in parent else None
-        return None
-    return found if isinstance(found, str) else _format_json(found)
+        if len(text) <= SMALL_CHARACTERS and is_simple:
+            found = extract.from_text(text, view)
+        else:
+            found = await child_process.call(extract.from_text, text, view, in_background=True)
+    except Refusal as refusal:
+        raise ProbeError(refusal.cause) from None
+    return _checked(found, ctx.services.secrets)
 
 
-def _by_css(page: Page, select: str) -> str | None:
-    import cssselect
-    from lxml import etree
-
-    root = extract.tree(page)
-    translator = cssselect.HTMLTranslator if root.tag == "html" else cssselect.GenericTranslator
-    try:
-        found = root.xpath(translator().css_to_xpath(select))
-    except (cssselect.SelectorError, etree.XPathError):
-        raise ProbeError(f"The answer is not JSON, and {select} is not a CSS selector.") from None
-    texts = [extract.visible_text(node) or node.get("content", "") for node in found]
-    return "\n".join(texts) if found else None
-
-
-def _format_json(value: Any) -> str:
-    text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
-    return text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+def _checked(found: Extract, secrets: Secrets) -> Content:
+    if found.problem:
+        raise ProbeError(secrets.redact(found.problem.strip()))
+    return found.content.cleaned(secrets.redact)

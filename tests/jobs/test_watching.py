@@ -70,7 +70,7 @@ async def test_silence_sends_nothing_and_leaves_no_trace(world, answer):
 
     await world.wait(2 * TICK)
 
-    assert (len(world.requests), sent(world)) == (2, before)
+    assert (len(world.requests), sent(world)) == (3, before)
     assert await world.data("history", "w") == await world.data("history") == []
     assert "silent" in await world.ask("/task history w")
 
@@ -91,8 +91,8 @@ async def test_a_silent_run_is_remembered_only_if_it_changed_something(world, co
 async def test_mixed_words_are_asked_about_once(world, second, posts):
     answers = [second, f"Checked all three, nothing new. {SILENT}"]
     await world.start(lambda _: answers.pop())
-    await world.say("/watch 5m anything new?")
-    assert [post.text.splitlines()[1] for post in await world.wait(TICK)] == posts
+    _, *told = await world.say("/watch 5m anything new?")
+    assert [post.text.splitlines()[1] for post in told] == posts
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ async def test_a_quiet_jobs_401_is_a_failed_run_and_one_alert(world):
 
 
 async def test_a_report_identical_to_the_last_runs_is_dropped(world):
-    answers = ["down", "down", SILENT, "down", "up"]
+    answers = [SILENT, "down", "down", SILENT, "down", "up"]
     await world.start(lambda _: answers.pop(0))
     await world.say("/watch 5m look")
     assert [post.text.split()[-1] for post in await world.wait(5 * TICK)] == ["down", "down", "up"]
@@ -130,7 +130,7 @@ async def test_a_probe_wakes_the_model_only_for_a_change_and_an_outage_swallows_
         site.shows(state)
         posts.append([post.text for post in await world.wait(TICK)])
     assert posts == [[], [], [], ["Scheduled Task · ci\nCI is now B"], []]
-    assert (runs(world), (await world.job("ci"))["model_calls_saved"]) == (2, 3)
+    assert (runs(world), (await world.job("ci"))["model_calls_saved"]) == (2, 4)
 
     site.shows("C")
     world.model.script = lambda _: Reply(status=503)
@@ -167,7 +167,7 @@ async def test_a_silent_run_that_only_read_is_asked_once_to_pin(world, site):
     await world.start(script)
     await world.say("/watch 5m look")
     await world.wait(3 * TICK)
-    assert runs(world) == 4
+    assert runs(world) == 5
 
     willing = True
     await world.wait(13 * HOUR)
@@ -180,13 +180,11 @@ async def test_a_silent_run_that_only_read_is_asked_once_to_pin(world, site):
 async def test_a_blind_probe_is_reported_once_and_again_when_it_recovers(world, site):
     await world.start(pinning(site))
     await world.say("/watch 5m look")
-    await world.wait(TICK)
-    site.status = 503
-    assert await world.wait(2 * TICK) == []
+    site.status = 403
     (alert,) = await world.wait(10 * TICK)
     site.status = 200
     (relief,) = await world.wait(2 * TICK)
-    assert "503" in alert.text
+    assert "403" in alert.text
     assert "again" in relief.text
     assert runs(world) == 1
 
@@ -209,7 +207,7 @@ async def test_a_probe_that_is_blind_at_first_is_not_pinned(world, site):
     await world.say("/watch 5m look")
     await world.wait(2 * TICK)
     assert "Not pinned" in world.requests[1].results[0]
-    assert runs(world) == 2
+    assert runs(world) == 3
 
 
 async def test_a_bare_probe_needs_no_model_and_an_owner_may_aim_it_at_a_private_address(
@@ -305,5 +303,4 @@ async def test_a_change_seen_while_pinning_is_reported(world, site):
         return turn(call("watch", url=site.url), f"It has just gone red. {SILENT}")(request)
 
     await world.start(script)
-    await world.say("/watch 5m look")
-    assert "gone red" in (await world.wait(TICK))[0].text
+    assert "gone red" in await world.ask("/watch 5m look")

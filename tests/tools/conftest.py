@@ -50,7 +50,8 @@ class Website(LoopbackServer):
         self.pages = {}
         self.requests = []
         self.peers = set()
-        self.app.router.add_get("/{path:.*}", self._answer)
+        self.handler = None  # answers in place of the pages
+        self.app.router.add_route("*", "/{path:.*}", self._answer)
 
     def put(self, path, body, media_type="text/html", status=200, **headers):
         body = body.encode() if isinstance(body, str) else body
@@ -61,6 +62,8 @@ class Website(LoopbackServer):
     async def _answer(self, request):
         self.requests.append(request)
         self.peers.add(request.transport.get_extra_info("peername"))
+        if self.handler:
+            return await self.handler(request)
         body, status, headers = self.pages.get(request.path, (b"no such page", 404, {}))
         return web.Response(body=body, status=status, headers=headers)
 

@@ -9,11 +9,12 @@ import pytest
 
 from bot.addresses import is_public
 from bot.config import FetchConfig
+from bot.tools import download
 from bot.tools.fetch import fetch
 from bot.tools.gate import NeedsApproval
 from bot.tools.grants import host_grant
 from bot.tools.tool import ToolError
-from bot.tools.web import download
+from bot.tools.web import visit
 
 PDF = b"""%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
@@ -144,7 +145,7 @@ async def test_what_cannot_be_fetched_says_why(context_at, website, folders, mon
 
 
 async def test_a_server_that_never_answers_times_out(context_at, monkeypatch):
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(visit, "TIMEOUT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(ToolError, match="no whole"):
         await fetch(context_at("yolo"), f"http://127.0.0.1:{mute.getsockname()[1]}")
 

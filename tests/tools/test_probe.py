@@ -8,10 +8,14 @@ import pytest
 
 from bot.authority import Authority
 from bot.errors import Refusal
+from bot.pages import aspects
+from bot.pages.extract import from_text
+from bot.pages.selectors import check_select
+from bot.readings import View
 from bot.tools import probe as probe_module
 from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.grants import prefix_grant
-from bot.tools.probe import ProbeError, check_select
+from bot.tools.probe import ProbeError
 
 SHOP = """<html><head><title>Kettle</title><meta name=csrf content={nonce}>
 <style nonce={nonce}>#a{nonce} {{}}</style><script>var n = "{nonce}"</script></head>
@@ -22,8 +26,9 @@ FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Releases</titl
 <lastBuildDate>{built}</lastBuildDate>{items}</channel></rss>"""
 
 
-async def read_probe(*arguments):
-    return (await probe_module.read_probe(*arguments)).text
+async def read_probe(ctx, target, select=""):
+    read = probe_module.read_url if probe_module.is_url(target) else probe_module.read_command
+    return (await read(ctx, target, View(select))).text
 
 
 @pytest.fixture
@@ -66,16 +71,17 @@ async def test_a_feed_is_its_entries(see):
     assert await see(newer, "application/rss+xml", "item > pubDate") == "day 2\nday 1"
 
 
-async def test_a_change_past_the_bound_or_in_a_binary_file_is_noticed(see):
-    one, other = [await see("line\n" * 20_000 + end, "text/plain") for end in "ab"]
+async def test_a_change_past_the_bound_or_in_a_binary_file_is_noticed(see, monkeypatch):
+    monkeypatch.setattr(aspects, "MAX_CHARACTERS", 1000)
+    one, other = [from_text("line\n" * 2000 + end, View()).content.text for end in "ab"]
     assert one != other
-    assert len(one) < probe_module.MAX_CHARACTERS + 100
+    assert len(one) < 1100
     assert await see(b"\0a", "image/png") != await see(b"\0b", "image/png")
 
 
 async def test_a_missing_page_is_seen_but_an_outage_is_blind(see, context_at):
-    assert await see("gone", status=404) == "HTTP status 404\ngone"
-    for status in (429, 503):
+    assert await see("gone", status=404) == "HTTP status 404"
+    for status in (403, 429, 503):
         with pytest.raises(ProbeError, match=str(status)):
             await see("later", status=status)
     with socket.socket() as closed:

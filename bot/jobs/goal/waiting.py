@@ -6,11 +6,15 @@ from msgspec import Meta, Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from bot.authority import Exposure
-from bot.diff import changed_lines
+from bot.diff import changed_lines, digest_of
 from bot.engine.context import RunContext
+from bot.jobs.watch import sources
 from bot.markup import clip
+from bot.pages.selectors import check_select
+from bot.readings import Content, Reading
+from bot.store import Probe, ProbeRules
 from bot.tools.context import ToolContext
-from bot.tools.probe import ProbeError, Reading, check_select, is_url, read_probe
+from bot.tools.probe import ProbeError, is_url
 from bot.tools.processes import find_process, news_of
 from bot.tools.tool import FunctionTool, NotYet, Outcome, ToolError, read_arguments
 from scheduler import format_duration
@@ -19,6 +23,7 @@ DEFAULT_SECONDS, MAX_SECONDS = 3600, 7 * 86400
 FIRST_PAUSE, LONGEST_PAUSE = 2, 300
 FAILURES = 3  # looks in a row, after which the failure counts as the change
 SHOWN_SIZE = 4000
+KEPT_SIZE = 200_000  # characters; the memo is written at each look, so the rest is a digest
 
 
 class _Memo(Struct):
@@ -65,7 +70,9 @@ def wait_tool(ctx: RunContext) -> FunctionTool:
         elif target:
             if memo.text is None and is_url(target):
                 await tool_ctx.check_url(target)
-            reading = await _read(tool_ctx, memo, target, select, network, outside)
+            rules = ProbeRules(network=network, outside=outside)
+            probe = Probe(job=0, target=target, selector=select, rules=rules)
+            reading = await _read(ctx, tool_ctx, memo, probe)
             if memo.text is None and reading and not until and _is_news(ctx, target, reading):
                 remark = "It has changed since you looked. This is what it gives now."
                 return Outcome(clip(reading.text, SHOWN_SIZE), remark, exposure=reading.exposure)
@@ -96,21 +103,27 @@ def _is_news(ctx: RunContext, target: str, reading: Reading) -> bool:
 
 
 async def _read(
-    tool_ctx: ToolContext, memo: _Memo, target: str, select: str, network: bool, outside: bool
+    ctx: RunContext, tool_ctx: ToolContext, memo: _Memo, probe: Probe
 ) -> Reading | None:
     """None for a failure that may pass. A server that is not up yet can be waited for."""
     try:
-        reading = await read_probe(tool_ctx, target, select, network=network, outside=outside)
+        reading = await sources.read(ctx.runtime, ctx.chat, tool_ctx, probe)
     except ProbeError as error:
-        if not memo.has_worked and not (is_url(target) or tool_ctx.processes.running):
+        if not memo.has_worked and not (is_url(probe.target) or tool_ctx.processes.running):
             raise ToolError(
                 f"{error} If it needs them, set network=true or outside=true."
             ) from None
         memo.failures += 1
         is_news = memo.text is None or memo.failures >= FAILURES
-        return Reading(str(error), True, Exposure.BOTH) if is_news else None
+        return Reading(Content(str(error)), True, Exposure.BOTH) if is_news else None
     memo.failures, memo.has_worked = 0, True
-    return replace(reading, text=tool_ctx.workspace.known_secrets.redact(reading.text))
+    text = tool_ctx.workspace.known_secrets.redact(reading.text)
+    if rest := text[KEPT_SIZE:]:
+        text = (
+            f"{text[:KEPT_SIZE]}\n[{len(rest):,} more characters, digest "
+            f"{digest_of(rest.encode())}]"
+        )
+    return replace(reading, content=Content(text))
 
 
 def _compare(memo: _Memo, reading: Reading | None, until: str, is_last: bool) -> Outcome | None:

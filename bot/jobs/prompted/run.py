@@ -12,6 +12,7 @@ from bot.agent.prompts import prompt
 from bot.agent.steps import Fail, Finish, Step, UserMessage
 from bot.agent.turn import next_step
 from bot.authority import Exposure
+from bot.config import Config
 from bot.engine import job_state, model_request
 from bot.engine.context import RunContext
 from bot.engine.exposure import given_by
@@ -20,14 +21,16 @@ from bot.jobs.prompted import checklist
 from bot.jobs.prompted.settings import HeartbeatSettings, LoopSettings, PromptSettings
 from bot.jobs.prompted.side_effects import ACT_ON_CHATS, changed_something
 from bot.jobs.recurring.run import RecurringRun, is_scheduled_run, report
-from bot.jobs.watch import probes
+from bot.jobs.watch import pins, probes
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, for_chat, has_heartbeat_ok, is_heartbeat_ok
-from bot.store import Ending
+from bot.store import Ending, Job, Store
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from scheduler import Every, ScheduleError, format_duration, parse_duration
 
 AUTO_WAITS = range(60, 86400 + 1)
+# After this long without a run, the same words are about something new.
+REPEAT_SECONDS, REPEAT_SECONDS_WITH_PROBES = 6 * 3600, 20 * 3600
 _WRITES = ("write_file", "edit_file", *ACT_ON_CHATS)
 
 
@@ -79,7 +82,7 @@ class PromptRun(RecurringRun):
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
         own: list[Tool] = [end_loop] if _settings(ctx).can_end else []
         own += [next_run] if _is_auto(ctx) else []
-        watch = [probes.watch_tool(ctx)] if _settings(ctx).quiet else []
+        watch = [pins.watch_tool(ctx)] if _settings(ctx).quiet else []
         return [*own, chat_tools.note, *watch, *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
@@ -113,16 +116,13 @@ def _prepare_turn(ctx: RunContext) -> Step:
         return Finish("the checklist is empty", tell, skipped=True)
     if not wake.text and (step := probes.next_probe(ctx)):
         return step
-    results = probes.results(ctx)
-    recheck = parse_duration(ctx.config.watch.recheck)
-    key = Key.TASK.of(_digest(task))  # pins hold only for the prompt under which they were made
-    is_fresh = 0 <= ctx.store.now - job.thought_at < recheck and key == job.last_task
-    if results and is_scheduled_run(ctx.run) and is_fresh and not probes.any_changed(ctx):
-        is_blind = any(result.output is None for result in results)
-        why = "a probe is blind" if is_blind else "nothing changed"
-        return Finish(why, lambda: _count_saved_call(ctx), skipped=True)
+    results, key = probes.results(ctx), _key_of(task)
+    is_fresh = _is_fresh(ctx.store, ctx.config, job, task)
+    if results and is_scheduled_run(ctx.run) and is_fresh and not probes.wakes_model(results):
+        return Finish(probes.why_unchanged(results), lambda: _count_saved_call(ctx), skipped=True)
+    shown, from_pages = probes.for_model(ctx)
     sources = (exposure, task), (ctx.run.origin.exposure, wake.text), (job.note_exposure, job.note)
-    given = [probes.given(ctx), *(given_by(*source) for source in sources)]
+    given = [from_pages, *(given_by(*source) for source in sources)]
     exposure |= ctx.run.origin.exposure | job.note_exposure
     exposure |= _exposure_of_chat(ctx) if job.settings.sees_chat else Exposure.NONE
     if wake.by == "event":
@@ -135,8 +135,25 @@ def _prepare_turn(ctx: RunContext) -> Step:
         task = wake.text or task
     heading = f"Woken by {wake.mark} · run {job.runs + 1}"
     note = job.note and f"Your note: {job.note}"
-    text = conversation.with_timestamp(ctx, heading, task, probes.for_model(ctx), note)
+    text = conversation.with_timestamp(ctx, heading, task, shown, note)
     return UserMessage(text, key, exposure=exposure, given="\n".join(given))
+
+
+def needs_model(store: Store, config: Config, job: Job) -> bool:
+    """Whether a tick may call the model though no probe has changed. A checklist is a file, which
+    only a run can read."""
+    is_checklist = isinstance(job.settings, HeartbeatSettings)
+    return is_checklist or not _is_fresh(store, config, job, job.prompt)
+
+
+def _is_fresh(store: Store, config: Config, job: Job, task: str) -> bool:
+    """Pins hold for a while, and only for the prompt under which they were made."""
+    is_recent = 0 <= store.now - job.thought_at < parse_duration(config.watch.recheck)
+    return is_recent and _key_of(task) == job.last_task
+
+
+def _key_of(task: str) -> str:
+    return Key.TASK.of(_digest(task))
 
 
 def _exposure_of_chat(ctx: RunContext) -> Exposure:
@@ -184,16 +201,25 @@ def _count_saved_call(ctx: RunContext) -> None:
     probes.save_results(ctx)
 
 
+def _may_repeat(ctx: RunContext, has_news: bool) -> bool:
+    """Whether a report is posted even if it is the last run's again."""
+    pause = REPEAT_SECONDS_WITH_PROBES if ctx.store.probes.of(ctx.job.id) else REPEAT_SECONDS
+    is_later = ctx.store.now - ctx.job.thought_at >= pause - 60
+    return ctx.run.wake.by != "schedule" or has_news or is_later or bool(ctx.journal.since_steering)
+
+
 def _deliver(ctx: RunContext, answer: str, *, forget: bool = False) -> None:
     """Save the run's results and deliver its answer, which is empty for a silent run."""
     store, job, journal, wake = ctx.store, ctx.job, ctx.journal, ctx.run.wake
-    digest = _digest(answer)
-    may_repeat = wake.by != "schedule" or probes.any_changed(ctx) or journal.since_steering
-    if _settings(ctx).quiet and digest == job.last_report and not may_repeat:
+    # The same words about other evidence are another report.
+    evidence = (result.text for _, result in journal.calls())
+    digest, found = _digest("".join([answer, *evidence])), probes.results(ctx)
+    is_repeat = digest == job.last_report and not _may_repeat(ctx, probes.wakes_model(found))
+    if _settings(ctx).quiet and is_repeat:
         answer = ""
     job.last_report, job.thought_at = digest, store.now
     if not job.ended:
-        _save_pins_and_wait(ctx)
+        _save_pins_and_wait(ctx, is_reported=bool(answer))
     text = answer and as_answer(answer)
     if wake.sender:
         messaging.answer_sender(ctx, as_answer(answer))
@@ -208,15 +234,17 @@ def _deliver(ctx: RunContext, answer: str, *, forget: bool = False) -> None:
         report(ctx, text)
     elif forget:
         store.entries.hide(ctx.run.id)
+    if not job.ended:
+        probes.offer_to_ignore(ctx, found)
     if text and (job.kind == "task" or job.ended):
         ctx.emit("task_complete", job.name, job=job.name, result=shorten(text, 2000))
 
 
-def _save_pins_and_wait(ctx: RunContext) -> None:
+def _save_pins_and_wait(ctx: RunContext, *, is_reported: bool) -> None:
     store, job, journal = ctx.store, ctx.job, ctx.journal
-    probes.save_results(ctx)
+    probes.save_results(ctx, is_reported=is_reported)
     task = journal.messages[0].key
-    probes.keep_pins(ctx, for_new_task=task != job.last_task)
+    pins.keep_pins(ctx, for_new_task=task != job.last_task)
     job.last_task = task
     if journal.get(Key.PIN):
         job.pin_asked_at = store.now

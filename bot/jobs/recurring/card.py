@@ -3,6 +3,7 @@
 from bot.chat_settings import zone_of
 from bot.config import Config
 from bot.jobs.describe import limits, roughly, spent, state_line
+from bot.jobs.probe_card import probe_lines
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, code, count, escape, shorten
 from bot.sanitize import for_chat
@@ -84,14 +85,14 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         "Note": for_chat(shorten(job.note, 200)),
         "Last error": shorten(job.last_error, 300),
     }
-    script, probes = own.get("script"), store.probes.of(job.id)
+    script, probes = own.get("script"), probe_lines(store, job)
     is_own = job.origin.who and store.chats.get(job.chat).owned
     lines = (
         f"{bold(job.title)} · {code(job.ref)}",
         code(shorten(str(script), 300)) if script else escape(shorten(job.prompt, 400)),
         state_line(store, job),
         *(f"{name}: {escape(str(fact))}" for name, fact in facts.items() if fact),
-        *(f"Probe: {code(shorten(p.target, 100))}{' (blind)' if p.blind else ''}" for p in probes),
+        *probes,
         _tally(job, has_probes=bool(probes)),
         "" if is_own else f"Started by {escape(job.origin.name)}",
     )

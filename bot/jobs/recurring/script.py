@@ -7,7 +7,7 @@ import msgspec
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, Finish, Step
 from bot.engine.context import RunContext
-from bot.jobs.options import TASK, without
+from bot.jobs.options import PROBE, TASK, without
 from bot.jobs.recurring.run import RecurringRun, report
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import block, clip, shorten
@@ -23,7 +23,7 @@ class ScriptSettings(RecurringSettings, kw_only=True, tag="script"):
     script: str = ""
 
     run_kind = "script"
-    options = (*without(TASK, "probe", "select", "model", "tools"), "script")
+    options = (*without(TASK, *PROBE, "model", "tools"), "script")
     chosen_by = "script"
     takes_prompt = False
 

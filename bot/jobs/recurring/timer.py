@@ -4,13 +4,13 @@ from bot.agent.steps import Finish, Step
 from bot.authority import Origin
 from bot.engine.context import RunContext
 from bot.engine.queue import wake_job
-from bot.jobs.options import TASK, without
+from bot.jobs.options import PROBE, TASK, without
 from bot.jobs.recurring.run import RecurringRun
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.store import Priority, Wake
 
 # These options belong to the loop that is woken, so a timer does not take them.
-_LOOP_ONLY = ("authority", "network", "allow", "model", "tools", "probe", "select", "own", "quiet")
+_LOOP_ONLY = ("authority", "network", "allow", "model", "tools", *PROBE, "own", "quiet")
 
 
 class TimerSettings(RecurringSettings, tag="timer"):

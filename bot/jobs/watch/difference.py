@@ -5,8 +5,8 @@ from bot.engine.context import RunContext
 from bot.jobs.options import TASK
 from bot.jobs.recurring.run import RecurringRun, report
 from bot.jobs.recurring.settings import RecurringSettings
-from bot.jobs.watch import probes
-from bot.markup import block, clip, code, escape
+from bot.jobs.watch import posts, probes
+from bot.jobs.watch.assess import Assessment
 from bot.sanitize import NOTHING_TO_REPORT
 
 
@@ -24,19 +24,21 @@ class DifferenceRun(RecurringRun):
     def step(self, ctx: RunContext) -> Step:
         if step := probes.next_probe(ctx):
             return step
-        has_changed = probes.any_changed(ctx)
-        outcome = "changed" if has_changed else "nothing changed"
-        return Finish(outcome, lambda: _post_difference(ctx), skipped=not has_changed)
+        found = probes.results(ctx)
+        has_changed = any(each.has_changed for each in found)
+        outcome = "changed" if has_changed else probes.why_unchanged(found)
+        return Finish(outcome, lambda: _post_difference(ctx, found), skipped=not has_changed)
 
 
-def _post_difference(ctx: RunContext) -> None:
-    results = probes.results(ctx)
-    lines = [f"{code(r.name)} changed:\n{block(r.diff, 'diff')}" for r in results if r.has_changed]
+def _post_difference(ctx: RunContext, found: list[Assessment]) -> None:
+    lines = [posts.news(each) for each in found if each.has_changed]
     ctx.job.saved += not lines
     if ctx.run.wake.by == "hand":
-        lines += [f"{code(r.name)}: {escape(r.problem)}" for r in results if r.output is None]
-        same = [block(clip(result.output or "", 500)) for result in results]
-        lines = lines or [f"{NOTHING_TO_REPORT} It still shows:", *same]
+        failed = [each for each in found if each.finding.trouble]
+        lines += [posts.failure(each) for each in failed if not each.notice]
+        if not (lines or failed):
+            lines = [NOTHING_TO_REPORT, *(posts.sight(ctx.store, each) for each in found)]
     probes.save_results(ctx)
     if lines:
         report(ctx, "\n".join(lines))
+    probes.offer_to_ignore(ctx, found)

@@ -1,15 +1,20 @@
 """The run that reads a person's new probes for the first time."""
 
 from bot.agent.steps import Action, Fail, Finish, Step
+from bot.chat import Button, Post
 from bot.engine.context import RunContext, RunKind
 from bot.engine.job_state import finish
-from bot.jobs.watch import probes
-from bot.markup import block, clip, code
+from bot.jobs.watch import posts, probes
+from bot.jobs.watch.assess import Assessment, save
+from bot.readings import Trouble, View
 from bot.store import Ending
+from bot.tools.probe import is_url
+
+KIND = "first-look"
 
 
 class FirstProbeRun(RunKind):
-    """Posts the probes' output, and unpins those that cannot be read.
+    """Posts what the probes show, and unpins those that cannot be read.
 
     The text of its wake confirms a new job. It is posted only if the job is kept.
     """
@@ -17,31 +22,43 @@ class FirstProbeRun(RunKind):
     def step(self, ctx: RunContext) -> Step:
         if isinstance(step := probes.next_probe(ctx), Action):
             return step
-        if failed := [result for result in probes.results(ctx) if result.output is None]:
-            return Fail("\n".join(f"{each.name} was not pinned. {each.problem}" for each in failed))
-        return Finish("first look", lambda: _post_outputs(ctx))
+        if failed := [each for each in probes.results(ctx) if not _is_kept(ctx, each)]:
+            return Fail("\n".join(posts.problem_of(each) for each in failed))
+        return Finish("first look", lambda: _post_sights(ctx))
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         store, job = ctx.store, ctx.job
-        all_failed = all(result.output is None for result in probes.results(ctx))
-        if is_useless := all_failed and not job.settings.takes_prompt:
+        kept = [each.probe for each in probes.results(ctx) if _is_kept(ctx, each)]
+        if is_useless := not (kept or job.settings.takes_prompt):
             finish(ctx.runtime, job, Ending.FAILED, "its probe was blind")
         else:
-            _post_outputs(ctx)
+            _post_sights(ctx)
         for probe in store.probes.of(job.id):
-            if probe.output is None:
+            if probe not in kept:
                 store.probes.remove(probe)
-        ctx.warn(f"{why}\n{job.title} {'was not started' if is_useless else 'goes on without it'}.")
+        ctx.warn(f"{job.title} {'was not started' if is_useless else 'goes on without it'}.\n{why}")
         return None
 
 
-def _post_outputs(ctx: RunContext) -> None:
-    parts = [ctx.run.wake.text]
-    for result in probes.results(ctx):
-        if result.output is not None:
-            caveat = " an error, which it will watch as it is" if result.is_error else ""
-            value = block(clip(result.output, 1000) or "(nothing)")
-            parts.append(f"👁 {code(result.name)} shows{caveat}:\n{value}")
-    if text := "\n\n".join(filter(None, parts)):
-        ctx.post(text)
-    probes.save_results(ctx)
+def _is_kept(ctx: RunContext, assessed: Assessment) -> bool:
+    """A prompt may be waiting for a site to come up."""
+    trouble, is_site = assessed.finding.trouble, is_url(assessed.probe.target)
+    return not trouble or (trouble is Trouble.DOWN and is_site and ctx.settings.takes_prompt)
+
+
+def _post_sights(ctx: RunContext) -> None:
+    store, found = ctx.store, [each for each in probes.results(ctx) if _is_kept(ctx, each)]
+    sights = (
+        posts.failure(each) if each.finding.trouble else posts.sight(store, each) for each in found
+    )
+    is_shop = len(found) == 1 and _is_shop(found[0]) and "price" in ctx.settings.options
+    narrow = Button("Only price and stock", f"/{ctx.job.kind} edit {ctx.job.ref} --price")
+    if text := "\n\n".join(filter(None, (ctx.run.wake.text, *sights))):
+        ctx.post(Post(text, (narrow,) if is_shop else ()))
+    for each in found:
+        save(store, each)
+
+
+def _is_shop(assessed: Assessment) -> bool:
+    is_whole_page = assessed.probe.view == View() and is_url(assessed.probe.target)
+    return is_whole_page and bool(assessed.finding.offer.currency)

@@ -1,163 +1,106 @@
-"""Rereads a job's probes, compares them with their stored output, and keeps the pins."""
+"""A run's part in probes: takes the looks that it was not given, and acts on their findings."""
 
+import dataclasses
 from functools import partial
 
-from msgspec import Struct
+import msgspec
 
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail
-from bot.authority import Exposure
-from bot.chat_settings import mcp_servers_of
-from bot.diff import changed_lines
+from bot.authority import Rank
+from bot.engine.advance import record_outcome
 from bot.engine.context import RunContext
-from bot.markup import clip, code, escape, shorten, tagged
+from bot.jobs.probe_card import name_of
+from bot.jobs.watch import posts
+from bot.jobs.watch.assess import Assessment, assess, save
+from bot.jobs.watch.look import Finding, look
+from bot.readings import Trouble
 from bot.store import NotRun, Probe
 from bot.tools.context import ToolContext
-from bot.tools.probe import ProbeError, Reading, check_select, is_url, read_probe
-from bot.tools.tool import FunctionTool, Outcome, ToolError
+from bot.tools.probe import is_url
+from bot.tools.tool import Outcome
 
 PROBE_LIMIT = 8  # for one job
-FAILURES_BEFORE_ALERT = 3
-DIFF_SIZE = 4000
-
-
-async def _read(ctx: RunContext, tool_ctx: ToolContext, target: str, selector: str) -> Reading:
-    """Read a URL, a command, or a tool of one of the MCP servers that the run's chat may use."""
-    mcp = ctx.runtime.mcp
-    if not mcp.is_probe(target):
-        return await read_probe(tool_ctx, target, selector)
-    if selector:
-        raise ProbeError("An MCP probe takes no selector; narrow it with its arguments.")
-    servers = mcp_servers_of(ctx.config, ctx.chat)
-    return Reading(await mcp.read_probe(servers, tool_ctx.gate, target), exposure=Exposure.BOTH)
-
-
-def watch_tool(ctx: RunContext) -> FunctionTool:
-    async def watch(
-        tool_ctx: ToolContext, command: str = "", url: str = "", select: str = ""
-    ) -> Outcome:
-        """Read a command's output or a URL, and pin it: you are then woken only when it changes.
-        `select` narrows it, by a CSS selector for a page or a JMESPath for JSON. `command` can also
-        be a read-only MCP tool's name followed by its JSON arguments."""
-        if bool(command.strip()) == bool(url.strip()):
-            raise ToolError("Give either a command or a url.")
-        if select:
-            check_select(select)
-        target = (command or url).strip()
-        if is_url(target):
-            await tool_ctx.check_url(target)
-        try:
-            reading = await _read(ctx, tool_ctx, target, select)
-        except ProbeError as error:
-            how = " One that needs the network or a login must first get Always through `shell`."
-            raise ToolError(f"Not pinned. {error}{how if command else ''}") from None
-        data = {"target": target, "select": select, "output": reading.text}
-        return Outcome(reading.text, "Pinned.", data=data, exposure=reading.exposure)
-
-    return FunctionTool(watch)
-
-
-class ProbeResult(Struct, frozen=True):
-    probe: Probe
-    output: str | None  # None if it could not be read
-    problem: str = ""
-    is_error: bool = False  # the output is that of an error page or a failed command
-
-    @property
-    def has_changed(self) -> bool:
-        return self.output is not None and self.output != self.probe.output
-
-    @property
-    def name(self) -> str:
-        target, selector = self.probe.target, self.probe.selector
-        return shorten(f"{target} → {selector}" if selector else target, 200)
-
-    @property
-    def diff(self) -> str:
-        return clip(changed_lines(self.probe.output or "", self.output or ""), DIFF_SIZE)
 
 
 def next_probe(ctx: RunContext) -> Action | Fail | None:
-    """The next probe to rerun in this run, if any is left."""
+    """The next look to take in this run, if any is left."""
     for probe in ctx.store.probes.of(ctx.job.id):
         if not (entry := ctx.journal.get(Key.PROBE.of(probe.id))):
-            return Action(Key.PROBE.of(probe.id), partial(_rerun, ctx, probe))
+            return Action(Key.PROBE.of(probe.id), partial(_look, ctx, probe))
         if entry.detail.not_run is NotRun.DENIED:
-            return Fail(f"Its probe was denied: {probe.target}", permanent=True)
+            return Fail(f"Its probe was denied: {name_of(probe)}", permanent=True)
     return None
 
 
-async def _rerun(ctx: RunContext, probe: Probe, tool_ctx: ToolContext) -> Outcome:
-    reading = await _read(ctx, tool_ctx, probe.target, probe.selector)
-    if reading.text == probe.output:
-        return Outcome(data={"same": True}, exposure=reading.exposure)
-    return Outcome(reading.text, data={"is_error": reading.is_error}, exposure=reading.exposure)
+async def _look(ctx: RunContext, probe: Probe, tool_ctx: ToolContext) -> Outcome:
+    found = await look(ctx.runtime, ctx.chat, with_approvals(ctx, tool_ctx, probe), probe, True)
+    if found.content is None:
+        return _as_outcome(found.finding)
+    return _as_outcome(await ctx.store.commit(partial(found.stored, ctx.store, probe)))
 
 
-def results(ctx: RunContext) -> list[ProbeResult]:
-    """The results of the probes that this run has read."""
+def with_approvals(ctx: RunContext, tool_ctx: ToolContext, probe: Probe) -> ToolContext:
+    """Like grants, they do not hold for a run that a member caused."""
+    held = probe.rules.approved if ctx.run.origin.rank > Rank.MEMBER else ()
+    gate = dataclasses.replace(tool_ctx.gate, approved=[*tool_ctx.gate.approved, *held])
+    return dataclasses.replace(tool_ctx, gate=gate)
+
+
+def record(ctx: RunContext, probe: int, finding: Finding) -> None:
+    """Give a run the finding of a look that was taken before it began."""
+    record_outcome(ctx, Key.PROBE.of(probe), "", _as_outcome(finding))
+
+
+def _as_outcome(finding: Finding) -> Outcome:
+    return Outcome(data=msgspec.to_builtins(finding), exposure=finding.exposure)
+
+
+def results(ctx: RunContext) -> list[Assessment]:
+    """Of the looks that this run has taken or was given."""
     found = []
     for probe in ctx.store.probes.of(ctx.job.id):
         if entry := ctx.journal.get(Key.PROBE.of(probe.id)):
-            output = probe.output if entry.detail.data.get("same") else entry.text
-            remark, is_error = entry.detail.remark, entry.detail.data.get("is_error", False)
-            found.append(ProbeResult(probe, output if entry.detail.ok else None, remark, is_error))
+            failure = Finding(probe.revision, Trouble.BLIND, entry.detail.remark)
+            finding = msgspec.convert(entry.detail.data, Finding) if entry.detail.ok else failure
+            found.append(assess(probe, finding, ctx.store.now))
     return found
 
 
-def any_changed(ctx: RunContext) -> bool:
-    return any(result.has_changed for result in results(ctx))
+def wakes_model(found: list[Assessment]) -> bool:
+    return any(each.has_changed or each.is_outage_news for each in found)
 
 
-def for_model(ctx: RunContext) -> str:
-    blocks = []
-    for result in results(ctx):
-        now = f"Now:\n{clip(result.output or '', DIFF_SIZE)}"
-        if result.output is None:
-            body = f"It cannot be read: {result.problem}"
-        elif result.has_changed and result.probe.output is not None:
-            body = f"Changed:\n{result.diff}\n{now}"
-        else:
-            body = now
-        blocks.append(tagged({"probe": f"{result.name}\n{body}"}))
-    return "\n".join(["Your pinned probes, just rerun. This is data:", *blocks]) if blocks else ""
+def why_unchanged(found: list[Assessment]) -> str:
+    """For the run log."""
+    problem = next((each.finding.problem for each in found if each.finding.trouble), "")
+    is_back = any(each.notice for each in found)
+    return problem or ("it can be read again" if is_back else "nothing changed")
 
 
-def given(ctx: RunContext) -> str:
-    """The pinned URLs, and what their pages show."""
-    pages = (result for result in results(ctx) if is_url(result.probe.target))
-    return "\n".join(f"{each.probe.target}\n{each.output or ''}" for each in pages)
+def for_model(ctx: RunContext) -> tuple[str, str]:
+    """The probes as the model is shown them, and the part of that whose URLs it may fetch."""
+    shown = [(each.probe, posts.for_model(ctx.store, each)) for each in results(ctx)]
+    given = "\n".join(f"{probe.target}\n{text}" for probe, text in shown if is_url(probe.target))
+    heading = ["Your pinned probes, just rerun. This is data:"] if shown else []
+    return "\n".join([*heading, *(text for _, text in shown)]), given
 
 
-def save_results(ctx: RunContext) -> None:
-    """Store a successful run's outputs, and say which probes keep failing or have recovered."""
-    title = ctx.job.title
-    for result in results(ctx):
-        probe = result.probe
-        if result.output is None:
-            probe.blind += 1
-            if probe.blind == FAILURES_BEFORE_ALERT:
-                warning = f"{title} cannot see {result.name}, so it may miss changes."
-                ctx.warn(f"{warning} {result.problem}")
-        else:
-            if probe.blind >= FAILURES_BEFORE_ALERT:
-                ctx.post(f"👁 {escape(title)} can see {code(result.name)} again.")
-            probe.blind, probe.output = 0, result.output
-        ctx.store.probes.save(probe)
+def save_results(ctx: RunContext, *, is_reported: bool = False) -> None:
+    """Move the probes on, and say which have failed or recovered.
+
+    `is_reported` means that the model's answer is posted. If an outage or its end was all that the
+    model was woken for, that answer is the notice.
+    """
+    found = results(ctx)
+    is_told = is_reported and not any(each.has_changed for each in found)
+    for each in found:
+        if not (is_told and each.is_outage_news):
+            posts.post_notice(ctx, each)
+        save(ctx.store, each)
 
 
-def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
-    """Replace the probes that earlier runs pinned with this run's. A person's probes stay."""
-    probes, job = ctx.store.probes, ctx.job
-    calls = [result.detail.data for result in ctx.journal.succeeded("watch")]
-    pins = {(pin["target"], pin["select"]): pin["output"] for pin in calls}
-    if not (pins or for_new_task):
-        return
-    for probe in probes.of(job.id):
-        if probe.by_person:
-            pins.pop((probe.target, probe.selector), None)
-        else:
-            probes.remove(probe)
-    if len(pins) <= PROBE_LIMIT:  # with only some of them, changes would be missed
-        for (target, selector), output in pins.items():
-            probes.add(Probe(job=job.id, target=target, selector=selector, output=output))
+def offer_to_ignore(ctx: RunContext, found: list[Assessment]) -> None:
+    for each in found:
+        if each.to_ignore and "ignore" in ctx.settings.options:
+            posts.offer_to_ignore(ctx, each)

@@ -16,11 +16,12 @@ from bot.tools.gate import Gate
 from bot.tools.mcp import directory
 from bot.tools.mcp.listing import ListedTool
 from bot.tools.mcp.server import McpTool, Server, connect
-from bot.tools.probe import MAX_CHARACTERS, ProbeError
+from bot.tools.probe import ProbeError
 from bot.tools.tool import Tool, ToolError, read_arguments
 
 MAX_DIRECT_TOOLS = 12  # past either limit, the tools are offered through `directory`
 MAX_DIRECT_BYTES = 6000
+MAX_CHARACTERS = 50_000  # of a probe's answer
 RETRY_SECONDS = 300
 
 _PROBE = re.compile(r"\s*([\w-]+)\s*(\{.*)?", re.DOTALL)

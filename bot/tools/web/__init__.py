@@ -1,1 +1,1 @@
-"""Downloads web pages and extracts their text."""
+"""Visits a web page as a browser does, and with a real one if scripts draw it."""

@@ -1,0 +1,126 @@
+"""/watch: takes a link, and words such as "under 40", as the options that they stand for."""
+
+import re
+
+from msgspec.structs import replace
+
+from bot.commands import tasks
+from bot.commands.probe_options import FROM_LINK
+from bot.commands.records import Args, Caller, Result
+from bot.errors import Refusal
+from bot.jobs.options import SCHEDULE
+from bot.tools.probe import is_url
+from scheduler import ScheduleError, take_schedule
+
+USUAL_SCHEDULE = "every 1h"
+
+_LINK = re.compile(
+    r"(?i)(?<!\S)[<\"'“‘]?(https?://[^\s<>\"“”]+|www\.[\w-]+\.[^\s<>\"“”]+"
+    r"|(?:[a-z\d-]+\.)+(?:com|org|net|io|dev|app|gov|edu|info|shop|co|uk|de|fr|es|it|nl|eu|ca|au|jp)"
+    r"(?:/[^\s<>\"“”]*)?(?![\w.-]))[>\"'”’]?"
+)
+_AMOUNT = (
+    r"\s*((?:[a-z]{0,2}[$€£¥₹]\s?)?[-−]?\.?\d(?:[\d.,'’]*\d| \d{3})*[km]?)"
+    r"(?:\s?(?:[$€£¥₹%]|(?:euros?|dollars?|bucks|pounds?|eur|usd|gbp|chf|kr|zł)\b))?"
+)
+_MOVES = r"(?:\b(?:drops?|falls?|dips?|rises?|climbs?)\s+)?"
+# By its option: the words for it, with a group for its value unless that is fixed.
+_WISHES = (
+    ("below", rf"{_MOVES}(?:\b(?:under|below|(?:less|lower|cheaper) than)|<){_AMOUNT}", ""),
+    ("above", rf"{_MOVES}(?:\b(?:over|above|exceeds?|(?:more|higher) than)|>){_AMOUNT}", ""),
+    ("stock", r"\b(?:out of stock|sold out|sells out)\b", "out"),
+    ("stock", r"\b(?:(?:back )?in[ -]stock|restock(?:ed|s)?|available again)\b", "in"),
+    ("price", r"\b(?:price|costs?)\b", ""),
+)
+_FILLER = set(
+    """a about again alert an and any anything as at becomes by change changed changes comes for
+    get gets goes has if is it its kindly know let me message notify number of on once or page ping
+    please s site something soon tell that the there this to until us value warn watch when
+    whenever""".split()  # noqa: SIM905
+)
+_OUTAGE = {"down", "up", "back", "my", "offline", "online", "website"}  # any probe tells of these
+
+
+def add(caller: Caller, args: Args) -> Result:
+    if "probe" not in args and (link := _LINK.search(args.text)):
+        url, rest = _url_of(link), f"{args.text[: link.start()]} {args.text[link.end() :]}".strip()
+        if not link.start() or _is_enough(caller, rest):
+            args.text = ""  # all of it is read again
+            return _with_probe(caller, args, url, rest)
+    if "probe" in args:
+        _take_wishes(caller, args)
+        if not (args.schedule or any(name in args for name in SCHEDULE)):
+            args.schedule = USUAL_SCHEDULE
+    return tasks.add(caller, args)
+
+
+def _url_of(link: re.Match[str]) -> str:
+    url = link[1].rstrip(".,;:!?'’")
+    url = url[:-1] if url.endswith(")") and "(" not in url else url
+    return url if is_url(url) else f"https://{url}"
+
+
+def _with_probe(caller: Caller, args: Args, url: str, rest: str) -> Result:
+    """A schedule and options may follow the link, so what does is parsed as a line of its own."""
+    options = {name: given for name, given in args.options.items() if name != "prompt"}
+    options |= {"probe": [url], FROM_LINK: [""]}
+    # Without the `--`, a prompt that begins with "list" or "show" would be taken for that command.
+    is_plain = not (args.schedule or re.match(r"[-—–]", rest) or _schedule_in(caller, rest))
+    line = f"/{args.command} {'--' if is_plain else args.schedule} {rest}"
+    return caller.execute(caller, replace(args.invocation, line=line, options=options))
+
+
+def _is_enough(caller: Caller, words: str) -> bool:
+    """Whether a sentence that holds a link can do without the model."""
+    wishes = _wishes(caller, _split_schedule(caller, words)[0])
+    return wishes is not None and bool(wishes or not _has_model(caller))
+
+
+def _take_wishes(caller: Caller, args: Args) -> None:
+    """Replace the text with options, if they say all that it does."""
+    text, schedule = (args.text, "") if args.schedule else _split_schedule(caller, args.text)
+    wishes = _wishes(caller, text)
+    if wishes or (wishes is not None and FROM_LINK in args):
+        args.options = {name: [value] for name, value in wishes.items()} | args.options
+        args.text, args.schedule = "", args.schedule or schedule
+
+
+def _wishes(caller: Caller, text: str) -> dict[str, str] | None:
+    """The options that the words stand for, or None if they say more than options can."""
+    wishes, rest = {}, text.lower()
+    if len(rest) > 300:
+        return None
+    for name, pattern, value in _WISHES:
+        if name not in wishes and (found := re.search(pattern, rest)):
+            wishes[name] = found[1].replace("m", "M") if found.groups() else value
+            rest = f"{rest[: found.start()]} {rest[found.end() :]}"
+    words = set(re.findall(r"\w+", rest))
+    # Two lines are always "or", and a line with the stock is always "and".
+    is_either = "or" in words and "stock" in wishes
+    is_band = "and" in words and {"below", "above"} <= wishes.keys()
+    known = _FILLER if _has_model(caller) else _FILLER | _OUTAGE
+    return wishes if words <= known and not (is_either or is_band) else None
+
+
+def _split_schedule(caller: Caller, text: str) -> tuple[str, str]:
+    """The words before a schedule that ends them, and that schedule."""
+    found = re.search(r"(?i)[\s,]+(?:check(?:ing)? )?((?:every|hourly|daily|weekly)\b.*)", text)
+    is_schedule = found and _schedule_in(caller, found[1]) == found[1]
+    return (text[: found.start()], found[1]) if found and is_schedule else (text, "")
+
+
+def _schedule_in(caller: Caller, text: str) -> str:
+    """The start of the text that is a schedule, or that is meant to be one."""
+    try:
+        found = take_schedule(text, caller.store.now, caller.config.timezone)
+    except ScheduleError:
+        return text
+    return text[: len(text) - len(found[1])] if found else ""
+
+
+def _has_model(caller: Caller) -> bool:
+    try:
+        caller.require_model()
+    except Refusal:
+        return False
+    return True

@@ -1,0 +1,186 @@
+"""Takes the looks that schedules ask for, apart from runs. Only a look with news becomes a run.
+
+A look that finds nothing writes nothing of its own. Its job's next time and its counters are
+deferred, and a crash that loses them only makes the look happen again.
+"""
+
+import asyncio
+import contextlib
+import logging
+import random
+from dataclasses import dataclass
+from functools import partial
+
+from bot.chat_settings import workspace_of
+from bot.delivery.enqueue import invalidate_boards
+from bot.engine.context import RunContext, Runtime
+from bot.jobs import on_schedule
+from bot.jobs.prompted.run import needs_model
+from bot.jobs.recurring.settings import RecurringSettings
+from bot.jobs.watch import first_probe, probes
+from bot.jobs.watch.assess import assess, save
+from bot.jobs.watch.look import HostIsHeld, Look, look
+from bot.store import Chat, Job, Priority, Probe, Store, Trigger
+from bot.store.database import StoreFailure
+from bot.tools.context import ToolContext, ToolServices
+from bot.tools.gate import Gate, NeedsApproval
+from scheduler import Once, Schedule
+
+log = logging.getLogger(__name__)
+
+WRITE_AFTER_LOOKS, WRITE_AFTER_SECONDS = 500, 600  # whichever comes first
+RARE_SECONDS = 6 * 3600  # so long a wait is written at once, lest a crash make the look seem missed
+
+
+@dataclass
+class _Due:
+    job: int
+    trigger: int
+    schedule: Schedule
+    slot: str
+    at: float  # not before then
+    is_rare: bool
+
+
+class ProbeLane:
+    def __init__(self, runtime: Runtime, services: ToolServices) -> None:
+        self._runtime, self._store, self._services = runtime, runtime.store, services
+        self._waiting: dict[int, _Due] = {}  # by job: for a jitter, a host's wish or /resume
+        self._looking: dict[int, tuple[_Due, asyncio.Task[None]]] = {}
+        self._deferred = 0  # ticks since the last write
+        self._chats: set[int] = set()  # of those ticks
+        self._write_at: float | None = None
+        self._store.probes.stop_look = self._stop
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._looking)
+
+    def tick(self, trigger: Trigger) -> None:
+        """Handle a schedule that is due."""
+        store = self._store
+        if isinstance(trigger.schedule, Once) or not store.probes.of(trigger.job):
+            on_schedule.tick(self._runtime, trigger)
+            return
+        with store.triggers.deferring():
+            on_schedule.tick(self._runtime, trigger, partial(self._queue, trigger))
+        if trigger.job not in self._waiting and trigger.job not in self._looking:
+            store.triggers.write_deferred([trigger.id])
+        self._deferred += 1
+        self._chats.add(trigger.chat)
+        self._write_at = self._write_at or store.now + WRITE_AFTER_SECONDS
+
+    def _queue(
+        self, trigger: Trigger, store: Store, job: Job, schedule: Schedule, slot: str
+    ) -> None:
+        if job.id not in self._waiting and job.id not in self._looking:
+            at = store.now + random.uniform(0, job.settings_as(RecurringSettings).jitter)
+            is_rare = (trigger.next_at or 0) - store.now >= RARE_SECONDS
+            self._waiting[job.id] = _Due(job.id, trigger.id, schedule, slot, at, is_rare)
+
+    def start_due(self) -> float | None:
+        """Start the looks that may start. Returns when to call this again, at the latest."""
+        store, now = self._store, self._store.now
+        if self._deferred >= WRITE_AFTER_LOOKS or (self._write_at and self._write_at <= now):
+            self.write_deferred()
+        if not self._waiting or store.paused:
+            return self._write_at
+        for due in [each for each in self._waiting.values() if each.at <= now]:
+            del self._waiting[due.job]
+            if (job := store.jobs.readable(due.job)) and job.state == "active":
+                self._start(due, job)
+        times = (self._write_at, *(each.at for each in self._waiting.values()))
+        return min(filter(None, times), default=None)
+
+    def write_deferred(self) -> None:
+        store = self._store
+        for table in (store.jobs, store.triggers, store.probes):
+            table.write_deferred()
+        for chat in self._chats:
+            invalidate_boards(store, chat)
+        self._deferred, self._write_at, self._chats = 0, None, set()
+
+    def _start(self, due: _Due, job: Job) -> None:
+        store, runtime = self._store, self._runtime
+        pinned = store.probes.of(job.id)
+        is_new = any(probe.snapshot is None for probe in pinned)
+        if is_new and any(run.kind == first_probe.KIND for run in store.runs.open_of(job.id)):
+            return
+        if not (chat := store.chats.readable(job.chat)):
+            return
+        grants = [
+            row.what for who in job.grant_holders for row in store.grants.held_by(chat.id, who)
+        ]
+        workspace = runtime.workspaces.at(workspace_of(runtime.config, chat, job.settings))
+        gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
+        contexts = [ToolContext(self._services, workspace, gate) for gate in gates]
+        task = asyncio.create_task(self._look(due, chat, [*zip(pinned, contexts, strict=True)]))
+        self._looking[job.id] = due, task
+        task.add_done_callback(partial(self._forget, job.id))
+
+    async def _look(self, due: _Due, chat: Chat, pinned: list[tuple[Probe, ToolContext]]) -> None:
+        looks = (look(self._runtime, chat, ctx, probe, False) for probe, ctx in pinned)
+        results = await asyncio.gather(*looks, return_exceptions=True)
+        if held := [each.until for each in results if isinstance(each, HostIsHeld)]:
+            due.at, self._waiting[due.job] = max(held), due
+            return
+        found = {}
+        for (probe, _), result in zip(pinned, results, strict=True):
+            if isinstance(result, Look):
+                found[probe.id] = result
+            elif not isinstance(result, NeedsApproval):
+                log.error("A look at probe %d broke", probe.id, exc_info=result)
+        with contextlib.suppress(StoreFailure):
+            await self._store.commit(partial(self._settle, due, found))
+
+    def _settle(self, due: _Due, found: dict[int, Look]) -> None:
+        """A probe that is not in `found` is left to a run, which can ask for approval or fail."""
+        store = self._store
+        if not ((job := store.jobs.find(due.job)) and job.state == "active"):
+            return
+        pinned = store.probes.of(job.id)
+        findings = {it.id: found[it.id].stored(store, it) for it in pinned if it.id in found}
+        assessed = [assess(it, findings[it.id], store.now) for it in pinned if it.id in findings]
+        is_slow = len(findings) < len(pinned) or (
+            job.settings.takes_prompt
+            and (probes.wakes_model(assessed) or needs_model(store, self._runtime.config, job))
+        )
+        is_heard = job.failures or store.triggers.listening("timer", job.chat)
+        if not (is_slow or is_heard) and all(each.is_quiet for each in assessed):
+            for each in assessed:
+                save(store, each)
+            job.saved += 1
+            store.jobs.save_later(job)
+            if not due.is_rare:
+                return
+        elif run := on_schedule.start(store, job, due.schedule, due.slot):
+            run.due, run.priority = None, run.priority if is_slow else Priority.INSTANT
+            ctx = RunContext(self._runtime, run)
+            for number, finding in findings.items():
+                probes.record(ctx, number, finding)
+            store.runs.save(run)
+        store.triggers.write_deferred([due.trigger])
+
+    def _forget(self, job: int, task: asyncio.Task[None]) -> None:
+        del self._looking[job]
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A look of job %d broke", job, exc_info=error)
+        if job in self._waiting:
+            self._store.on_commit()
+
+    def _stop(self, job: int) -> bool:
+        self._waiting.pop(job, None)
+        return job in self._looking and self._looking[job][1].cancel()
+
+    async def aclose(self) -> None:
+        """The looks that were not finished are still due at the next start."""
+        unfinished = [*self._waiting.values(), *(due for due, _ in self._looking.values())]
+        tasks = [task for _, task in self._looking.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for due in unfinished:
+            self._store.triggers.drop_deferred(due.trigger)
+        self._chats.clear()
+        with contextlib.suppress(StoreFailure), self._store.transaction():
+            self.write_deferred()

@@ -1,0 +1,1 @@
+"""Turns pages, feeds and data into text and prices. It blocks, so it runs in a child process."""

@@ -1,0 +1,32 @@
+"""Tells, far faster than parsing, that a page differs only in parts that nobody sees.
+
+The patterns are rough, so a page's skeleton is relied on only if it reads the same as the page.
+"""
+
+import re
+
+from bot.readings import View
+
+MAX_BYTES = 1_000_000  # the patterns run on the event loop, at some 200 MB a second
+
+_UNSEEN_TAGS = re.compile(
+    rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?"
+    rb"|style\b(?:[^<]++|<(?!/style))*+(?:</style>)?"
+    rb"|meta\b(?![^<>]*(?:price|availability|charset|equiv))[^<>]*+>?"
+    rb"|script\b(?![^<>]*ld\+json)(?:[^<]++|<(?!/script))*+(?:</script>)?)"
+)
+_UNSEEN_VALUES = re.compile(
+    rb"=(?:(?<= src=)|(?<=href=)|(?<=value=)|(?<=nonce=)|(?<=ction=)|(?<=srcset=)|(?<=-id=)"
+    rb'|(?<=token=)|(?<=csrf=))"(?![^"<>]*schema\.org)[^"<>]*+"'
+)
+
+
+def skeleton(body: bytes) -> bytes:
+    """The markup without comments, scripts, styles, and the values of links and hidden fields."""
+    return _UNSEEN_VALUES.sub(b'=""', _UNSEEN_TAGS.sub(b"<!---->", body))
+
+
+def suits(body: bytes, view: View) -> bool:
+    """A selector that names an attribute or a script may depend on what the skeleton leaves out."""
+    selectors = " ".join((view.select, *(each for each in view.ignore if "\\" not in each)))
+    return len(body) <= MAX_BYTES and not re.search(r"[\[@]|script|style|meta|input", selectors)

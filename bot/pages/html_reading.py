@@ -1,0 +1,104 @@
+"""Reads an HTML page, for a probe or for the model."""
+
+import re
+
+from msgspec.structs import replace
+
+from bot.pages import article, selectors, symptoms
+from bot.pages.aspects import Extract, narrowed
+from bot.pages.html import Document, Node, attribute, parse, title_of, visible_text
+from bot.pages.ignored import is_selector
+from bot.pages.numbers import data_number, find_number
+from bot.pages.offers import structured_offer
+from bot.pages.page import Page, markup
+from bot.readings import Aspect, Content, Offer, View
+
+
+def for_probe(page: Page, view: View) -> Extract:
+    document = parse(markup(page))
+    body = visible_text(document.body)
+    whole = _whole(page, document, body)
+    if whole.refresh:
+        return whole
+    if symptoms.is_challenge(whole.content.text):
+        return Extract(problem="It shows a page that keeps robots out.")
+    may_be_drawn = not page.is_rendered and symptoms.has_scripts(document)
+    language = attribute(document.root, "lang") if document.root else ""
+    offer = Offer() if view.select else structured_offer(document, language)
+    is_cut = _remove_ignored(document, view)
+    if view.select:
+        content = _selected(document, view, language)
+        found = narrowed(content, view, language)
+        is_missing = bool(found.problem or symptoms.is_placeholder(found.content.text))
+        return replace(
+            found, needs_browser=may_be_drawn and is_missing, is_frame=whole.needs_browser
+        )
+    text = (
+        f"{title_of(document)}\n{visible_text(document.body)}".strip()
+        if is_cut
+        else whole.content.text
+    )
+    found = narrowed(Content(text, offer=offer, is_markup=True), view, language)
+    if view.aspect is not Aspect.TEXT and offer and not found.problem:
+        return found
+    if not body or (page.is_rendered and symptoms.is_placeholder(body)):
+        found = Extract(problem="The page is blank.")
+    needs_browser = whole.needs_browser or (may_be_drawn and bool(found.problem))
+    return replace(found, needs_browser=needs_browser, is_frame=whole.needs_browser)
+
+
+def for_reading(page: Page) -> Extract:
+    document = parse(markup(page))
+    whole = _whole(page, document, visible_text(document.body))
+    return replace(whole, content=Content(article.for_model(document, page.url)))
+
+
+def _whole(page: Page, document: Document, body: str) -> Extract:
+    title = title_of(document)
+    if page.is_rendered:
+        return Extract(Content(f"{title}\n{body}".strip()))
+    return Extract(
+        Content(f"{title}\n{body}".strip()),
+        refresh=symptoms.refresh_of(document, page.headers.get("refresh", ""), page.url),
+        needs_browser=symptoms.is_drawn_by_scripts(document, body),
+    )
+
+
+def _remove_ignored(document: Document, view: View) -> bool:
+    """Emptied, not removed, so that `--select` still counts its way to the same element."""
+    found = [selectors.in_html(document, each) for each in view.ignore if is_selector(each)]
+    parts = [part for matches in found for part in matches if not isinstance(part, str)]
+    for child in [child for part in parts for child in part.iter(include_text=True)]:
+        child.decompose(recursive=False)
+    return bool(parts)
+
+
+def _selected(document: Document, view: View, language: str) -> Content | None:
+    if not (found := selectors.in_html(document, view.select)):
+        return None
+    text = "\n".join(_text_of(each) for each in found).strip()
+    offer = _price_in(found, language) if view.aspect is Aspect.PRICE else Offer()
+    return Content(text, offer=offer, is_markup=True)
+
+
+def _text_of(part: Node | str) -> str:
+    if isinstance(part, str):
+        return " ".join(part.split())
+    return visible_text(part) or attribute(part, "content") or attribute(part, "value")
+
+
+def _price_in(parts: list[Node | str], language: str) -> Offer:
+    first = parts[0]
+    if not isinstance(first, str) and (given := attribute(first, "content")):
+        return data_number(given)
+    texts = (each if isinstance(each, str) else visible_text(each, _price_marks) for each in parts)
+    return find_number(re.sub(r"[.,]? ?\x01", ",", "\n".join(texts)), language)
+
+
+def _price_marks(node: Node) -> tuple[str, str] | None:
+    """Leaves out a price that is struck through, and marks cents that are only set smaller."""
+    names = attribute(node, "class").lower()
+    if node.tag in ("del", "s", "strike") or "line-through" in attribute(node, "style") + names:
+        return None
+    is_cents = node.tag == "sup" or re.search("cents|fraction|decimals", names)
+    return ("\x01", "") if is_cents and re.fullmatch(r"\d\d", node.text().strip()) else ("", "")

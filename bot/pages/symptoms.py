@@ -1,0 +1,90 @@
+"""Tells when a page's HTML is not what a person ends up seeing."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urldefrag, urljoin
+
+from bot.pages.html import Document, attribute, visible_text
+
+SHORT_TEXT = 600  # characters; menus and a footer around an empty frame come to about this much
+MAX_REFRESH_SECONDS = 10  # a later refresh is not a redirect
+
+_REFRESH = re.compile(
+    r"""\s*(\d*)[\d.]*\s*(?:[;,\s]\s*(?:url\s*=\s*)?["']?(.*?)["']?\s*)?""",
+    re.IGNORECASE | re.DOTALL,
+)
+_PLACEHOLDER = re.compile(
+    r"(?im)^\W*(?:(?:loading|please wait|chargement|cargando|carregando|caricamento|wird geladen"
+    r"|laden|lädt|загрузка|加载中|読み込み中)\b[^\n\d]{0,30}|\{\{.*\}\})\W*$"
+)
+_WANTS_SCRIPTS = re.compile(
+    r"(?i)(?:enable|requires?|needs?|turn on|activate|without)\b.{0,30}\bjavascript"
+    r"|javascript\b.{0,20}\b(?:required|disabled|enabled|needed)"
+)
+_MOUNTS = (
+    "#root, #app, #__next, #__nuxt, #___gatsby, #react-root, #svelte, #main, #content, main,"
+    " app-root, [ng-view], [ui-view], [data-reactroot]"
+)
+_APP_MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, app-root"
+_CHALLENGE = re.compile(
+    r"(?im)^\W*(?:just a moment|attention required|access (?:to this page has been )?denied"
+    r"|(?:403 )?forbidden\W*$|robot (?:check|or human)|are you a (?:robot|human)"
+    r"|pardon our interruption|request (?:unsuccessful|rejected|blocked)|checking your browser"
+    r"|(?:please )?(?:verify|confirm|verifying) (?:that )?you(?:'re| are) (?:a )?(?:human|not a)"
+    r"|(?:sorry, )?you(?:'ve| have) been blocked|making sure you're not a bot"
+    r"|enter the characters you see|(?:human|bot) verification|captcha\W*$)"
+)
+
+
+def has_scripts(document: Document) -> bool:
+    kinds = (attribute(script, "type").lower() for script in document.css("script"))
+    return any(kind in ("", "module") or "script" in kind for kind in kinds)
+
+
+def is_placeholder(text: str) -> bool:
+    return not _PLACEHOLDER.sub("", text).strip()
+
+
+def is_drawn_by_scripts(document: Document, text: str) -> bool:
+    """`text` is that of the body."""
+    if not has_scripts(document):
+        return False
+    is_short = len(text) < SHORT_TEXT
+    mounts = document.css(_MOUNTS if is_short else _APP_MOUNTS)
+    is_frame = bool(mounts) and any(is_placeholder(visible_text(each)) for each in mounts)
+    if not is_short:
+        return is_frame and len(text) < 4 * SHORT_TEXT
+    warnings = " ".join([text, *(each.text() for each in document.css("noscript"))])
+    return bool(
+        is_frame
+        or not text
+        or _PLACEHOLDER.search(text)
+        or _WANTS_SCRIPTS.search(warnings)
+        or _fills_an_empty_element(document)
+    )
+
+
+def _fills_an_empty_element(document: Document) -> bool:
+    """A script that is loaded from elsewhere may fill any of them."""
+    code = " ".join(script.text() for script in document.css("script"))
+    boxes = document.css(":is(div, span, p, ul, ol, section, table, tbody, h1, h2)[id]")
+    empty = [attribute(box, "id") for box in boxes if not box.text().strip()]
+    is_unknown = any("//" not in attribute(each, "src") for each in document.css("script[src]"))
+    return any(is_unknown or re.search(rf"\b{re.escape(name)}\b", code) for name in empty)
+
+
+def is_challenge(text: str) -> bool:
+    """Whether it is a page that keeps robots out. Some are served with status 200."""
+    return len(text) < 3 * SHORT_TEXT and bool(_CHALLENGE.search("\n".join(text.split("\n")[:4])))
+
+
+def refresh_of(document: Document, header: str, url: str) -> str | None:
+    """The other address to which the page at `url` sends a browser at once."""
+    tags = document.css("meta[http-equiv=refresh i]:not(noscript *)")
+    for value in (header, *(attribute(tag, "content") for tag in tags)):
+        if (found := _REFRESH.fullmatch(value)) and found[2]:
+            with suppress(ValueError):
+                target = urldefrag(urljoin(url, found[2])).url
+                is_soon = float(found[1] or 0) <= MAX_REFRESH_SECONDS
+                return target if is_soon and target != urldefrag(url).url else None
+    return None

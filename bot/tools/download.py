@@ -1,0 +1,128 @@
+"""Makes one HTTP request, checking the address first and connecting to the one that was checked."""
+
+import zlib
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from ipaddress import ip_address
+
+import httpx
+
+from bot.addresses import AllowList, IpAddress
+from bot.authority import Authority, Need
+from bot.errors import Refusal
+from bot.http import Transport
+from bot.pages.page import Page
+from bot.proxies import route
+from bot.tools.gate import Gate
+from bot.tools.grants import host_grant
+from bot.workspace.sandbox.network import Network
+
+MAX_BYTES = 20_000_000  # before and after decompression
+MAX_IDLE_CONNECTIONS = 64  # kept open for reuse
+CONNECT_SECONDS = 6
+
+
+class Web:
+    """A connection is reused only for the name and the address that it was opened for. One shared
+    client would pool by name alone, and would carry cookies from chat to chat."""
+
+    def __init__(self, allow: Sequence[str]) -> None:
+        self._allowed = AllowList(allow)
+        self._idle: list[tuple[object, Transport]] = []
+
+    async def send(self, request: httpx.Request, gate: Gate, asked: str) -> Page:
+        """`asked` is the address that led to this request, for a card to show."""
+        *others, last = await self._checked_addresses(request.url, asked, gate)
+        for address in others:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await self._send_to(request, address)
+        return await self._send_to(request, last)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop()[1].aclose()
+
+    async def _checked_addresses(
+        self, target: httpx.URL, asked: str, gate: Gate
+    ) -> Sequence[IpAddress | None]:
+        """None stands for the user's proxy, which is given the name once that has passed."""
+        if target.scheme not in ("http", "https"):
+            raise Refusal("only http:// and https:// addresses can be fetched")
+        origin, host = f"{target.scheme}://{target.netloc.decode()}", target.raw_host.decode()
+        grant = host_grant(origin)
+        proxy, addresses = await route(origin, host)
+        if not self._allowed.allows(host, int(grant.subject.rpartition(":")[2]), addresses):
+            action = f"fetch from the private address {grant.subject}"
+            gate.require(Need(Authority.YOLO, action, asked, always=grant))
+        return [None] if proxy else addresses
+
+    async def _send_to(self, request: httpx.Request, address: IpAddress | None) -> Page:
+        key = (request.url.scheme, request.url.netloc, address)
+        found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
+        if found is not None and request.method == "GET":
+            # The server may close an idle connection just as it is used.
+            with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                return await self._exchange_and_keep(
+                    self._idle.pop(found)[1], key, request, address
+                )
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=600)
+        fresh = Transport(limits, is_direct=address is not None)
+        return await self._exchange_and_keep(fresh, key, request, address)
+
+    async def _exchange_and_keep(
+        self, transport: Transport, key: object, request: httpx.Request, address: IpAddress | None
+    ) -> Page:
+        try:
+            page = await _exchange(transport, request, address, request.url.port)
+        except BaseException:
+            await transport.aclose()
+            raise
+        self._idle.append((key, transport))
+        if len(self._idle) > MAX_IDLE_CONNECTIONS:
+            await self._idle.pop(0)[1].aclose()
+        return page
+
+
+async def send_inside(request: httpx.Request, network: Network) -> Page:
+    """To a server in the sandbox's network."""
+    async with (
+        network.tunnel(request.url.port or 80) as port,
+        Transport(is_direct=True) as transport,
+    ):
+        return await _exchange(transport, request, ip_address("127.0.0.1"), port)
+
+
+async def _exchange(
+    transport: Transport, request: httpx.Request, address: IpAddress | None, port: int | None
+) -> Page:
+    url = request.url
+    aimed = httpx.Request(
+        request.method,
+        url.copy_with(host=str(address), port=port) if address else url,
+        headers=request.headers,
+        stream=request.stream,
+        extensions={
+            "sni_hostname": url.raw_host.decode(),  # the certificate is checked against it too
+            "timeout": {"connect": CONNECT_SECONDS},
+        },
+    )
+    reply = await transport.handle_async_request(aimed)
+    async with aclosing(reply):
+        body = await _body(reply)
+    headers = dict(reply.headers.items())
+    if "set-cookie" in headers:  # a comma may be part of a cookie
+        headers["set-cookie"] = "\n".join(reply.headers.get_list("set-cookie"))
+    return Page(str(url), reply.status_code, body, headers)
+
+
+async def _body(reply: httpx.Response) -> bytes:
+    """Decompress the body within the limit. httpx would inflate a whole chunk, however large."""
+    compressed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    parts, size = [], 0
+    async for chunk in reply.aiter_raw():
+        parts.append(inflater.decompress(chunk, MAX_BYTES + 1 - size) if compressed else chunk)
+        size += len(parts[-1])
+        if max(size, reply.num_bytes_downloaded) > MAX_BYTES:
+            raise Refusal(f"it is over the limit of {MAX_BYTES // 10**6} MB")
+    return b"".join(parts)

@@ -1,0 +1,40 @@
+"""Limits the looks that are in flight, so that no host or chat can hold up the others' probes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
+
+IN_ALL, IN_A_CHAT, AT_A_HOST = 64, 24, 4
+BY_HAND_AT_A_HOST = 2  # besides those, so that a first look does not queue behind the schedule's
+
+
+class ProbeSlots:
+    def __init__(self) -> None:
+        self._semaphores: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+        self._held_until: dict[str, float] = {}
+
+    @asynccontextmanager
+    async def take(self, host: str, chat: int, *, by_hand: bool) -> AsyncIterator[None]:
+        """The narrowest limit comes first, so a look that waits for its host holds no other."""
+        if by_hand:
+            async with self._limit(("by hand", host), BY_HAND_AT_A_HOST):
+                yield
+            return
+        async with (
+            self._limit(host, AT_A_HOST),
+            self._limit(chat, IN_A_CHAT),
+            self._limit(None, IN_ALL),
+        ):
+            yield
+
+    def hold(self, host: str, until: float) -> None:
+        self._held_until[host] = until
+
+    def held_until(self, host: str) -> float:
+        return self._held_until.get(host, 0)
+
+    def _limit(self, key: object, size: int) -> asyncio.Semaphore:
+        return self._semaphores.get(key) or self._semaphores.setdefault(
+            key, asyncio.Semaphore(size)
+        )
