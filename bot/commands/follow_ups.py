@@ -44,7 +44,7 @@ def take_over(runtime: Runtime, thread: Thread, who: str) -> tuple[Upload, ...] 
         is_new = run.state == "running" and store.now - run.created < QUICK_SECONDS
         if is_new and _is_turn_of(run, who):
             journal = RunContext(runtime, run).journal
-            if journal.messages and not journal.replies:
+            if journal.messages and not (journal.replies or run.started_step):
                 stop(runtime, run, "more of the message came")
                 return tuple(each for each in run.wake.uploads if each.kind == "photo")
     return None

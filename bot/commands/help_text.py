@@ -15,6 +15,11 @@ WELCOME = (
     "/status shows what is going on, and /help all the rest."
 )
 _ANSWERS = ("approve", "reject", "answer")  # subcommands
+_RARE_VERBS = ("add", "start", "toggle", *_ANSWERS)  # a card or another form does the same
+# The brief help explains the first few of these that a command has.
+_USUAL_OPTIONS = ["check", "branch", "script", "probe", "select", "match", "debounce"]
+_USUAL_OPTIONS += ["authority", "max-cost", "until", "max-runs", "name"]
+BRIEF_OPTIONS = 4
 BRIEF_FORMS = 3  # a command with more forms than this has a brief help too
 SCHEDULES = ("10m", "every 1h30m", "daily 09:00", "cron 0 8 * * mon-fri", "in 20m", "at 17:30")
 
@@ -42,15 +47,12 @@ def _main_form(command: Command) -> Form:
 
 
 def explain(command: Command) -> str:
-    options = [
-        f"{code(f'--{name} {OPTIONS[name].value}'.strip())} · {escape(OPTIONS[name].summary)}"
-        for name in options_of(command)
-    ]
+    options = [*map(_option_line, options_of(command))]
     return _page(command, [_form_line(command, form) for form in _forms(command)], options)
 
 
 def explain_briefly(command: Command) -> str:
-    """The main form, and only the names of the rest. Empty if the whole help is short."""
+    """The main form, the usual options and the other verbs. Empty if the whole help is short."""
     main, forms = _main_form(command), _forms(command)
     if len(forms) <= BRIEF_FORMS or not main.options:
         return ""
@@ -58,11 +60,14 @@ def explain_briefly(command: Command) -> str:
     others = dict.fromkeys(f.verb for f in forms if f.verb not in on_job and not f.shell_only)
     lines = [_form_line(command, main)]
     for verbs, after in ((others, ""), (on_job, " NAME")):
-        if named := [verb for verb in verbs if verb]:
-            first, rest = code(f"/{command.name} {named[0]}{after}"), ", ".join(named[1:])
-            lines.append(f"{first}, or {rest}" if rest else first)
-    options = " ".join(code(f"--{name}") for name in main.options)
-    return _page(command, lines, [f"Options, before the text: {options}"])
+        if named := [verb for verb in verbs if verb not in ("", main.verb, *_RARE_VERBS)]:
+            lines.append(code(f"/{command.name} {' | '.join(named)}{after}"))
+    options = [name for name in _USUAL_OPTIONS if name in main.options][:BRIEF_OPTIONS]
+    return _page(command, lines, [*map(_option_line, options)])
+
+
+def _option_line(name: str) -> str:
+    return f"{code(f'--{name} {OPTIONS[name].value}'.strip())} · {escape(OPTIONS[name].summary)}"
 
 
 def _form_line(command: Command, form: Form) -> str:

@@ -20,7 +20,7 @@ _EXPLANATIONS = {
 }
 
 
-def _change(caller: Caller, name: str, value: object) -> None:
+def change(caller: Caller, name: str, value: object) -> None:
     caller.require_owner("change settings")
     setattr(caller.chat, name, value)
     for chat in caller.store.chats.family(caller.chat):
@@ -61,7 +61,7 @@ def overview(caller: Caller, args: Args) -> Result:
 
 def authority(caller: Caller, args: Args) -> Result:
     if args.text:
-        _change(caller, "authority", values.authority(caller, args.text))
+        change(caller, "authority", values.authority(caller, args.text))
     level = authority_of(caller.config, caller.chat)
     text = f"This chat's authority is {bold(level)}: {_EXPLANATIONS[level]}."
     others = () if args.text else (str(each) for each in Authority if each is not level)
@@ -72,7 +72,7 @@ def model(caller: Caller, args: Args) -> Result:
     typed = args.words.get("NAME", "")
     caller.require_model()
     if typed:
-        _change(caller, "model", "" if typed.lower() == "default" else typed)
+        change(caller, "model", "" if typed.lower() == "default" else typed)
     name = caller.model().name
     listed = list(dict.fromkeys(each.name for each in caller.config.models))
     lines = [f"This chat uses {code(name)}."]
@@ -88,7 +88,7 @@ def agent(caller: Caller, args: Args) -> Result:
     if "NAME" in args.words:
         with values.example_on_error("/agent assistant"):
             name = job_options.agent_named(caller, args.words["NAME"])
-        _change(caller, "agent", name)
+        change(caller, "agent", name)
         declare_loops(caller.runtime)
     bound = caller.chat.agent or DEFAULT_AGENT
     about = {DEFAULT_AGENT: ""}
@@ -103,7 +103,7 @@ def agent(caller: Caller, args: Args) -> Result:
 def workspace(caller: Caller, args: Args) -> Result:
     if args.text:
         folder = "" if args.text.lower() == "default" else values.folder(caller, args, args.text)
-        _change(caller, "workspace", folder)
+        change(caller, "workspace", folder)
     path = str(workspace_of(caller.config, caller.chat))
     how = "" if args.text else f"\nTo change it: {code('/workspace ~/code/site')}"
     return Result(f"This chat works in {code(path)}.{how}", {"workspace": path})

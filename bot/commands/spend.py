@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, timedelta
-from typing import Literal, cast
+from typing import cast
 
 from bot.chat import Button
 from bot.commands import values
@@ -11,7 +11,7 @@ from bot.engine import budget
 from bot.errors import Refusal
 from bot.markup import bar, bold, count, dollars, escape
 from bot.models.messages import Usage
-from bot.store.ledger import Spent
+from bot.store.ledger import Grouping, Spent
 from scheduler import day_of
 
 ROWS_SHOWN = 8  # of jobs and of people
@@ -32,7 +32,7 @@ def spend(caller: Caller, args: Args) -> Result:
         cap: "" if limit is None or scope else f" of {budget.amount(cap, limit)}"
         for cap, limit in caps.items()
     }
-    jobs = store.spend.breakdown("job", day, day, scope)[:ROWS_SHOWN]
+    jobs = store.spend.breakdown("spender", day, day, scope)[:ROWS_SHOWN]
     capped = today if scope else store.spend.against_daily_caps(day)
     uncapped = today.usd - capped.usd
     periods = {days: _sum(_breakdown(caller, "day", days)) for days in PERIODS}
@@ -92,7 +92,7 @@ def _days_in(typed: str) -> int:
     return days
 
 
-def _breakdown(caller: Caller, by: Literal["day", "job", "person"], days: int) -> Rows:
+def _breakdown(caller: Caller, by: Grouping, days: int) -> Rows:
     today = day_of(caller.store.now, caller.config.timezone)
     first = date.fromisoformat(today) - timedelta(days - 1)
     return caller.store.spend.breakdown(by, str(first), today, caller.scope)

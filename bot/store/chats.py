@@ -56,7 +56,7 @@ class Chats(Table[Chat]):
         return self._first("address GLOB ? AND owned ORDER BY id", f"{platform}:*")
 
     def bound_to(self, agent: str) -> list[Chat]:
-        return self._all("agent = ?", agent)
+        return self._all("agent = ? AND parent IS NULL", agent)
 
     def unreachable(self, limit: int) -> list[Chat]:
         return self._all("unreachable <> '' LIMIT ?", limit)

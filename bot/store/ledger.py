@@ -9,6 +9,8 @@ from bot.models.messages import Usage
 from bot.store.database import Database
 from bot.store.table import Row, Table
 
+Grouping = Literal["day", "job", "spender", "person"]
+
 
 class Spent(Struct, frozen=True):
     calls: int = 0
@@ -72,12 +74,13 @@ class Spend:
         return Spent(*self.db.execute(sql, (day,)).fetchone() or ())
 
     def breakdown(
-        self, by: Literal["day", "job", "person"], first: str, last: str, chat: int | None
+        self, by: Grouping, first: str, last: str, chat: int | None
     ) -> list[tuple[str, Spent]]:
         """The sums for the days from `first` to `last`, each with its name, the biggest first."""
         table, name, group = {
             "day": ("days" if chat is None else "spend", "day", "day"),
             "job": ("spend", "name", "iif(spender < 0, 0, spender)"),  # all conversations are one
+            "spender": ("spend", "name", "spender"),  # a job, or one chat's conversation
             "person": ("spend_by_person", "name", "who"),
         }[by]
         sql = f"""SELECT {name}, sum(calls), sum(tokens), total(usd) FROM {table}

@@ -73,7 +73,7 @@ async def test_spend_by_day_job_and_person(world):
 async def test_help_fits_a_phone_and_has_the_rest_behind_a_button(world, name):
     await world.start()
     [brief] = await world.say(f"/help {name}")
-    assert len(brief.text.splitlines()) <= 14
+    assert len(brief.text.splitlines()) <= 15
     whole = "\n".join(each.text for each in await world.tap(brief, "All"))
     assert "its name, instead of" in whole
     assert ("approve" in whole or "--authority" in whole) == (name != "remind")

@@ -67,6 +67,14 @@ async def test_a_thread_shares_its_channels_memory_workspace_settings_and_jobs(w
         await world.wait(MINUTE)
         assert rig.messages[-1].channel == thread
 
+        await owner.say("/loop new triage sort", "Inner loop")
+        assert "triage" in await in_thread(thread, "/loops")
+        assert "triage" in await in_thread(thread, "/status")
+        assert "Schedule" in await in_thread(thread, "/task show standup")
+        known = len(rig.messages)
+        await rig.slash("/tasks", channel=await rig.new_thread())
+        await owner.sees("standup", known)
+
         await in_thread(private, "secret")
         assert "Ann likes tea" not in world.requests[-1].text
         assert "standup" not in await in_thread(private, "/tasks")
