@@ -47,7 +47,7 @@ def proxy_for(url: str) -> Proxy | None:
     is_plain = target.scheme in ("http", "ws")
     names = [name for name in ("http" if is_plain else "https", "all") if name in variables]
     host, port = (target.hostname or "").rstrip("."), target.port or (80 if is_plain else 443)
-    if not names or _is_loopback(host) or _is_listed(host, port, variables.get("no", "")):
+    if not names or is_loopback(host) or _is_listed(host, port, variables.get("no", "")):
         return None
     return _parse(f"{names[0]}_proxy", variables[names[0]].strip())
 
@@ -63,7 +63,7 @@ def _parse(variable: str, text: str) -> Proxy:
     raise ProxyError(f"{variable} is not an address like http://HOST:3128 or socks5://HOST:1080")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         address = ip_address(host)
         address = getattr(address, "ipv4_mapped", None) or address

@@ -115,7 +115,7 @@ class Reloader:
         runtime.tools, actions.services = wiring.tools_for(config), ToolServices(config, secrets)
         if "mcp_servers" in changed:
             old.append(runtime.mcp)
-            runtime.mcp = McpHub(config)
+            runtime.mcp = McpHub(config, runtime.mcp.report)
         if "sandbox" in changed:
             runtime.workspaces.sandbox = Sandbox(config.sandbox.env, secrets)
         self._retiring.start(self._close_when_unused(old))

@@ -108,7 +108,7 @@ async def open_bot(
             config,
             models or ModelClient(config, Catalog(store.get_setting, store.set_setting)),
             Workspaces(config, store.secrets),
-            McpHub(config),
+            McpHub(config, lambda key, problem: console.health(key, problem)),  # noqa: PLW0108
             tools_for(config),
             run_kinds(PERSON_TOOLS),
         )

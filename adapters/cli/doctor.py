@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.app.config.load import find_home, load
+from adapters.cli.account_checks import check_accounts
 from adapters.cli.checks import try_model, try_token
 from adapters.cli.doctor_report import Finding, report
 from adapters.cli.service.command import check_service
@@ -37,7 +38,8 @@ def _findings(home: Home) -> Iterator[Finding]:
         yield Finding("fail", "Config", str(refusal), "Models and tokens are tried once it loads.")
     else:
         secrets = Secrets(config)
-        for findings in (_check_config(config), _check_models(config), _check_tokens(config)):
+        checks = _check_config, _check_models, _check_tokens, check_accounts
+        for findings in (check(config) for check in checks):
             yield from (replace(each, detail=secrets.redact(each.detail)) for each in findings)
     if problem := asyncio.run(Workspaces(config, Secrets(config)).sandbox.problem()):
         yield Finding("fail", "Sandbox", problem, "Until then, every command asks for approval.")

@@ -1,4 +1,4 @@
-"""`keepat mcp add`: connects an MCP server, and asks once which of its tools to trust."""
+"""`keepat mcp`: connects an MCP server, signs in to it, and asks which of its tools to trust."""
 
 import argparse
 import asyncio
@@ -10,16 +10,19 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from adapters.app import folders
 from adapters.app.config.edit import update_config
 from adapters.app.config.load import find_home, load, parse_config
 from adapters.cli.prompts import ask, pick
 from adapters.terminal.client import running_host
 from adapters.terminal.text import strip_controls
+from bot.config import Config, Home, McpServer
 from bot.errors import Refusal, did_you_mean
 from bot.markup import count, shorten
 from bot.secrets import Secrets
 from bot.tools.mcp.hub import list_tools
 from bot.tools.mcp.listing import ListedTool
+from bot.tools.mcp.replies import SignInNeeded
 from bot.tools.tool import ToolError
 
 EXAMPLE = "keepat mcp add time -- uvx mcp-server-time"
@@ -32,17 +35,27 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: list[str]) -> int:
-    if arguments[:1] != ["add"]:
-        raise Refusal("keepat mcp has one subcommand, add.", EXAMPLE)
-    home, (name, server, trust) = find_home(), _parse(arguments[1:])
-    if name in load(home, os.environ).mcp_servers:
+    match arguments:
+        case ["add", *rest]:
+            _add(find_home(), *_parse(rest))
+        case ["login", name]:
+            _login(load(find_home(), os.environ), name)
+        case ["logout", name]:
+            _logout(load(find_home(), os.environ), name)
+        case _:
+            raise Refusal("keepat mcp takes add NAME …, login NAME or logout NAME.", EXAMPLE)
+    return 0
+
+
+def _add(home: Home, name: str, server: dict[str, Any], trust: str) -> None:
+    config = load(home, os.environ)
+    if known := config.mcp_servers.get(name):
+        if server == {"url": known.url} and not trust:
+            _login(config, name)
+            return
         raise Refusal(f"There is already an MCP server {name} in {home.config_file}.")
     section = msgspec.json.encode({"mcpServers": {name: server}}).decode()
-    config = parse_config(section, home, os.environ)
-    try:
-        tools = asyncio.run(list_tools(config.mcp_servers[name]))
-    except ToolError as error:
-        raise Refusal(Secrets(config).redact(f"{name} was not added. {error}")) from None
+    tools = _list_tools(parse_config(section, home, os.environ), name, f"{name} was not added.")
     print(f"{name} has {count(len(tools), 'tool')}:")
     for tool in tools:
         hint = " (read-only)" * tool.read_only
@@ -52,7 +65,54 @@ def main(arguments: list[str]) -> int:
     print(f"Added {name} to {home.config_file}, with trust: {server['trust']}.")
     if running_host(str(home.data)):
         print("A running bot takes it up within seconds.")
-    return 0
+
+
+def _login(config: Config, name: str) -> None:
+    _remote_server(config, name)
+    tools = _list_tools(config, name, f"{name} is not signed in.", signs_in=True)
+    print(f"{name} has {count(len(tools), 'tool')}. A running bot can use them at once.")
+
+
+def _logout(config: Config, name: str) -> None:
+    from bot.tools.mcp.oauth import sign_out
+
+    was_signed_in = asyncio.run(sign_out(_remote_server(config, name), config.home))
+    print(f"Signed out of {name}." if was_signed_in else f"{name} was not signed in.")
+
+
+def _remote_server(config: Config, name: str) -> McpServer:
+    if not (server := config.mcp_servers.get(name)):
+        hint = did_you_mean(name, config.mcp_servers)
+        raise Refusal(f"There is no MCP server {name} in {config.home.config_file}.{hint}")
+    if not server.url:
+        raise Refusal(f"{name} is a program on this machine, so keepat does not sign in to it.")
+    return server
+
+
+def _list_tools(
+    config: Config, name: str, failure: str, signs_in: bool = False
+) -> list[ListedTool]:
+    """Signs in if the server asks for it, or else if `signs_in` says so."""
+    from adapters.cli.sign_in import sign_in
+
+    server, home = config.mcp_servers[name], config.home
+
+    async def connect() -> list[ListedTool]:
+        try:
+            tools = await list_tools(server, home)
+            if not signs_in:
+                return tools
+            refusal = None
+        except SignInNeeded as error:
+            refusal = error.__cause__
+        await sign_in(server, home, refusal)
+        return await list_tools(server, home)
+
+    folders.make_private(str(home.data))
+    try:
+        return asyncio.run(connect())
+    except ToolError as error:
+        raise Refusal(Secrets(config).redact(f"{failure} {error}")) from None
 
 
 def _parse(arguments: list[str]) -> tuple[str, dict[str, Any], str]:
@@ -64,6 +124,10 @@ def _parse(arguments: list[str]) -> tuple[str, dict[str, Any], str]:
     parser.add_argument("--env", "-e", action="append", default=[])
     parser.add_argument("--header", "-H", action="append", default=[])
     parser.add_argument("--trust", default="")
+    parser.add_argument("--transport", "-t", default="")  # as READMEs give it for other programs
+    for option in ("--client-id", "--client-secret"):
+        parser.add_argument(option, default="")
+    parser.add_argument("--oauth-scope", dest="scope", default="")
     split = arguments.index("--") if "--" in arguments else len(arguments)
     given = parser.parse_intermixed_args(arguments[:split])
     words = [*given.target, *arguments[split + 1 :]]
@@ -75,7 +139,8 @@ def _parse(arguments: list[str]) -> tuple[str, dict[str, Any], str]:
     if not (words and re.fullmatch(r"[\w-]{1,32}", given.name, re.ASCII)):
         parser.error("give a name of letters, digits, - and _, then a command or a URL")
     if re.match("https?://", words[0]):
-        server: dict[str, Any] = {"url": words[0]}
+        server: dict[str, Any] = {"url": words[0], "type": "sse" * (given.transport == "sse")}
+        server |= {key: getattr(given, key) for key in ("client_id", "client_secret", "scope")}
     else:
         # Relative paths are made absolute, because the bot starts the server in another folder.
         command, *rest = (os.path.abspath(w) if re.match(r"\.\.?/", w) else w for w in words)  # noqa: PTH100

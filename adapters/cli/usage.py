@@ -2,12 +2,12 @@
 
 SERVICE_ACTIONS = ("install", "status", "doctor", "logs", "restart", "uninstall")
 SHELLS = ("bash", "zsh", "fish")
-MCP_OPTIONS = ("--env", "--header", "--trust")
+MCP_OPTIONS = ("login", "logout", "--env", "--header", "--trust", "--client-id", "--client-secret")
 
 # For each command: its arguments, its summary, and further text for its own --help.
 COMMANDS = {
     "run": ("", "Run the bot in the foreground", ""),
-    "setup": ("", "Add or change the model and the chat app", ""),
+    "setup": ("", "Add or change the model, chat app, mail and calendar", ""),
     "demo": ("", "Take a one-minute tour; needs no key", ""),
     "doctor": ("", "Try everything, and say how to mend it", ""),
     "service": (
@@ -26,7 +26,11 @@ COMMANDS = {
         (
             "  --env NAME=VALUE          a variable for its command\n"
             "  --header 'NAME: VALUE'    a header for its URL\n"
-            "  --trust WHAT              what runs unasked: none, read-only, all or TOOL,TOOL\n\n"
+            "  --trust WHAT              what runs unasked: none, read-only, all or TOOL,TOOL\n"
+            "  --client-id ID            with --client-secret, an OAuth app that you registered\n"
+            "  --oauth-scope SCOPE       what to ask for at sign-in\n\n"
+            "A server that wants a sign-in gets one, also where there is no browser.\n"
+            "`keepat mcp login NAME` signs in again, and `keepat mcp logout NAME` signs out.\n\n"
             "Example: keepat mcp add time -- uvx mcp-server-time"
         ),
     ),

@@ -14,6 +14,7 @@ from bot.engine.system_prompt import system_parts
 from bot.markup import clip
 from bot.models.messages import Image, Request
 from bot.store import Entry
+from bot.tools import accounts
 from bot.tools.context import ToolContext
 from bot.tools.processes import PROCESS
 from bot.tools.tool import Outcome, Tool
@@ -25,7 +26,8 @@ MAX_OVERFLOWS = 3  # in a row, before the run fails
 
 def tools_of(ctx: RunContext) -> dict[str, Tool]:
     allowed = partial(may_use, ctx.config, ctx.chat, ctx.settings)
-    usual = [tool for tool in ctx.runtime.tools if allowed(tool.spec.name)]
+    offered = *ctx.runtime.tools, *accounts.tools_for(ctx.config, ctx.chat)
+    usual = [tool for tool in offered if allowed(tool.spec.name)]
     from_mcp = ctx.runtime.mcp.offered(mcp_servers_of(ctx.config, ctx.chat), allowed)
     has_processes = (ctx.run.thread, ctx.run.job) in ctx.runtime.workspaces.groups
     own = *ctx.kind.tools(ctx), *[PROCESS] * has_processes
@@ -123,7 +125,7 @@ def _overflows(ctx: RunContext) -> list[Entry]:
 
 
 def _photo(ctx: RunContext, name: str) -> Image | None:
-    content = ctx.calls.result(ctx.workspace.read_bytes, name, PHOTO_SIZE)
+    content = ctx.calls.result(ctx.workspace.read_image, name, PHOTO_SIZE)
     return Image(mimetypes.guess_type(name)[0] or "image/jpeg", content) if content else None
 
 

@@ -13,6 +13,7 @@ from bot.engine import questions
 from bot.engine.context import RunContext
 from bot.markup import block, bold, clip, code
 from bot.store import Choice, Invocation, Question
+from bot.tools import accounts
 from bot.workspace.checkpoint.records import Change
 from bot.workspace.workspace import Workspace
 
@@ -30,9 +31,8 @@ def required_trust(ctx: RunContext) -> Trust:
         return Trust.FULL
     if ctx.caused_origin.rank <= Rank.MEMBER:
         return Trust.MEMBER
-    has_more = (
-        ctx.optional_job or ctx.grants or ctx.chat.owned or mcp_servers_of(ctx.config, ctx.chat)
-    )
+    has_accounts = mcp_servers_of(ctx.config, ctx.chat) or accounts.tools_for(ctx.config, ctx.chat)
+    has_more = ctx.optional_job or ctx.grants or ctx.chat.owned or has_accounts
     return Trust.SANDBOXED if has_more else Trust.MEMBER
 
 

@@ -9,7 +9,10 @@ from msgspec.structs import replace
 
 from bot.authority import Authority, Exposure, Grant, Need
 from bot.diff import hunks
+from bot.documents import reader
+from bot.errors import Refusal
 from bot.tools.context import ToolContext
+from bot.tools.documents import read_document
 from bot.tools.gate import Writes
 from bot.tools.near_match import NoMatch
 from bot.tools.rewrite import as_read, rewrite
@@ -19,17 +22,28 @@ from bot.workspace.sandbox.path_rules import Access
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000
+MAX_DOCUMENT_BYTES = 100_000_000
+ATTACHMENTS = "attachments"  # the workspace's folder for what is saved from mail
+_RECEIVED = (".eml", ".mbox", ".ics", ".mhtml")
 
 
 async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0) -> Outcome:
-    """Read a text file. For part of it, give `offset` (the first line, from 1) and `limit`
-    (how many lines)."""
+    """Read a text file, PDF, .docx or .xlsx, or look at a picture. For part of a text, give
+    `offset` (the first line, from 1) and `limit` (how many lines)."""
     target, first = await _require_read(ctx, path, "read"), max(offset, 1)
     with _as_tool_error("read", path):
+        if kind := reader.kind_of(
+            target.name, await ctx.workspace.read_head(target, reader.HEAD_BYTES)
+        ):
+            content = await ctx.workspace.read_path(target, MAX_DOCUMENT_BYTES)
+            try:
+                return await read_document(ctx.workspace, kind, content, first, max(limit, 0))
+            except Refusal as refusal:
+                raise ToolError(f"Cannot read {path}. {refusal}") from None
         text, next_line = await ctx.workspace.read_lines(target, first, max(limit, 0))
     nothing = "The file is empty." if first == 1 else f"The file ends before line {first}."
     remark = f"The file goes on, in line {next_line}." if next_line else "" if text else nothing
-    is_received = target.suffix.lower() in (".eml", ".mbox", ".ics", ".mhtml")
+    is_received = target.suffix.lower() in _RECEIVED or target.parent.name == ATTACHMENTS
     return Outcome(text, remark, exposure=Exposure.BOTH if is_received else Exposure.PRIVATE)
 
 

@@ -72,6 +72,11 @@ def is_executable_inside(workspace: Path, relative: str) -> bool:
     return bool(path and path.is_file() and os.access(path, os.X_OK))
 
 
+def read_head(target: Path, size: int) -> bytes:
+    with nofollow.reader(target) as file:
+        return file.read(size)
+
+
 def read_whole(target: Path, limit: int) -> bytes:
     with nofollow.reader(target) as file:
         content = file.read(limit + 1)

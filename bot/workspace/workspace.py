@@ -137,9 +137,13 @@ class Workspace:
 
     async def add(self, name: str, content: bytes, trust: Trust = Trust.FULL) -> str:
         """Write a file without replacing another. Returns the name that it got."""
-        name = await asyncio.to_thread(files.free_name, self.path, name, content)
+        name = await self.free_name(name, content)
         await self.write(name, content, trust)
         return name
+
+    async def free_name(self, name: str, content: bytes) -> str:
+        """The name, or a numbered one like it, under which no other content is kept."""
+        return await asyncio.to_thread(files.free_name, self.path, name, content)
 
     async def is_executable(self, name: str) -> bool:
         return await asyncio.to_thread(files.is_executable_inside, self.path, name)
@@ -208,6 +212,9 @@ class Workspace:
         """The file as it is now, with secrets redacted."""
         folder = outgoing.folder(self._shared.config.home)
         return await asyncio.to_thread(outgoing.copy, target, limit, await self.secrets(), folder)
+
+    async def read_head(self, target: Path, size: int) -> bytes:
+        return await asyncio.to_thread(files.read_head, target, size)
 
     async def read_lines(self, target: Path, first: int, count: int) -> tuple[str, int]:
         """The text, and the number of the first line that was not read whole (0 at the end)."""

@@ -2,7 +2,8 @@
 
 Over HTTP it prints its port, and wants `Authorization: Bearer desk-key-1234`. In its environment,
 DESK_INBOX names the file that is its inbox, DESK_EXTRA asks for that many more tools, DESK_PORT
-fixes the port, and DESK_STUBBORN makes it stay when its input closes.
+fixes the port, DESK_PICTURE names the file that `screenshot` gives, and DESK_STUBBORN makes it stay
+when its input closes.
 """
 
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import uvicorn
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Image
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from starlette.responses import Response
@@ -58,6 +60,11 @@ def hang() -> str:
     return "late"
 
 
+def screenshot() -> list[Image | str]:
+    """Show the desk."""
+    return ["The desk.", Image(os.environ["DESK_PICTURE"]), Image(data=b"BM", format="bmp")]
+
+
 def serve(app):
     async def guarded(scope, receive, send):
         known = (b"authorization", b"Bearer desk-key-1234") in scope.get("headers", ())
@@ -72,6 +79,8 @@ def serve(app):
 if __name__ == "__main__":
     for number in range(int(os.environ.get("DESK_EXTRA", "0"))):
         desk.add_tool(lambda: "filed", f"file.drawer_{number}", description="File some paper.")
+    if os.environ.get("DESK_PICTURE"):
+        desk.add_tool(screenshot, structured_output=False)
     match sys.argv[1:]:
         case ["http"]:
             serve(desk.streamable_http_app())

@@ -221,17 +221,11 @@ async def test_a_server_that_never_greets_is_given_up(hub_of, monkeypatch):
     assert "did not answer in 0.2 s" in hub.troubles[0]
 
 
-async def test_without_the_extra_it_says_how_to_install_it(hub_of, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    monkeypatch.delitem(sys.modules, "bot.tools.mcp.connection", raising=False)
-    assert "keepat[mcp]" in (await hub_of({"desk": desk()}, troubles=1)).troubles[0]
-
-
-async def test_a_server_over_http_takes_its_key_and_may_restart(hub_of):
+async def test_a_server_over_http_takes_its_key_and_may_restart(hub_of, tmp_path):
     async with desk_on_the_web("http") as port:
         url = f"http://127.0.0.1:{port}/mcp"
         with pytest.raises(ToolError, match=r"401.*headers"):
-            await list_tools(McpServer(url=url))
+            await list_tools(McpServer(url=url), Home(tmp_path, tmp_path))
         hub = await hub_of({"desk": McpServer(url=url, headers=KEY, trust="all")})
         first = (await hub.about())["pid"]
     with pytest.raises(ToolError, match="desk"):
@@ -241,9 +235,11 @@ async def test_a_server_over_http_takes_its_key_and_may_restart(hub_of):
         await hub.aclose()
 
 
-async def test_a_server_over_sse_lists_its_tools_with_their_hints():
+async def test_a_server_over_sse_lists_its_tools_with_their_hints(tmp_path):
     async with desk_on_the_web("sse") as port:
-        tools = await list_tools(McpServer(url=f"http://127.0.0.1:{port}/sse", headers=KEY))
+        tools = await list_tools(
+            McpServer(url=f"http://127.0.0.1:{port}/sse", headers=KEY), Home(tmp_path, tmp_path)
+        )
     listed = {tool.name: (tool.description, tool.read_only) for tool in tools}
     assert listed["unread"] == ("List unread mail.", True)
     assert listed["send"] == ("Send a mail.", False)
@@ -256,7 +252,7 @@ from bot.tools.mcp.server import connect
 
 async def main():
     server = McpServer(command=sys.executable, args=sys.argv[1:], env={"DESK_STUBBORN": "1"})
-    await (await connect(server)).opened()
+    await (await connect(server, home=None)).opened()
     print("open", flush=True)
     await asyncio.Event().wait()
 

@@ -20,7 +20,7 @@ VARIABLE = re.compile(r"\$(\$?)\{(?:env:)?([A-Za-z_]\w*)(?::-[^{}\n\"']*)?\}")
 # Inside {…} and […] YAML would read a variable's braces as its own, so they are hidden from it.
 _MASKED = re.compile("\ue000(\\$?)([^\ue001]+)\ue001")
 # JSON as a README has it, up to the next key of YAML, and a line of it that ends in a comment.
-_PASTED = re.compile(r'(?ms)^(?:\{\s*(?://[^\n]*\s*)*| *)"mcpServers"\s*:\s*\{.*?(?=^\w|\Z)')
+_PASTED = re.compile(r'(?ms)^ *(?:\{\s*(?://[^\n]*\n\s*)*)?"mcpServers"\s*:\s*\{.*?(?=^\w|\Z)')
 _COMMENTED = re.compile(r'(?m)^((?:"(?:\\.|[^"\\\n])*"|[^"/#\n])*)//')
 _CURLY_QUOTED = re.compile(r"[“„”‘’«][^“”]*[”“’‘»]")
 
@@ -59,11 +59,11 @@ def mask_variables(text: str) -> str:
 def _as_yaml(pasted: re.Match[str]) -> str:
     """JSON that stands among keys of YAML loses its outer braces. Line numbers stay."""
     text = _COMMENTED.sub(r"\1 #", pasted[0])
-    others = pasted.string.replace(pasted[0], "")
-    if text.startswith("{") and re.search(r"(?m)^\w", others):
-        text = re.sub(r"(?m)^\}|\}(?=\s*\Z)", "", text[1:], count=1)
-        return re.sub(r'(?m)^ *(?="mcpServers")', "", text, count=1)
-    return text
+    if not re.search(r"(?m)^\w", pasted.string):
+        return text
+    if text.lstrip().startswith("{"):
+        text = re.sub(r"\}((?:\s*#.*)*\s*)\Z", r"\1", text.replace("{", "", 1), count=1)
+    return re.sub(r'(?m)^ *(?="mcpServers")', "", text, count=1)
 
 
 def unmask_variables(text: str) -> str:

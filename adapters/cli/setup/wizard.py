@@ -15,6 +15,7 @@ from adapters.cli.checks import try_token
 from adapters.cli.prompts import ask, ask_async, pick
 from adapters.cli.service.command import install
 from adapters.cli.service.supervisors import supervisor
+from adapters.cli.setup.accounts import add_accounts
 from adapters.cli.setup.model import choose_model
 from adapters.cli.setup.zone import choose_zone
 from adapters.terminal.client import running_host
@@ -52,6 +53,7 @@ def main(arguments: list[str]) -> int:
         platform, token, name = chat
         config = update_config(home, os.environ, {f"{platform}.token": token})
         _pair(config, config.platforms[platform].pairing_link.replace("{username}", name))
+    config = add_accounts(config)
     print(f"\nYour settings are in {home.config_file}.")
     _offer_service(config)
     return 0

@@ -1,23 +1,33 @@
-"""One connection to an MCP server. Only this file imports the `mcp` package, which is heavy."""
+"""One connection to an MCP server. Only this file and `oauth` import the SDK, which is heavy."""
 
 import asyncio
+import base64
 import os
+import shlex
 import shutil
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError, SessionNotFoundError
 
 from bot.authority import Exposure
-from bot.config import McpServer
+from bot.config import Home, McpServer
+from bot.http import options_for
+from bot.secrets import MIN_SECRET_CHARACTERS, REDACTED, SECRET_NAME
+from bot.tools.mcp import oauth
 from bot.tools.mcp.listing import ListedTool
+from bot.tools.mcp.replies import Blob, Reply, SignInNeeded
 from bot.tools.tool import Outcome, ToolError
 
 CLOSE_SECONDS = 5
@@ -36,11 +46,12 @@ _KILL_ON_EXIT_SCRIPT = """
 class Connection:
     """The SDK's client must be entered and left by one task, so a dedicated task runs it."""
 
-    def __init__(self, server: McpServer, start_seconds: float) -> None:
+    def __init__(self, server: McpServer, home: Home, start_seconds: float) -> None:
         self.tools: list[ListedTool] = []
-        self._server = server
+        self._server, self._home = server, home
         self._client: Client | None = None
-        self._error = "It stopped."
+        self._error = ToolError("It stopped.")
+        self._tokens: deque[str] = deque(maxlen=4)  # the latest that were sent
         self._stderr_tail = b""
         self._http_error = 0  # the last HTTP status that refused a message
         self._started = asyncio.Event()
@@ -54,15 +65,15 @@ class Connection:
     async def opened(self) -> Client:
         await self._started.wait()
         if not self._client:
-            raise ToolError(self._error)
+            raise self._error.with_traceback(None)
         return self._client
 
-    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Outcome | None:
+    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> Reply | None:
         """Return None if the server no longer knows this session, and so did nothing."""
         client = await self.opened()
         try:
             async with asyncio.timeout(seconds):
-                return _outcome(await client.call_tool(name, arguments))
+                return _reply(await client.call_tool(name, arguments), self._without_tokens)
         except SessionNotFoundError:
             self._closed.set()
             return None
@@ -70,10 +81,11 @@ class Connection:
             self._closed.set()  # a server that hangs is restarted like a dead one
             why = f"It did not answer in {seconds:g} s."
         except Exception as error:
-            why = self._explain(error)
+            failure = self._failure(error)
             if not (isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED):
-                raise ToolError(why) from None
+                raise failure from failure.__cause__
             self._closed.set()
+            why = str(failure)
         raise ToolError(f"{why} The call's outcome is unknown. The next call restarts the server.")
 
     async def aclose(self) -> None:
@@ -97,9 +109,10 @@ class Connection:
                 self._started.set()
                 await self._closed.wait()
         except TimeoutError:
-            self._error = f"It did not answer in {start_seconds:g} s. {self._last_stderr()}".strip()
+            why = f"It did not answer in {start_seconds:g} s. {self._last_stderr()}"
+            self._error = ToolError(why.strip())
         except Exception as error:
-            self._error = self._explain(error)
+            self._error = self._failure(error)
         finally:
             self._closed.set()
             self._started.set()
@@ -127,50 +140,97 @@ class Connection:
     @asynccontextmanager
     async def _http_transport(self) -> AsyncIterator[Any]:
         server = self._server
-        if server.type.lower() == "sse" or (not server.type and server.url.endswith("/sse")):
-            async with sse_client(server.url, server.headers) as streams:
+        has_key = "authorization" in map(str.lower, server.headers)
+        auth = None if has_key else await oauth.auth_for(server, self._home)
+        hooks = {"response": [self._note_response]}
+        client = partial(httpx2.AsyncClient, event_hooks=hooks, **options_for(server.url))
+        is_sse = urlsplit(server.url).path.rstrip("/").endswith("/sse")
+        if server.type.lower() == "sse" or (not server.type and is_sse):
+            async with sse_client(
+                server.url, server.headers, httpx_client_factory=client, auth=auth
+            ) as streams:
                 yield streams
             return
         timeout = httpx2.Timeout(None, connect=10)
-        hooks = {"response": [self._note_status]}
         async with (
-            httpx2.AsyncClient(headers=server.headers, timeout=timeout, event_hooks=hooks) as http,
+            client(headers=server.headers, timeout=timeout, auth=auth) as http,
             streamable_http_client(
                 server.url, http_client=http, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
 
-    async def _note_status(self, response: httpx2.Response) -> None:
-        if response.request.method == "POST":
+    async def _note_response(self, response: httpx2.Response) -> None:
+        token = response.request.headers.get("authorization", "").rpartition(" ")[2]
+        if len(token) >= MIN_SECRET_CHARACTERS and token not in self._tokens:
+            self._tokens.append(token)
+        if response.request.method == "POST" or not self._client:
             self._http_error = response.status_code if response.is_error else 0
 
-    def _explain(self, error: BaseException) -> str:
+    def _without_tokens(self, text: str) -> str:
+        """A server may repeat the token that it was sent, and the config does not know it."""
+        for token in self._tokens:
+            text = text.replace(token, REDACTED)
+        return text
+
+    def _failure(self, error: BaseException) -> ToolError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if self._http_error in (401, 403):
-            return f"It answered with HTTP status {self._http_error}. Check the key in its headers."
-        why = (str(error) or type(error).__name__)[:2000].rstrip(".")
-        status = f" (HTTP status {self._http_error})" if self._http_error else ""
-        return f"{why}{status}. {self._last_stderr()}".strip()
+        has_key = any(map(SECRET_NAME.search, self._server.headers))
+        if isinstance(error, AuthorizationRequiredError) and not (has_key and not self._tokens):
+            failure = SignInNeeded(_why_sign_in(error))
+            failure.__cause__ = error
+            return failure
+        if self._http_error in (401, 403) and has_key:
+            status = self._http_error
+            return ToolError(
+                f"It answered with HTTP status {status}. Check the key in its headers."
+            )
+        why = self._without_tokens(str(error) or type(error).__name__)[:2000].rstrip(".")
+        suffix = f" (HTTP status {self._http_error})" if self._http_error else ""
+        return ToolError(f"{why}{suffix}. {self._last_stderr()}".strip())
 
     def _last_stderr(self) -> str:
         text = " ".join(self._stderr_tail.decode(errors="replace").split())
         return f"It last printed: {text}" if text else ""
 
 
+def _why_sign_in(error: AuthorizationRequiredError) -> str:
+    if (challenge := error.challenge) and challenge.insufficient_scope:
+        return (
+            f"Add “{' '.join(challenge.scopes)}” to its `scope`: it needs you to sign in for that."
+        )
+    if challenge and not challenge.resource_metadata_url:
+        return "It answered with HTTP status 401: it needs you to sign in, or a key in its headers."
+    return "It needs you to sign in."
+
+
 def _stdio_parameters(server: McpServer) -> StdioServerParameters:
-    words = (server.command, *server.args)
+    # keepat's current folder may be a workspace, where the agent could plant code to load.
+    home = Path.home() if Path.home().is_dir() else Path("/")
+    if not (folder := home / server.cwd).is_dir():
+        raise ToolError(f"Its cwd, {server.cwd}, is not a folder.")
+    words = [*_command_words(server.command), *server.args]
+    if words[0].lower() in ("cmd", "cmd.exe") and words[1:2] == ["/c"] and words[2:]:
+        words = words[2:]  # from a README's example for Windows
     command, *arguments = (str(Path.home()) + w[1:] if w[:2] == "~/" else w for w in words)
-    if not (program := shutil.which(command, path=server.env.get("PATH"))):
+    wanted = str(folder / command) if "/" in command and server.cwd else command
+    if not (program := shutil.which(wanted, path=server.env.get("PATH"))):
         raise ToolError(f"The program {command} was not found. Install it, or give its path.")
     return StdioServerParameters(
         command="/bin/sh",
         args=["-c", _KILL_ON_EXIT_SCRIPT, "sh", str(Path(program).absolute()), *arguments],
         env=server.env,  # the SDK adds HOME, LOGNAME, PATH, SHELL, TERM and USER
-        # keepat's current folder may be a workspace, where the agent could plant code to load.
-        cwd=Path.home() if Path.home().is_dir() else "/",
+        cwd=folder,
     )
+
+
+def _command_words(command: str) -> list[str]:
+    """Some programs take a whole command line there, and a program's path may hold a space."""
+    with suppress(ValueError):
+        if shutil.which((words := shlex.split(command))[0]) and not shutil.which(command):
+            return words
+    return [command]
 
 
 async def _list_tools(client: Client) -> list[ListedTool]:
@@ -189,8 +249,8 @@ async def _list_tools(client: Client) -> list[ListedTool]:
     return tools
 
 
-def _outcome(result: types.CallToolResult) -> Outcome:
-    texts, remarks = [], []
+def _reply(result: types.CallToolResult, clean: Callable[[str], str]) -> Reply:
+    texts, remarks, blobs = [], [], []
     for block in result.content:
         match block:
             case types.TextContent(text=text):
@@ -199,20 +259,26 @@ def _outcome(result: types.CallToolResult) -> Outcome:
                 texts.append(text)
             case types.ResourceLink(name=name, uri=uri):
                 texts.append(f"{name}: {uri}")
+            case types.ImageContent(data=data):
+                blobs.append(Blob("image", _decoded(data)))
+            case types.EmbeddedResource(resource=types.BlobResourceContents(blob=data, uri=uri)):
+                blobs.append(Blob(clean(str(uri))[-200:], _decoded(data)))
             case _:
                 remarks.append(f"It also gave {block.type} content, which cannot be shown.")
     if not texts and result.structured_content is not None:
         texts.append(msgspec.json.encode(result.structured_content).decode())
-    output = "\n".join(texts)
+    output = clean("\n".join(texts))
     if len(output) > MAX_CHARACTERS:
         remarks.append(f"Only its first {MAX_CHARACTERS:,} characters are kept.")
     if result.is_error:
         remarks.append("The tool reported an error.")
-    elif not output and not remarks:
+    elif not (output or remarks or blobs):
         remarks.append("Done, with no output.")
-    return Outcome(
-        output[:MAX_CHARACTERS],
-        " ".join(dict.fromkeys(remarks)),
-        not result.is_error,
-        exposure=Exposure.BOTH,
-    )
+    remark, ok = " ".join(dict.fromkeys(remarks)), not result.is_error
+    return Reply(Outcome(output[:MAX_CHARACTERS], remark, ok, exposure=Exposure.BOTH), tuple(blobs))
+
+
+def _decoded(data: str) -> bytes:
+    with suppress(ValueError):
+        return base64.b64decode(data.rpartition("base64,")[2])  # some servers send a data URL
+    return b""

@@ -8,14 +8,15 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from bot.config import Config, McpServer
+from bot.config import Config, Home, McpServer
 from bot.errors import did_you_mean
 from bot.models.wire import safe_identifier
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
 from bot.tools.mcp import directory
-from bot.tools.mcp.listing import ListedTool
-from bot.tools.mcp.server import McpTool, Server, connect
+from bot.tools.mcp.listing import ListedTool, listing_file, save_listing
+from bot.tools.mcp.replies import SignInNeeded
+from bot.tools.mcp.server import McpTool, Report, Server, connect
 from bot.tools.probe import ProbeError
 from bot.tools.tool import Tool, ToolError, read_arguments
 
@@ -32,9 +33,18 @@ Allowed = Callable[[str], bool]
 class McpHub:
     """In each method, `servers` names the servers that the chat may use."""
 
-    def __init__(self, config: Config, *, now: Callable[[], float] = time.monotonic) -> None:
-        configured = config.mcp_servers.items()
-        self._servers = {name: Server(name, settings, config.home) for name, settings in configured}
+    def __init__(
+        self,
+        config: Config,
+        report: Report = lambda *_: None,
+        *,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.report = report
+        self._servers = {
+            name: Server(name, settings, config.home, report)
+            for name, settings in config.mcp_servers.items()
+        }
         self._secrets = Secrets(config)
         self._now = now
         self._attempts: dict[str, asyncio.Task[None]] = {}
@@ -43,6 +53,8 @@ class McpHub:
 
     async def prepare(self, servers: Sequence[str]) -> list[str]:
         """List the tools of servers that were never reached. Return each new failure once."""
+        for server in self._named(servers):
+            server.look_for_listing()
         unknown = [server for server in self._named(servers) if server.listing is None]
         for server in unknown:
             attempt = self._attempts.get(server.name)
@@ -93,6 +105,8 @@ class McpHub:
     async def _first_connect(self, server: Server) -> None:
         try:
             await server.connected()
+        except SignInNeeded:
+            pass  # the owners were told
         except ToolError as error:
             if server.name not in self._retry_at:
                 self._unreported[server.name] = self._secrets.redact(str(error))
@@ -114,7 +128,7 @@ class McpHub:
                 f"{name} cannot be a probe. Its server must mark it read-only, and `trust` in "
                 "config.yaml must cover it."
             )
-        outcome = await tool.call(gate, arguments)
+        outcome = (await tool.call(gate, arguments)).outcome
         text = outcome.output
         if not outcome.ok:
             raise ToolError(f"{name} reported an error: {text[:300]}")
@@ -125,8 +139,9 @@ class McpHub:
         return text
 
 
-async def list_tools(server: McpServer) -> list[ListedTool]:
-    """Connect to a server once and list its tools. Raises `ToolError` if that fails."""
-    async with aclosing(await connect(server)) as connection:
+async def list_tools(server: McpServer, home: Home) -> list[ListedTool]:
+    """Connect to a server once, and list and save its tools. Raises `ToolError` if that fails."""
+    async with aclosing(await connect(server, home)) as connection:
         await connection.opened()
+        save_listing(listing_file(home, server), connection.tools)
         return connection.tools

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from bot.config import Home, McpServer
 from bot.workspace import nofollow
@@ -24,7 +23,8 @@ class ListedTool(Struct, frozen=True):
 
 def listing_file(home: Home, server: McpServer) -> Path:
     """The name is a hash of the connection settings, so a change to them lists the tools anew."""
-    settings = msgspec.json.encode(replace(server, trust="none", chats=()), order="sorted")
+    reached_by = server.command, server.args, server.env, server.cwd, server.url, server.headers
+    settings = msgspec.json.encode((*reached_by, server.type), order="sorted")
     return home.data / "mcp" / f"{hashlib.sha256(settings).hexdigest()[:24]}.json"
 
 

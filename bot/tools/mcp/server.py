@@ -3,6 +3,9 @@
 import asyncio
 import hashlib
 import importlib
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +19,7 @@ from bot.models.wire import safe_identifier
 from bot.tools.context import ToolContext
 from bot.tools.gate import Gate, NeedsApproval, Writes
 from bot.tools.mcp.listing import ListedTool, listing_file, load_listing, save_listing
+from bot.tools.mcp.replies import Reply, SignInNeeded, for_model
 from bot.tools.tool import Outcome, ToolError, read_arguments
 
 if TYPE_CHECKING:
@@ -25,19 +29,18 @@ START_SECONDS = 60  # `npx` and `uvx` download a server the first time
 CALL_SECONDS = 120
 MAX_DESCRIPTION_CHARACTERS = 2000
 
+# Tells the owners of a problem, unless it was the last one under that key. "" means it is over.
+Report = Callable[[str, str], None]
+
 # Providers refuse a whole request if one tool's schema has these at its top level.
 _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
 
-async def connect(settings: McpServer) -> "Connection":
-    try:
-        module = await asyncio.to_thread(importlib.import_module, "bot.tools.mcp.connection")
-    except ImportError as error:
-        raise ToolError(
-            "keepat was installed without MCP. Install it again with the extra, as keepat[mcp], "
-            f"and restart it. ({error})"
-        ) from None
-    connection: Connection = module.Connection(settings, START_SECONDS)
+async def connect(settings: McpServer, home: Home) -> "Connection":
+    if settings.problem:
+        raise ToolError(settings.problem)
+    module = await asyncio.to_thread(importlib.import_module, "bot.tools.mcp.connection")
+    connection: Connection = module.Connection(settings, home, START_SECONDS)
     return connection
 
 
@@ -82,9 +85,10 @@ class McpTool:
         )
 
     async def run(self, context: ToolContext, arguments: str) -> Outcome:
-        return await self.call(context.gate, read_arguments(arguments))
+        reply = await self.call(context.gate, read_arguments(arguments))
+        return await for_model(reply, context.workspace) if reply.blobs else reply.outcome
 
-    async def call(self, gate: Gate, arguments: dict[str, Any]) -> Outcome:
+    async def call(self, gate: Gate, arguments: dict[str, Any]) -> Reply:
         if not gate.allows(need := self.need(arguments), self.trusted):
             raise NeedsApproval(need)  # raised here so that the server is not started in vain
         server = self.server
@@ -94,19 +98,21 @@ class McpTool:
             if not (tool := server.tools.get(self.name)):
                 raise ToolError(f"The MCP server {server.name} no longer has {self.listed.name}.")
             await gate.begin(tool.need(arguments), Writes(confined=False), tool.trusted)
-            try:
-                outcome = await connection.call(tool.listed.name, arguments, CALL_SECONDS)
-            except ToolError as error:
-                raise ToolError(f"The MCP server {server.name} failed. {error}") from None
-            if outcome:
-                return outcome
+            seconds = server.settings.timeout or CALL_SECONDS
+            with server.explaining("failed"):
+                reply = await connection.call(tool.listed.name, arguments, seconds)
+            if reply:
+                server.report_sign_in("")
+                return reply
         raise ToolError(f"The MCP server {server.name} keeps forgetting its connection.")
 
 
 class Server:
-    def __init__(self, name: str, settings: McpServer, home: Home) -> None:
+    def __init__(self, name: str, settings: McpServer, home: Home, report: Report) -> None:
         self.name = name
         self.settings = settings
+        self._home, self._report = home, report
+        self._reported: str | None = None
         self._file = listing_file(home, settings)
         self._connection: Connection | None = None
         self._lock = asyncio.Lock()
@@ -125,19 +131,41 @@ class Server:
             name = safe_identifier(full_name)
             if name in tools or len(name) < len(full_name):
                 name = f"{name[:55]}_{hashlib.sha256(full_name.encode()).hexdigest()[:8]}"
-            tools[name] = McpTool(self, name, listed)
+            if not {name, listed.name} & set(self.settings.disabled_tools):
+                tools[name] = McpTool(self, name, listed)
         return tools
 
-    async def connected(self) -> "Connection":
+    def look_for_listing(self) -> None:
+        """`keepat mcp login` saves the list of a server that could not be reached without it."""
+        if self.listing is None and self._file.exists():
+            del self.listing
+            vars(self).pop("tools", None)
+
+    def report_sign_in(self, problem: str) -> None:
+        if problem != self._reported and self.settings.url:
+            self._reported = problem
+            self._report(f"mcp:{self.name}", problem)
+
+    @contextmanager
+    def explaining(self, state: str) -> Iterator[None]:
+        """Name the server in a failure. The owners hear of a sign-in that is needed."""
         try:
+            yield
+        except SignInNeeded as error:
+            how = f"Run this where keepat is installed: keepat mcp login {shlex.quote(self.name)}"
+            self.report_sign_in(problem := f"The MCP server {self.name} is locked. {error} {how}")
+            raise SignInNeeded(problem) from None
+        except ToolError as error:
+            raise ToolError(f"The MCP server {self.name} {state}. {error}") from None
+
+    async def connected(self) -> "Connection":
+        with self.explaining("is not available"):
             async with self._lock:
                 if self._connection is None or self._connection.closed:
                     await self.aclose()
-                    self._connection = await connect(self.settings)
+                    self._connection = await connect(self.settings, self._home)
                 connection = self._connection
             await connection.opened()
-        except ToolError as error:
-            raise ToolError(f"The MCP server {self.name} is not available. {error}") from None
         if connection.tools != self.listing:
             self.listing = connection.tools
             vars(self).pop("tools", None)

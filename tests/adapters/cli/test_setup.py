@@ -60,6 +60,8 @@ async def test_the_first_keepat_leads_from_nothing_to_a_paired_bot_and_a_chat(ke
             await screen.see(verdict)
         telegram.say((await screen.see(r"(/start \S+)\n"))[1])
         await screen.see("You are its owner")
+        await screen.see("mail or a calendar")
+        screen.type("")
         await screen.see("Ctrl-D leaves")
         telegram.say("hello")
         await telegram.wait("Hello there", 30)

@@ -1,0 +1,39 @@
+"""Offers the `mail` and `calendar` tools to the chats that may read those accounts."""
+
+import functools
+
+from bot.config import CalendarConfig, Config, MailConfig
+from bot.store import Chat
+from bot.tools.tool import Tool
+
+
+def mail_of(config: Config, chat: Chat) -> MailConfig | None:
+    return config.mail if config.mail and _is_open_to(chat, config.mail.chats) else None
+
+
+def calendars_of(config: Config, chat: Chat) -> dict[str, CalendarConfig]:
+    return {name: each for name, each in config.calendars.items() if _is_open_to(chat, each.chats)}
+
+
+def tools_for(config: Config, chat: Chat) -> list[Tool]:
+    return _tools(mail_of(config, chat), tuple(calendars_of(config, chat).items()))
+
+
+def _is_open_to(chat: Chat, listed: tuple[str, ...]) -> bool:
+    return chat.owned or chat.address in listed or chat.parent_address in listed
+
+
+@functools.lru_cache(maxsize=64)  # a tool's schema is slow to make, and each request needs it
+def _tools(
+    mail: MailConfig | None, calendars: tuple[tuple[str, CalendarConfig], ...]
+) -> list[Tool]:
+    tools: list[Tool] = []
+    if mail:
+        from bot.tools.mail.tool import mail_tool
+
+        tools.append(mail_tool(mail))
+    if calendars:
+        from bot.tools.calendar.tool import calendar_tool
+
+        tools.append(calendar_tool(dict(calendars)))
+    return tools

@@ -1,0 +1,1 @@
+"""Reads calendars from their ICS addresses."""
