@@ -14,6 +14,12 @@ EXAMPLE = "cron 0 8 * * mon-fri"
 QUOTES = "'\"`‘’“”„«»"
 MAX_CRON_CHARACTERS = 500
 _SECOND = timedelta(seconds=1)
+_NICKNAMES = {"@hourly": "0 * * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_NICKNAMES |= dict.fromkeys(("@daily", "@midnight"), "0 0 * * *")
+_NICKNAMES |= dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *")
+_QUOTED = re.compile(rf"[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]|(@\w+)")
+_FIVE_WORDS = re.compile(r"\S*(?:\s+\S+){0,4}")
+_NEXT_WORD = re.compile(r"[^\S\n]*(\S*)")
 
 
 class _Field(NamedTuple):
@@ -70,6 +76,9 @@ def _normalize(field: _Field, typed: str) -> str:
     if typed == "l" and field is _DAY:
         return "L"
     try:
+        if field is _WEEKDAY and (nth := re.fullmatch(r"(\w+)#([1-5])|([0-7]|[a-z]{3})l", typed)):
+            weekday = field.number(nth[1] or nth[3]) % 7
+            return f"{weekday}#{nth[2]}" if nth[2] else f"L{weekday}"
         return ",".join(field.item(item) for item in typed.split(","))
     except ValueError:
         names = f" or {field.words[0][:3]} to {field.words[-1][:3]}" if field.words else ""
@@ -77,7 +86,7 @@ def _normalize(field: _Field, typed: str) -> str:
         raise ScheduleError(f"{quoted(typed)} is no cron {field.name}. {rule}", EXAMPLE) from None
 
 
-def is_weekday_field(word: str) -> bool:
+def _is_weekday_field(word: str) -> bool:
     try:
         return bool(_normalize(_WEEKDAY, word[:MAX_CRON_CHARACTERS].lower().translate(DASHES)))
     except ScheduleError:
@@ -87,15 +96,37 @@ def is_weekday_field(word: str) -> bool:
 def parse_cron(text: str, zone: str, now: float, *, shell: bool = False) -> Cron:
     if len(text) > MAX_CRON_CHARACTERS:
         raise ScheduleError(f"A cron is at most {MAX_CRON_CHARACTERS} characters long.", EXAMPLE)
-    words = text.strip().strip(QUOTES).lower().translate(DASHES).split()
+    typed = text.strip().strip(QUOTES).lower().translate(DASHES)
+    words = _NICKNAMES.get(typed, typed).split()
     if len(words) != 5 and not (shell and len(words) == 6):
         six = ", or six with seconds first" if shell else ""
         rule = f"A cron has five fields (minute, hour, day, month, weekday){six}."
         raise ScheduleError(f"{rule} This one has {len(words)}.", EXAMPLE)
     cron = Cron(" ".join(map(_normalize, _FIELDS[-len(words) :], words)), zone)
+    *_, day, _, weekday = cron.expression.split()
+    if day != "*" and re.search("[#L]", weekday):
+        raise ScheduleError("With # or L in its weekday, a cron's day is *.", "cron 0 9 * * 1#2")
     if next_firing(cron, now) is None:
         raise ScheduleError(f"{quoted(cron.expression)} never fires: no such day comes.", EXAMPLE)
     return cron
+
+
+def take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
+    """The cron that a chat line begins with, and the rest of the line."""
+    if found := _QUOTED.match(line):
+        return parse_cron(found[1] or found[2] or "", zone, now), line[found.end() :]
+    fields = _FIVE_WORDS.findall(line[:1000])[0]
+    rest = line[len(fields) :]
+    sixth = _NEXT_WORD.findall(rest[:1000])[0]
+    # After "* * mon" or "* * 1" a number begins the prompt. After "* * *" it may be a weekday.
+    in_doubt = fields.endswith("*") and len(sixth) <= len("mon")
+    if _is_weekday_field(sixth) and (in_doubt or not sixth.isalnum()):
+        cause = (
+            f"A cron in a chat has five fields, and {quoted(sixth)} reads as a sixth. "
+            "If it begins the prompt, put the five in quotes."
+        )
+        raise ScheduleError(cause, EXAMPLE.replace(" ", ' "', 1) + '"')
+    return parse_cron(fields, zone, now), rest
 
 
 def _next_wall_time(expression: str, after: datetime) -> datetime | None:

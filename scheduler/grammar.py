@@ -1,155 +1,109 @@
-"""Reads a schedule from the front of a chat line, or from the value of `--every`."""
+"""Reads a schedule from a chat line, or from the value of an option such as `--every`."""
 
+import contextlib
 import re
-from datetime import timedelta
 
-from scheduler.cron import EXAMPLE, QUOTES, is_weekday_field, parse_cron
-from scheduler.days import local
+from scheduler.cron import QUOTES, parse_cron
 from scheduler.durations import DURATION, MINUTE, parse_duration
-from scheduler.records import Cron, Every, Once, Schedule, ScheduleError, quoted
-from scheduler.times import DASHES, MOMENT, TIME, moment, not_a_moment, time_of_day
+from scheduler.english import words
+from scheduler.english.lines import Certainty, Line, Parsed
+from scheduler.english.meaning import Style
+from scheduler.records import Every, Once, Reading, Schedule, ScheduleError, UnreadError, quoted
+from scheduler.times import parse_moment
+from scheduler.timetable import in_full
 
-_END = r"(?=[,:]?(?:\s|\Z))"
-_PERIODS = (
-    r"(?:second|minute|hour|day|week|month|morning|evening|night|weekday|weekend"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)s?\b"
-)
-_NUMBER = r"[-+.]?\d"
-# "in the garden" and "every file" are the start of a prompt, and "every hour" is not.
-_OPENING = re.compile(
-    rf"\s*(?:(cron|daily)(?:\s+|\Z)|(every|in|at)(?:\s*\Z|\s+(?={_NUMBER}|(?:an? )?{_PERIODS}))"
-    rf"|(?={_NUMBER}))",
-    re.IGNORECASE,
-)
-_TOMORROW = (
-    re.compile(rf"\s*(?:at\s+)?tomorrow,?\s+(?:at\s+)?(?P<clock>{TIME})", re.IGNORECASE),
-    re.compile(rf"\s*at\s+(?P<clock>{TIME})[^\S\n]+tomorrow{_END}", re.IGNORECASE),
-)
-_QUOTED = re.compile(rf"[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]")
-_FIVE_WORDS = re.compile(r"\S*(?:\s+\S+){0,4}")
-_NEXT_WORD = re.compile(r"[^\S\n]*(\S*)")
+_SCRIPT = Style(is_script=True)
+_CRON_START = re.compile(r"@\w+\Z|[\d*][\d*,/–-]*\s+[\d*][\d*,/–-]*\s+[\d*?lL]\S*\s+\S+\s+\S")
 
 
-def take_schedule(text: str, now: float, zone: str) -> tuple[Schedule, str] | None:
-    """The schedule that the text begins with and the rest of the text, or None if it has none."""
-    text = _with_date(text, now, zone)
-    opening = _OPENING.match(text)
-    if not opening:
-        return None
-    line = text[opening.end() :]
-    schedule: Schedule
-    match (opening[1] or opening[2] or "every").lower():
-        case "cron":
-            schedule, rest = _take_cron(line, zone, now)
-        case "daily":
-            schedule, rest = _take_daily(line, zone)
-        case "at":
-            schedule, rest = _take_moment(line, zone, now)
-        case "in":
-            seconds, rest = _take_duration(line, "in 20m")
-            schedule = Once(now + seconds, zone)
-        case _:
-            seconds, rest = _take_duration(line, "every 10m")
-            schedule = _every(seconds, MINUTE)
-    return schedule, re.sub(r"\A[,:]", "", rest).lstrip()
+def read_line(text: str, now: float, zone: str, style: Style) -> Parsed | None:
+    """The readings of a line that holds a schedule and a text, or None if it has no schedule."""
+    return Line(text, now, zone, style).read()
 
 
-def whole_schedule(text: str, now: float, zone: str) -> Schedule:
-    found = take_schedule(text, now, zone)
-    if not found or found[1]:
-        raise ScheduleError(f"{quoted(text)} is not a schedule.", "daily 03:00")
-    return found[0]
+def read_schedule(text: str, now: float, zone: str, style: Style, about: str = "") -> Parsed:
+    """The readings of words that are all schedule. `about` is the text that goes with them."""
+    parsed = Line(text, now, zone, style, about).read()
+    if not parsed or not (whole := [each for each in parsed.readings if not each.text]):
+        raise UnreadError(f"{quoted(text)} is not a schedule.")
+    return Parsed(whole, parsed.certainty if whole[1:] else Certainty.SURE)
 
 
-def _with_date(text: str, now: float, zone: str) -> str:
-    """Write "tomorrow at 9:00" and "at 9:00 tomorrow" with the date."""
-    for form in _TOMORROW:
-        if found := form.match(text):
-            day = local(now, zone).date() + timedelta(days=1)
-            return f"at {day} {found['clock']}{text[found.end() :]}"
-    return text
+def is_schedule(text: str, now: float, zone: str) -> bool:
+    """Whether the words are all schedule, even if one that is in the past."""
+    try:
+        return Line(text, now, zone, _SCRIPT).is_all_schedule()
+    except ScheduleError:
+        return False
+
+
+def may_hold_time(text: str, now: float, zone: str) -> bool:
+    return Line(text, now, zone, _SCRIPT).may_hold_time()
+
+
+def is_english(text: str) -> bool:
+    """Whether a short text has any of the commonest words of a reminder."""
+    found = set(text[:300].lower().split())
+    return len(found) == 1 or bool(found & (words.VERBS | {"to", "the", "my", "about", "that"}))
+
+
+def only_reading(parsed: Parsed, now: float, zone: str) -> Reading:
+    """For where nobody can be asked."""
+    if parsed.certainty is Certainty.UNSURE:
+        meanings = [in_full(each, now, zone) for each in parsed.readings]
+        cause = f"That could mean: {'; or '.join(meanings)}. Say it so that it has one meaning."
+        raise ScheduleError(cause, "tomorrow at 9am --")
+    return parsed.readings[0]
+
+
+def whole_schedule(text: str, now: float, zone: str, style: Style = _SCRIPT) -> Schedule:
+    """A schedule that has no end of its own."""
+    reading = only_reading(read_schedule(text, now, zone, style), now, zone)
+    if reading.until or reading.runs:
+        raise ScheduleError(
+            f"{quoted(text)} has an end, which cannot be given here.", "daily 03:00"
+        )
+    return reading.schedule
 
 
 def parse_every(
     text: str, zone: str, now: float, *, shell: bool = False, bare_minutes: bool = False
 ) -> Schedule:
     typed = text.strip().strip(QUOTES)
-    if len(typed.split(maxsplit=5)) >= 5:
+    if _CRON_START.match(typed):
         return parse_cron(typed, zone, now, shell=shell)
     if bare_minutes and typed.isdecimal():
         typed += "m"
-    return _every(parse_duration(typed, "every 10m"), 1 if shell else MINUTE)
-
-
-def _every(seconds: int, shortest: int) -> Every:
+    if not DURATION.fullmatch(typed.lower()):
+        for phrase in (f"every {typed}", typed):
+            with contextlib.suppress(UnreadError):
+                if not isinstance(found := whole_schedule(phrase, now, zone), Once):
+                    return found
+    seconds, shortest = parse_duration(typed, "every 10m"), 1 if shell else MINUTE
     if seconds < shortest:
-        least = "one minute" if shortest == MINUTE else "one second"
+        least = "one second" if shell else "one minute"
         raise ScheduleError(f"The shortest interval is {least}.", "every 1m")
     return Every(seconds)
 
 
-def _next_word(line: str) -> str:
-    """The first word, unless it is on a later line."""
-    found = _NEXT_WORD.match(line)
-    return found[1] if found else ""
+def parse_at(text: str, zone: str, now: float) -> Once:
+    """One time. In the ISO form, a date alone means the start of that day."""
+    if found := parse_moment(text, zone, now):
+        return found
+    for phrase in (text, f"at {text}"):
+        with contextlib.suppress(UnreadError):
+            named = whole_schedule(phrase, now, zone, Style(is_reminder=True))
+            if isinstance(named, Once):
+                return named
+    raise ScheduleError(f"{quoted(text)} is not a time.", "tomorrow 09:00")
 
 
-def _take_duration(line: str, example: str) -> tuple[int, str]:
-    word = _next_word(line).rstrip(",:")
-    if not word:
-        raise ScheduleError("A length of time is missing.", example)
-    rest = line[len(word) :]
-    more = _next_word(rest)
-    if word.isdecimal() and re.fullmatch(r"(?i)(sec(ond)?|min(ute)?|hour|day)s?", more):
-        cause = f"Write {quoted(f'{word} {more}')} with one letter, and no spaces."
-        raise ScheduleError(cause, f"{example.split()[0]} {word[:6]}{more[0].lower()}")
-    seconds = parse_duration(word, example)
-    if DURATION.fullmatch(joined := (word + more).lower()) and more:
-        cause = f"{quoted(f'{word} {more}')} has a space in it."
-        raise ScheduleError(cause, f"{example.split()[0]} {joined}")
-    if not seconds:
-        raise ScheduleError(f"{quoted(word)} is no time at all.", example)
-    return seconds, rest
-
-
-def _take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
-    if found := _QUOTED.match(line):
-        return parse_cron(found[1], zone, now), line[found.end() :]
-    fields = _FIVE_WORDS.findall(line[:1000])[0]
-    rest = line[len(fields) :]
-    sixth = _next_word(rest)
-    # After "* * mon" or "* * 1" a number begins the prompt. After "* * *" it may be a weekday.
-    in_doubt = fields.endswith("*") and len(sixth) <= len("mon")
-    if is_weekday_field(sixth) and (in_doubt or not sixth.isalnum()):
-        cause = (
-            f"A cron in a chat has five fields, and {quoted(sixth)} reads as a sixth. "
-            "If it begins the prompt, put the five in quotes."
-        )
-        raise ScheduleError(cause, EXAMPLE.replace(" ", ' "', 1) + '"')
-    return parse_cron(fields, zone, now), rest
-
-
-def _take_daily(line: str, zone: str) -> tuple[Cron, str]:
-    example = "daily 09:00"
-    found = re.match(rf"(?:at\s+)?{TIME}{_END}", line, re.IGNORECASE)
-    if not found or (clock := time_of_day(found, example)).second:
-        raise ScheduleError("“daily” needs a time of day, as HH:MM.", example)
-    rest = _after_time(line[found.end() :], example)
-    return Cron(f"{clock.minute} {clock.hour} * * *", zone), rest
-
-
-def _take_moment(line: str, zone: str, now: float) -> tuple[Once, str]:
-    found = re.match(MOMENT + _END, line.translate(DASHES), re.IGNORECASE)
-    if not found:
-        raise not_a_moment(_next_word(line), zone, now, "at ")
-    return moment(found, zone, now, "at "), _after_time(line[found.end() :], "at 17:30")
-
-
-def _after_time(rest: str, example: str) -> str:
-    """Refuse a word that would be taken for the prompt although it changes the time."""
-    word = _next_word(rest).rstrip(",:")
-    if word.lower() in ("utc", "gmt"):
-        raise ScheduleError(f"Give the zone with --tz, not as {quoted(word)}.", example)
-    if word.lower() == "tomorrow":
-        raise ScheduleError("“tomorrow” does not go with a date, or with “daily”.", example)
-    return rest
+def parse_until(text: str, zone: str, now: float) -> float:
+    """An end: a length of time, a time, or a day, which is included whole."""
+    if DURATION.fullmatch(text.strip().lower()):
+        return now + parse_duration(text)
+    if not parse_moment(text, zone, now):
+        with contextlib.suppress(UnreadError):
+            parsed = read_schedule(f"every 1m until {text}", now, zone, _SCRIPT)
+            return only_reading(parsed, now, zone).until
+    return parse_at(text, zone, now).at

@@ -24,7 +24,7 @@ MOMENT = (
 )
 
 
-def time_of_day(found: re.Match[str], example: str) -> time:
+def _time_of_day(found: re.Match[str], example: str) -> time:
     """The time that `TIME` matched."""
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
     hours = range(1, 13) if found["half"] else range(24)
@@ -35,14 +35,13 @@ def time_of_day(found: re.Match[str], example: str) -> time:
     return time(hour, minute, second)
 
 
-def moment(found: re.Match[str], zone: str, now: float, prefix: str = "") -> Once:
-    """The moment that `MOMENT` matched. An example in an error begins with `prefix`."""
-    clock, today = time_of_day(found, f"{prefix}17:30"), local(now, zone).date()
+def _moment(found: re.Match[str], zone: str, now: float) -> Once:
+    clock, today = _time_of_day(found, "17:30"), local(now, zone).date()
     if not found["date"]:
         days = (today + timedelta(days=ahead) for ahead in range(3))
         times = (datetime.combine(day, clock, ZoneInfo(zone)).timestamp() for day in days)
         return Once(next(at for at in times if at > now), zone)
-    example = f"{prefix}{today + timedelta(days=1)} 09:00"
+    example = f"{today + timedelta(days=1)} 09:00"
     try:
         offset = (found["offset"] or "").strip().upper()
         named = datetime.fromisoformat(f"{date.fromisoformat(found['date'])}T{clock}{offset}")
@@ -57,19 +56,12 @@ def moment(found: re.Match[str], zone: str, now: float, prefix: str = "") -> Onc
     return Once(at, zone)
 
 
-def parse_at(text: str, zone: str, now: float) -> Once:
-    """A time, a date with a time, or a date alone, which means the start of that day."""
+def parse_moment(text: str, zone: str, now: float) -> Once | None:
+    """A time, an ISO date with a time, or such a date alone, which means the start of that day."""
     typed = text.strip().translate(DASHES)
     whole = f"{typed} 00:00" if re.fullmatch(_DATE, typed) else typed
-    if found := re.fullmatch(MOMENT, whole, re.IGNORECASE):
-        return moment(found, zone, now)
-    raise not_a_moment(typed, zone, now)
-
-
-def not_a_moment(typed: str, zone: str, now: float, prefix: str = "") -> ScheduleError:
-    tomorrow = local(now, zone).date() + timedelta(days=1)
-    cause = f"{quoted(typed)} is not a time. Use HH:MM, or YYYY-MM-DD HH:MM."
-    return ScheduleError(cause, f"{prefix}{tomorrow} 09:00")
+    found = re.fullmatch(MOMENT, whole, re.IGNORECASE)
+    return _moment(found, zone, now) if found else None
 
 
 def format_time(at: float, zone: str, now: float) -> str:

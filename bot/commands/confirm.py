@@ -17,6 +17,7 @@ def choose(
     choices: Mapping[str, Invocation],
     typed: Invocation | None = None,
     about: Job | None = None,
+    decline: str = CANCEL.label,
 ) -> Result:
     """Post a card whose buttons or typed answer run a command, until the job `about` ends."""
     cancel_pending_input(caller)
@@ -26,7 +27,7 @@ def choose(
         thread=caller.thread.id,
         job=about.id if about else None,
         text=text,
-        choices=(*(Choice(*pair) for pair in choices.items()), CANCEL),
+        choices=(*(Choice(*pair) for pair in choices.items()), Choice(decline)),
         typed=typed,
         asked_of=caller.origin.who,
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import asdict, replace
 
 from bot.chat_settings import zone_of
-from bot.commands import confirm, job_options, lookup, values
+from bot.commands import confirm, job_options, lookup, scheduling, values
 from bot.commands.records import STEP, Args, Caller, Result
 from bot.diff import line_hunks
 from bot.engine import job_state
@@ -20,11 +20,11 @@ from bot.jobs.recurring.card import in_words, timetable
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import block, bold, escape
 from bot.store import Ending, Job
-from scheduler import Cron, Every, Once, Schedule, format_duration
+from scheduler import Every, Schedule, Style, format_duration, zone_in
 
 _PARTS = {  # by button label: the option that the answer fills, and the question
     "Goal": ("prompt", "What should it do?"),
-    "Schedule": ("", "When should it run? For instance: every 2h, daily 09:00, cron 0 8 * * mon"),
+    "Schedule": ("", "When should it run? For instance: every 2 hours, weekdays at 9am"),
     "Tools": ("tools", "Which tools? For instance: shell, fetch (or all, or none)"),
     "Model": ("model", "Which model? Or: default"),
     "Limits: runs": ("max-runs", "After how many runs should it end?"),
@@ -39,6 +39,12 @@ def edit(caller: Caller, args: Args) -> Result:
         raise Refusal(f"{job.name} is declared in config.yaml. Change it there.")
     if not (args.text or args.schedule or args.options.keys() - {STEP, "yes", "chat", "json"}):
         return _ask_what_to_edit(caller, args, job)
+    # "at 10:00" is one time, as for a new job. "10:00" alone moves the time and keeps the days.
+    is_whole = (args.schedule or args.text).lower().startswith("at ")
+    old = None if is_whole else store.triggers.schedule(job)
+    style = Style(only_front=True, replaces=old)
+    if asked := scheduling.settle(caller, args, style, zone_of(caller.config, job.settings)):
+        return asked
     if job.kind == "loop" and "yes" not in args:
         with store.rehearsal():
             diff = _change(caller, args, store.jobs.get(job.id))[0]
@@ -108,8 +114,10 @@ def _reschedule(caller: Caller, args: Args, job: Job) -> str:
             _replace_template_timer(caller, job)
     elif not {"tz", "until"} & args.options.keys():
         return ""
-    else:  # a cron schedule keeps its clock times in the new zone; a single run keeps its instant
-        schedule = replace(old, zone=zone) if isinstance(old, Cron | Once) else old
+    elif old is None or isinstance(old, Every) or "tz" not in args:
+        schedule = old
+    else:  # times of day stay the same in the new zone; a single run keeps its instant
+        schedule = replace(old, zone=zone)
     reschedule(store, job, schedule)
     return timetable(store, caller.config, schedule, settings) if schedule else ""
 
@@ -128,7 +136,7 @@ def _describe(caller: Caller, job: Job) -> list[str]:
         "goal": job.prompt,
         **settings.own_facts(),
         "schedule": in_words(store, job),
-        "zone": zone_of(caller.config, settings),
+        "zone": zone_in(store.triggers.schedule(job), zone_of(caller.config, settings)),
         "wakes": job.loop and store.jobs.get(job.loop).name,
         "authority": job.authority,
         "workspace": caller.workspace(job).path,

@@ -9,10 +9,17 @@ from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
 from bot.markup import shorten
 from bot.store import Invocation
-from scheduler import ScheduleError, take_schedule
+from scheduler import ScheduleError, is_schedule
 
 _COMMAND = re.compile(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")
-_REMIND_ME = re.compile(r"(?i)\s*(?:(?:please|pls|plz),?\s+)?remind\s+(?=me\b(?!['’-]))")
+_AFTER_SCHEDULE = re.compile(r"\s(?:(?:--|[—–]-?)[a-zA-Z]|(?:--|—)(?:\s|\Z))|\Z")
+_POLITE = re.compile(r"(?i)(?:(?:it|this|that|now|please|pls|thanks|the goal)\b[\s,.!?]*)+")
+_LENGTH_OR_TIME = re.compile(
+    r"(?i)([\d.:]+ (?:[ap]m|(?:sec|second|min|minute|hr|hour|day|week)s?)"
+    r"|(?:today|tomorrow) (?:at )?\d[\d:]*(?: ?[ap]m)?)(?:\s+|\Z)"
+)
+_ALIASES = {"remindme": "remind", "reminder": "remind", "list": "tasks"}
+_OPTION_ALIASES = {"timezone": "tz"}
 _OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(=|\s+|\Z)")
 _END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|\Z)")
 _QUOTED = re.compile(r"""(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]|`(.*?)`)(?:\s+|\Z)""", re.DOTALL)
@@ -35,11 +42,6 @@ def is_command(text: str) -> bool:
     return bool(_COMMAND.match(text))
 
 
-def as_command(text: str) -> str:
-    """A plain message that starts "remind me" is /remind. Any other text is returned as it is."""
-    return f"/remind {text[found.end() :]}" if (found := _REMIND_ME.match(text)) else text
-
-
 def as_typed(code: str) -> str:
     """Undo a phone's substitution of curly quotes and long dashes."""
     return code.translate(_AS_TYPED)
@@ -52,6 +54,8 @@ def parse(
     if not (opening := _COMMAND.match(invocation.line)):
         raise Refusal(f"“{shorten(invocation.line, 40)}” is not a command.", "/help")
     name, rest = opening[1].lower(), invocation.line[opening.end() :]
+    if name not in commands and name in _ALIASES:
+        name, rest = _ALIASES[name], f"me {rest}" if name == "remindme" else rest
     if not (command := commands.get(name)):
         listed = [known for known, each in commands.items() if each.listed]
         hint = did_you_mean(shorten(name, 40), listed, "/")
@@ -61,6 +65,8 @@ def parse(
     word = _WORD.match(rest)
     forms = [form for form in command.forms if invocation.from_cli or not form.shell_only]
     named = [form for form in forms if word and word[1].lower() in form.names.split("|")]
+    if word and named and not named[0].params and _POLITE.fullmatch(rest, word.end()):
+        rest = rest[: word.end()]  # "/goal stop it" starts no goal
     tries = [(form, rest[word.end() :]) for form in named if word]
     if not (named and word and word.end() == len(rest) and "prompt" not in invocation.options):
         tries += [(form, rest) for form in forms if not form.names]
@@ -79,7 +85,7 @@ def parse(
 
 def refusal_for(error: ScheduleError, command: Command, form: Form) -> Refusal:
     """Put the correct schedule that an error offers into a whole command."""
-    rest = form.params.split()[-1].strip("[]…")
+    rest = form.params.split()[-1].strip("[]…").replace("SCHEDULE", "").replace("EVERY", "")
     words = ("NAME" if "JOB" in form.params else "", error.example, rest)
     return Refusal(error.cause, " ".join(filter(None, (f"/{command.name}", form.verb, *words))))
 
@@ -100,11 +106,15 @@ class _Reader:
 
     def read(self) -> Args:
         args = self._args
+        if self._has("prompt") and not (self._form.names or self._form.params):
+            raise _FormMismatch  # `/task` alone lists the tasks, and with a prompt it adds one
         for param in self._form.params.split():
             self._read_options()
             name = param.strip("[]")
             if name.startswith("SCHEDULE"):
                 self._read_schedule(takes_auto=name.endswith("auto"))
+                if param == name and not args.schedule:
+                    raise _FormMismatch
             elif name.endswith("…"):
                 args.text, self._rest = self._rest.strip(), ""
                 if not (args.text or param != name or self._has("prompt")):
@@ -145,29 +155,25 @@ class _Reader:
         word = found[found.lastindex or 0]
         if name == "N" and not re.fullmatch(r"[0-9]{1,18}", word):
             return False
-        if name.islower() and (word := word.lower()) not in name.split("|"):
+        if name.islower() and (word := word.lower().rstrip(",:")) not in name.split("|"):
             return False
         self._args.words["MODE" if name.islower() else name] = word
         self._rest = self._rest[found.end() :]
         return True
 
     def _read_schedule(self, *, takes_auto: bool) -> None:
-        """Only find where the schedule ends. It is parsed later, since `--tz` may follow it."""
+        """Take a schedule that stands apart. One that runs into the text is left to
+        `scheduling.settle`, which needs the job's zone and may have to ask."""
         if self._options_ended or any(map(self._has, SCHEDULE)):
             return
         if takes_auto and (auto := re.match(r"(?i)auto(\s+|\Z)", self._rest)):
             self._args.schedule, self._rest = "auto", self._rest[auto.end() :]
             return
-        try:
-            found = take_schedule(self._rest, self._now, self._zone)
-        except ScheduleError as error:
-            try:  # a time that is past in this zone may not be in the one that --tz gives
-                found = take_schedule(self._rest, self._now - 2 * 86400, self._zone)
-            except ScheduleError:
-                raise error from None
-        if found:
-            self._args.schedule = self._rest[: len(self._rest) - len(found[1])].strip()
-            self._rest = found[1]
+        words = self._rest[: next(_AFTER_SCHEDULE.finditer(self._rest)).start()].strip()
+        if self._has("prompt") or is_schedule(words, self._now, self._zone):
+            self._args.schedule, self._rest = words, self._rest[len(words) :].lstrip()
+        else:
+            self._args.words["SCHEDULE"] = ""  # it may be anywhere in the text
 
     def _read_options(self) -> None:
         while not self._options_ended:
@@ -175,18 +181,22 @@ class _Reader:
                 self._rest, self._options_ended = self._rest[end.end() :], True
             elif found := _OPTION.match(self._rest):
                 name, self._rest = found[1].lower().replace("_", "-"), self._rest[found.end() :]
+                name = _OPTION_ALIASES.get(name, name)
                 if name not in OPTIONS:
                     self._require_option(name)
                 if found[2] == "=" and not OPTIONS[name].value:
                     raise Refusal(f"--{name} takes no value.", f"--{name}")
                 value = self._read_value(name) if OPTIONS[name].value else ""
                 self._args.options.setdefault(name, []).append(value)
+                while name == "find" and self._rest and not _OPTION.match(self._rest):
+                    self._args.options[name].append(self._read_value(name))
             else:
                 return
 
     def _read_value(self, name: str) -> str:
         rest, option = self._rest, OPTIONS[name]
         found = _QUOTED.match(rest) or _DATE_AND_TIME.match(rest)
+        found = found or (_LENGTH_OR_TIME.match(rest) if name in ("every", "at", "until") else None)
         if not found and rest[:1] and rest[0] in _OPENING_QUOTES:
             raise Refusal(f"The quote after --{name} is never closed.", f"--{name} {option.value}")
         if not (found := found or _WORD.match(rest)) or _OPTION.match(rest):
@@ -209,7 +219,8 @@ def from_argv(argv: Sequence[str], folder: str) -> Invocation:
             words += [word, *reversed(rest)]
             break
         name, equals, value = _SHORT_OPTIONS.get(word, word).partition("=")
-        option = OPTIONS.get(name[2:].lower()) if name.startswith("--") else None
+        key = _OPTION_ALIASES.get(name[2:].lower(), name[2:].lower())
+        option = OPTIONS.get(key) if name.startswith("--") else None
         if not option:
             if re.fullmatch(r"--[a-zA-Z][\w-]*", name):
                 raise Refusal(f"{name} is not an option.{did_you_mean(name[2:], OPTIONS, '--')}")
@@ -219,6 +230,6 @@ def from_argv(argv: Sequence[str], folder: str) -> Invocation:
             if not rest:
                 raise Refusal(f"{name} needs a value.", f"{name} {option.value}")
             value = rest.pop()
-        options.setdefault(name[2:].lower(), []).append(value)
+        options.setdefault(key, []).append(value)
     line = "/" + (" ".join(words).lstrip("/") or "help")
     return Invocation(line, options, from_cli=True, folder=folder)

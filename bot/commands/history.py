@@ -29,16 +29,28 @@ _ICONS = {"user": "👤", "assistant": "🤖", "tool": "🔧"}
 
 
 def history(caller: Caller, args: Args) -> Result:
-    name = args.words.get("JOB", "")
+    name, words = args.words.get("JOB", ""), args.options.get("find", [])
+    # A job's name may follow the one word of `--find`. Any other word is searched for.
+    if not name and len(words) == 2 and _names_thread(caller, words[1]):
+        name, args.options["find"] = words[1], words[:1]
+    elif name and words and args.invocation.from_cli and not _names_thread(caller, name):
+        name, args.options["find"] = "", [*words, name]
     job = lookup.job_named(caller, name) if name and name.lower() != MAIN else None
     return page(caller, args, lookup.thread_named(caller, name), job)
+
+
+def _names_thread(caller: Caller, word: str) -> bool:
+    jobs, word = caller.store.jobs, word.lower()
+    is_id = len(word) > 5 and jobs.with_ref(word, caller.scope)
+    return word == MAIN or bool(is_id or jobs.named(word, caller.scope))
 
 
 def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> Result:
     before = values.option(args, "before", values.whole_number) if "before" in args else 0
     role = values.option(args, "role", values.one_of(*_ICONS)) if "role" in args else ""
     size = 200 if "json" in args else ENTRIES_SHOWN
-    find, tool, entries = args.value("find"), args.value("tool"), caller.store.entries
+    find, tool = " ".join(args.options.get("find", ())), args.value("tool")
+    entries = caller.store.entries
     found, older = search.page(entries, thread, before, size, find=find, tool=tool, role=role)
     lines = [_line(caller, entry, find) for entry in reversed(found)]
     if not lines:
@@ -77,8 +89,8 @@ def _run_line(caller: Caller, run: Run) -> str:
     return escape(f"{format_minute(caller, run.ended or 0)} · {shorten(for_chat(outcome), 80)}")
 
 
-def _idle_thread(caller: Caller) -> Thread:
-    thread = caller.thread
+def _idle_thread(caller: Caller, name: str = "") -> Thread:
+    thread = lookup.thread_named(caller, name, "loop")
     caller.require_thread(thread)
     if caller.store.runs.begun_in(thread.id):
         raise Refusal(f"{thread.name} is in the middle of a turn. Wait for it, or end it.", "/stop")
@@ -86,9 +98,10 @@ def _idle_thread(caller: Caller) -> Thread:
 
 
 def clear(caller: Caller, args: Args) -> Result:
-    store, thread = caller.store, _idle_thread(caller)
+    store, thread = caller.store, _idle_thread(caller, args.words.get("JOB", ""))
+    line = f"/loop clear {args.words['JOB']} --yes" if "JOB" in args.words else "/clear --yes"
     question = f"Clear the history of {bold(thread.name)}?"
-    if asked := confirm.ask(caller, args, question, "/clear --yes"):
+    if asked := confirm.ask(caller, args, question, line):
         return asked
     thread.since = thread.cleared = store.entries.clear(thread.id)
     thread.summary, thread.exposure = "", Exposure.NONE

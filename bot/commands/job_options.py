@@ -21,7 +21,7 @@ from bot.store import Job, JobSettings, Priority, Wake
 from bot.tools import accounts
 from bot.tools.grants import command_grant, host_grant, prefix_grant
 from bot.tools.probe import is_url
-from scheduler import ScheduleError, parse_at, parse_duration, parse_hours, parse_zone
+from scheduler import parse_duration, parse_hours, parse_until, parse_zone
 
 _JOB_OPTIONS = {*TASK, "script", "loop", *GoalSettings.options}
 _ONLY_FOR = {
@@ -96,10 +96,7 @@ def agent_named(caller: Caller, typed: str) -> str:
 
 
 def _end_time(caller: Caller, settings: JobSettings, typed: str) -> float:
-    try:
-        return caller.store.now + parse_duration(typed)
-    except ScheduleError:
-        return parse_at(typed, zone_of(caller.config, settings), caller.store.now).at
+    return parse_until(typed, zone_of(caller.config, settings), caller.store.now)
 
 
 def _command(typed: str) -> str:

@@ -1,12 +1,17 @@
 """The tools with which the agent schedules, changes and cancels jobs that a person asks for."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, cast
+
+from msgspec.structs import replace
 
 import scheduler
 from bot.authority import Exposure
 from bot.chat_settings import zone_of
+from bot.commands import scheduling
 from bot.commands.proposals import COMMAND_SIZE, caller_for, offer, propose
+from bot.commands.tasks import STYLES
 from bot.engine import questions
 from bot.engine.context import RunContext
 from bot.jobs.finding import match_job
@@ -14,6 +19,7 @@ from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import bold, escape, plain, shorten
 from bot.store import CANCEL, Invocation, Job
 from bot.tools.tool import FunctionTool, Outcome, ToolError
+from scheduler import Certainty, Once, Reading, Style
 
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
 
@@ -28,12 +34,18 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
     at 9am". A reminder sends them `what`; a task has you do it; a watch reports only changes."""
     if not (what := what.strip()) or len(what) > COMMAND_SIZE:
         raise ToolError(f"`what` says what to do, in at most {COMMAND_SIZE} characters.")
-    when, is_once = _checked(ctx, when, ctx.config.timezone)
-    kind = kind or ("reminder" if is_once or _asked_for_reminder(ctx) else "task")
-    invocation = Invocation(f"/{_COMMANDS[kind]} {when}", {"prompt": [what]})
-    if kind == "reminder" and _needs_no_tap(ctx):
-        return _run_now(ctx, invocation)
-    return offer(ctx, invocation, f"💡 {bold(f'New {kind}')}: {escape(what)}")
+    if unread := ctx.run.wake.unread:  # the person's own command, whose time the model translated
+        command, noun = unread, unread.line[1:].replace("remind", "reminder")
+    else:
+        is_once = not kind and _is_once(ctx, when)
+        noun = kind or ("reminder" if is_once or _asked_for_reminder(ctx) else "task")
+        command = Invocation(f"/{_COMMANDS[noun]}")
+    zone = scheduler.parse_zone(command.options.get("tz", [ctx.config.timezone])[-1])
+    readings = _readings(ctx, when, zone, STYLES.get(command.line[1:], Style()), what)
+    ways = _ways(ctx, replace(command, options=command.options | {"prompt": [what]}), readings)
+    if noun == "reminder" and len(ways) == 1 and not unread and _needs_no_tap(ctx):
+        return _run_now(ctx, *ways.values())
+    return offer(ctx, f"💡 {bold(f'New {noun}')}: {escape(what)}", ways)
 
 
 def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Outcome:
@@ -43,28 +55,53 @@ def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Ou
     if not (when.strip() or what.strip()):
         raise ToolError("Give `when` or `what`.")
     if (verb := when.strip().lower()) in ("pause", "resume"):
-        return _act_on(ctx, job, verb.capitalize(), Invocation(f"/job {verb} {job.ref}"))
+        return _act_on(ctx, job, verb.capitalize(), {"": Invocation(f"/job {verb} {job.ref}")})
     if job.kind not in ("task", "loop"):
         raise ToolError(f"A {job.label} is changed with its own command: /help {job.kind}.")
-    if when.strip():
-        when = _checked(ctx, when, zone_of(ctx.config, job.settings))[0]
     options = {"yes": [""]} | ({"prompt": [what]} if what.strip() else {})
-    return _act_on(ctx, job, "Change", Invocation(f"/{job.kind} edit {job.ref} {when}", options))
+    command = Invocation(f"/{job.kind} edit {job.ref}", options)
+    if not when.strip():
+        return _act_on(ctx, job, "Change", {"": command})
+    is_reminder = isinstance(job.settings, ReminderSettings)
+    style = Style(is_reminder=is_reminder, replaces=ctx.store.triggers.schedule(job))
+    readings = _readings(ctx, when, zone_of(ctx.config, job.settings), style, what or job.prompt)
+    return _act_on(ctx, job, "Change", _ways(ctx, command, readings))
 
 
 def cancel_job(ctx: RunContext, name: str) -> Outcome:
     """Stop an existing reminder or job for good."""
     job = match_job(ctx.store, ctx.chat.id, name)
-    return _act_on(ctx, job, "Cancel", Invocation(f"/job cancel {job.ref}"))
+    return _act_on(ctx, job, "Cancel", {"": Invocation(f"/job cancel {job.ref}")})
 
 
-def _checked(ctx: RunContext, when: str, zone: str) -> tuple[str, bool]:
-    """`when` as a command takes it, and whether it is one time only."""
+def _readings(ctx: RunContext, when: str, zone: str, style: Style, what: str) -> Sequence[Reading]:
+    """What `when` may mean. If there is more than one, the person chooses."""
+    when = when.strip()
+    if re.fullmatch(r"(\d+[dhms])+", when) and style.is_reminder:
+        when = f"in {when}"
+    elif when.isdecimal() and style.replaces:
+        when = f"at {when}"
     try:
-        found = scheduler.whole_schedule(when.strip(), ctx.store.now, zone)
+        parsed = scheduler.read_schedule(when, ctx.store.now, zone, style, what)
     except scheduler.ScheduleError as error:
-        raise ToolError(f'{error.cause} `when` is like "{error.example}".') from None
-    return when.strip(), isinstance(found, scheduler.Once)
+        examples = '"in 20 minutes", "friday at 3pm" or "every weekday at 9am"'
+        raise ToolError(f"{error.cause} `when` is like {examples}, in English.") from None
+    return parsed.readings if parsed.certainty is Certainty.UNSURE else parsed.readings[:1]
+
+
+def _is_once(ctx: RunContext, when: str) -> bool:
+    first = _readings(ctx, when, ctx.config.timezone, STYLES["remind"], "")[0]
+    return isinstance(first.schedule, Once)
+
+
+def _ways(
+    ctx: RunContext, command: Invocation, readings: Sequence[Reading]
+) -> dict[str, Invocation]:
+    """The command for each reading, by its label."""
+    labels = scheduling.labels(readings, ctx.store.now, ctx.config.timezone)
+    options = ({scheduling.READING: [scheduling.as_option(each)]} for each in readings)
+    commands = (replace(command, options=command.options | each) for each in options)
+    return dict(zip(labels, commands, strict=True))
 
 
 def _asked_for_reminder(ctx: RunContext) -> bool:
@@ -80,12 +117,17 @@ def _needs_no_tap(ctx: RunContext) -> bool:
     return _asked_for_reminder(ctx) or not has_read
 
 
-def _act_on(ctx: RunContext, job: Job, verb: str, invocation: Invocation) -> Outcome:
+def _act_on(ctx: RunContext, job: Job, verb: str, ways: dict[str, Invocation]) -> Outcome:
     is_own = job.origin.who == ctx.run.origin.who
-    if isinstance(job.settings, ReminderSettings) and is_own and _needs_no_tap(ctx):
-        return _run_now(ctx, invocation)
+    if (
+        isinstance(job.settings, ReminderSettings)
+        and is_own
+        and len(ways) == 1
+        and _needs_no_tap(ctx)
+    ):
+        return _run_now(ctx, *ways.values())
     about = f"\n{escape(shorten(job.prompt, 200))}" if job.prompt else ""
-    return offer(ctx, invocation, f"💡 {verb} the {job.label} {bold(job.name)}?{about}")
+    return offer(ctx, f"💡 {verb} the {job.label} {bold(job.name)}?{about}", ways)
 
 
 def _run_now(ctx: RunContext, invocation: Invocation) -> Outcome:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.authority import Authority
 from bot.chat import ThreadStatus
 from bot.chat_settings import zone_of
-from bot.commands import confirm, job_options, jobs, lookup, tasks, values
+from bot.commands import confirm, job_options, jobs, lookup, scheduling, tasks, values
 from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs import cards, describe, on_schedule
@@ -17,7 +17,7 @@ from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
 from bot.store import MAIN, Chat, Job, Store
-from scheduler import Every, Schedule, runs_per_day
+from scheduler import Schedule, Style, runs_per_day
 
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
 TYPICAL_RUN = Usage(input=6000, output=300)  # two calls, with a tool's output between them
@@ -29,12 +29,17 @@ def start(caller: Caller, args: Args) -> Result:
     has_options = args.schedule or args.options.keys() - {"chat", "json"}
     if not has_options and len(args.text.split()) <= 1:
         return _talk_to(caller, args.text) if args.text else listing(caller, args)
+    if not args.text and caller.store.jobs.name_is_taken(caller.chat.id, args.schedule.lower()):
+        return _talk_to(caller, args.schedule)  # a loop may be named "weekly"
+    if asked := scheduling.settle(caller, args, Style(only_repeats=True)):
+        return asked
     settings = LoopSettings(auto=args.schedule == "auto")
     job_options.configure(caller, args, settings)
     schedule = AUTO_START if settings.auto else values.schedule(caller, args, settings)
-    if not schedule or not args.text:
-        missing = "a prompt" if schedule else "a schedule before its prompt"
-        raise Refusal(f"A loop needs {missing}.", EXAMPLE)
+    if not schedule:
+        return scheduling.missing(caller, args, EXAMPLE)
+    if not args.text:
+        raise Refusal("A loop needs a prompt.", EXAMPLE)
     settings.check_schedule(schedule)
     caller.require_model()
     if "authority" not in args:
@@ -42,7 +47,7 @@ def start(caller: Caller, args: Args) -> Result:
     authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")
     job = create(*caller.job_context, args.text, authority, settings, name=name, schedule=schedule)
     result = tasks.finish_creation(caller, args, job, _timetable(caller, schedule, settings))
-    if isinstance(schedule, Every):
+    if on_schedule.starts_at_once(schedule):
         on_schedule.start(caller.store, job, schedule)
     return result
 
@@ -51,19 +56,19 @@ def _timetable(caller: Caller, schedule: Schedule, settings: LoopSettings) -> st
     zone = zone_of(caller.config, settings)
     if settings.auto:
         return f"Runs now, then picks each wait itself, from 1m to 1d ({zone})."
-    at_once = isinstance(schedule, Every)
+    at_once = on_schedule.starts_at_once(schedule)
     return timetable(caller.store, caller.config, schedule, settings, at_once=at_once)
 
 
-def _ask_authority(caller: Caller, args: Args, when: Schedule, settings: LoopSettings) -> Result:
+def _ask_authority(caller: Caller, args: Args, repeat: Schedule, settings: LoopSettings) -> Result:
     caller.rehearse(args.with_options(authority=Authority.READ_ONLY))
     hint = "" if caller.is_interactive else "\nTo start it at once, add --authority safe."
-    runs = runs_per_day(when, caller.store.now)
+    runs = runs_per_day(repeat, caller.store.now)
     if (price := caller.runtime.models.price(caller.model(settings), TYPICAL_RUN)) is None:
         cost = f"about {runs * TYPICAL_RUN.tokens:,.0f} tokens a day (no price is known yet)"
     else:
         cost = f"about {dollars(price * runs)} a day"
-    times = _timetable(caller, when, settings)
+    times = _timetable(caller, repeat, settings)
     forecast = escape(f"{times}\nEstimated cost: {cost}; less once it pins a probe.")
     text = (
         f"{bold('New loop')}: {escape(shorten(args.text, 300))}\n"
@@ -126,16 +131,18 @@ def schedule(caller: Caller, args: Args) -> Result:
     store, loop = caller.store, lookup.live_job_of(caller, args)
     settings = TimerSettings(catch_up=True)
     caller.require_job(loop)
+    if asked := scheduling.settle(caller, args, Style()):
+        return asked
     job_options.configure(caller, args, settings)
     example = f"/loop schedule {loop.name} daily 09:00 MESSAGE"
-    if not (when := values.schedule(caller, args, settings)):
+    if not (timing := values.schedule(caller, args, settings)):
         if args.text:
-            raise Refusal("A timer needs a schedule before its message.", example)
-        return tasks.ask_when(caller, args, example)
+            return scheduling.missing(caller, args, example)
+        return scheduling.ask(caller, args, bold("New timer"), tasks.USUAL_TIMES["task"], example)
     if STEP in args and "prompt" not in args and not args.text:
         question = f"What should {bold(loop.name)} be told each time?"
         choices = {"Its own goal": args.with_options(prompt="")}
         return confirm.choose(caller, question, choices, args.with_options(prompt=None))
-    timer = add_timer(store, caller.config, caller.origin, loop, when, args.text, settings)
-    times = timetable(store, caller.config, when, settings)
+    timer = add_timer(store, caller.config, caller.origin, loop, timing, args.text, settings)
+    times = timetable(store, caller.config, timing, settings)
     return tasks.finish_creation(caller, args, timer, times)

@@ -1,5 +1,7 @@
 """Runs a command for the agent: at once if it is harmless, and otherwise behind a card."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from bot.commands.confirm import PROPOSAL
@@ -39,27 +41,34 @@ def propose(ctx: RunContext, command: str, reason: str = "") -> Outcome:
     if len(line) > COMMAND_SIZE:
         raise ToolError(f"A command holds {COMMAND_SIZE} characters.")
     heading = f"💡 {escape(clip(plain(for_chat(reason)), 3000))}"
-    return offer(ctx, Invocation(line), f"{heading}\n{block(line)}")
+    return offer(ctx, f"{heading}\n{block(line)}", {"": Invocation(line)})
 
 
-def offer(ctx: RunContext, invocation: Invocation, text: str) -> Outcome:
-    """Post a card with the command's preview. It replaces an open card for the same prompt."""
-    store, caller = ctx.store, caller_for(ctx)
+def offer(ctx: RunContext, text: str, ways: Mapping[str, Invocation]) -> Outcome:
+    """Post a card with a command's preview. It replaces an open card for the same prompt.
+
+    If the command's time has several readings, `ways` has each under the label of its button.
+    """
+    store, caller, invocation = ctx.store, caller_for(ctx), next(iter(ways.values()))
     if sum("question" in entry.detail.data for entry in ctx.journal.entries) >= MAX_PROPOSALS:
         raise ToolError(f"You have made {MAX_PROPOSALS} proposals in this turn. Give your answer.")
     form = read(caller, invocation)[1]
     if not (form and form.proposable):
         raise ToolError("Only a command that starts, pauses or resumes a job can be proposed.")
-    preview = caller.rehearse(invocation).preview
+    result = caller.rehearse(invocation)
+    if isinstance(result.data, dict) and "unread" in result.data:
+        raise ToolError(result.data["unread"])
     _withdraw_earlier(ctx, invocation)
     accept, decline = _LABELS.get(form.verb, ("Start", CANCEL.label))
+    choices = [Choice(label if len(ways) > 1 else accept, each) for label, each in ways.items()]
+    preview, accept = ("Which do you mean?", "a time") if choices[1:] else (result.preview, accept)
     card = Question(
         kind="confirm",
         chat=ctx.chat.id,
         thread=ctx.thread.id,
         step=PROPOSAL,
         text=f"{text}\n{preview}".strip(),
-        choices=(Choice(accept, invocation), Choice(decline)),
+        choices=(*choices, Choice(decline)),
     )
     questions.put(store, card, run=ctx.run.id, urgent=True)
     remark = f"It has not started or changed: the person must tap {accept}. Say so, in one line."

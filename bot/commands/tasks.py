@@ -1,9 +1,9 @@
 """/task, /watch and /remind: add and list prompts, scripts and reminders on a schedule."""
 
-from msgspec.structs import replace
+import re
 
 from bot.authority import Authority
-from bot.commands import confirm, help_text, job_options, lookup, values
+from bot.commands import confirm, job_options, lookup, reminders, scheduling, values
 from bot.commands.records import STEP, Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs import cards, creation, describe, on_schedule
@@ -17,27 +17,34 @@ from bot.jobs.recurring.timer import TimerSettings
 from bot.jobs.watch.difference import ProbeTaskSettings, ProbeWatchSettings
 from bot.markup import bold, code, escape, shorten
 from bot.store import Job
-from scheduler import Every, Once
+from scheduler import Every, Once, Style
 
 EXAMPLES = {
     "watch": "/watch 5m tell me when CI changes",
-    "remind": "/remind at 17:30 call the dentist",
-    "task": "/task cron 0 9 * * mon-fri summarize my inbox",
+    "remind": "/remind me tomorrow at 9 to call the dentist",
+    "task": "/task every weekday at 9am summarize my inbox",
 }
+USUAL_TIMES = {
+    "watch": ("every 1h", "daily 09:00", "every 5m"),
+    "remind": ("in 20m", "in 1h", "tomorrow 09:00"),
+    "task": ("every 1h", "daily 09:00", "in 20m"),
+}
+STYLES = {"remind": Style(is_reminder=True), "watch": Style(only_repeats=True, usual=Every(3600))}
 
 
 def add(caller: Caller, args: Args) -> Result:
+    if asked := scheduling.settle(caller, args, STYLES.get(args.command, Style())):
+        return asked
     example, settings = EXAMPLES.get(args.command, EXAMPLES["task"]), _settings_class(args)()
     job_options.configure(caller, args, settings)
     if not (when := values.schedule(caller, args, settings, bare_minutes=True)):
-        if args.text:
-            cause = "This needs a schedule before its text: 10m, daily 09:00, at 17:30…"
-            raise Refusal(cause, example)
-        return ask_when(caller, args, example)
+        return _without_schedule(caller, args, example)
     if not (args.text or {"script", "probe", "loop"} & args.options.keys()):
-        if STEP not in args:
+        if STEP not in args and not (args.command == "remind" and caller.is_interactive):
             raise Refusal("After the schedule, say what to do.", example)
-        question = f"{_heading(args)}: what should it do?"
+        question = (
+            f"{_heading(args)}: what should it {'say' if args.command == 'remind' else 'do'}?"
+        )
         return confirm.choose(caller, question, {}, args.with_options(prompt=None))
     name, target = args.value("name"), args.value("loop")
     elsewhere = "/loop schedule {} daily 09:00"
@@ -52,6 +59,7 @@ def add(caller: Caller, args: Args) -> Result:
     job = creation.create(*required, name=name, schedule=when, about=about, loop=loop)
     # A watch's first look is at its probes, or else it is a run of its prompt.
     at_once = type(settings) is WatchSettings and not ("probe" in args or isinstance(when, Once))
+    at_once &= not (isinstance(when, Every) and when.start)
     if at_once:
         on_schedule.start(caller.store, job, when)
     times = timetable(caller.store, caller.config, when, settings, at_once=at_once)
@@ -73,13 +81,13 @@ def _heading(args: Args) -> str:
     return bold(f"New {noun}")
 
 
-def ask_when(caller: Caller, args: Args, example: str) -> Result:
-    caller.require_interactive(example)
-    invocation = args.with_options(asking="")
-    usual = ("every 1h", "daily 09:00", "every 5m" if args.command == "watch" else "in 20m")
-    choices = {when: replace(invocation, line=f"{invocation.line} {when}") for when in usual}
-    question = f"{_heading(args)}: when?\nFor instance: {', '.join(map(code, help_text.SCHEDULES))}"
-    return confirm.choose(caller, question, choices, invocation)
+def _without_schedule(caller: Caller, args: Args, example: str) -> Result:
+    if args.text and not (args.command == "remind" and caller.is_interactive):
+        return scheduling.missing(caller, args, example)
+    if args.text and (handled := reminders.without_time(caller, args)):
+        return handled
+    usual = USUAL_TIMES.get(args.command, USUAL_TIMES["task"])
+    return scheduling.ask(caller, args, _heading(args), usual, example)
 
 
 def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
@@ -87,7 +95,8 @@ def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
     store, settings = caller.store, job.settings_as(RecurringSettings)
     job_options.apply_grants(caller, args, job)
     is_reminder = isinstance(settings, ReminderSettings)
-    repeats = is_reminder and isinstance(store.triggers.schedule(job), Every)
+    is_bare = not re.search("(?i)every|ly", args.invocation.line) and args.invocation.from_cli
+    repeats = is_reminder and is_bare and isinstance(store.triggers.schedule(job), Every)
     stops = " or ".join(describe.limits(store, caller.config, job))
     lines = (
         times,
@@ -101,10 +110,13 @@ def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
     )
     facts = escape("\n".join(line for line in lines if line and isinstance(line, str)))
     text = f"✓ {bold(job.title)} · {code(job.ref)}\n{facts}"
+    if is_reminder:
+        text += f"\nText: {escape(shorten(job.prompt, 200))}"
     if job.prompt and "probe" in args:
         text += f"\nPrompt: {escape(shorten(job.prompt, 100))}"
     first_probe = job_options.apply_probes(caller, args, job, text)
-    return Result("" if first_probe else text, caller.job_info(job), preview=facts, run=first_probe)
+    text, buttons = ("", ()) if first_probe else (text, scheduling.corrections(caller, args, job))
+    return Result(text, caller.job_info(job), buttons, preview=facts, run=first_probe)
 
 
 def listing(caller: Caller, args: Args) -> Result:

@@ -6,17 +6,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+
 from bot.authority import Authority
 from bot.chat_settings import zone_of
 from bot.commands.options import OPTIONS
 from bot.commands.records import Args, Caller
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
+from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import shorten
-from bot.store import JobSettings
-from scheduler import Schedule, ScheduleError, parse_at, parse_cron, parse_every, take_schedule
+from scheduler import (
+    Once,
+    Reading,
+    Schedule,
+    ScheduleError,
+    parse_at,
+    parse_cron,
+    parse_every,
+    zone_in,
+)
 
 T = TypeVar("T")
+
+READING = "reading"  # an option that no one can type: the schedule as it was read, in JSON
 
 _AUTHORITIES = {level.value: level for level in Authority}
 _AUTHORITIES |= {"readonly": Authority.READ_ONLY, "everything": Authority.YOLO}
@@ -101,10 +114,14 @@ def folder(caller: Caller, args: Args, typed: str) -> str:
     return str(path)
 
 
+def reading(args: Args) -> Reading | None:
+    return msgspec.json.decode(args.value(READING), type=Reading) if READING in args else None
+
+
 def schedule(
-    caller: Caller, args: Args, settings: JobSettings, *, bare_minutes: bool = False
+    caller: Caller, args: Args, settings: RecurringSettings, *, bare_minutes: bool = False
 ) -> Schedule | None:
-    """Parse the schedule that the line gives in words or as an option, in the job's zone."""
+    """The schedule of an option, or the one that `scheduling.settle` found, with its limits."""
     now, zone, shell = caller.store.now, zone_of(caller.config, settings), args.invocation.from_cli
     readers: dict[str, Callable[[str], Schedule]] = {
         "every": lambda text: parse_every(text, zone, now, shell=shell, bare_minutes=bare_minutes),
@@ -112,9 +129,21 @@ def schedule(
         "at": lambda text: parse_at(text, zone, now),
     }
     given = [name for name in SCHEDULE if name in args]
-    if len(given) + bool(args.schedule) > 1:
+    if len(given) + (READING in args) > 1:
         raise Refusal("Give one schedule, not two.", f"/{args.command} every 2h PROMPT")
     if given:
         return option(args, given[0], readers[given[0]])
-    found = take_schedule(args.schedule, now, zone) if args.schedule else None
-    return found[0] if found else None
+    if not (found := reading(args)):
+        return None
+    if (found.until and "until" in args) or (found.runs and "max-runs" in args):
+        raise Refusal("Give its end once: in words, or as an option.")
+    last = found.schedule.at if isinstance(found.schedule, Once) else found.until
+    if 0 < last <= now:
+        raise Refusal("That time has passed since I asked. Send the command again.")
+    settings.until, settings.max_runs = (
+        found.until or settings.until,
+        found.runs or settings.max_runs,
+    )
+    if (named := zone_in(found.schedule, zone)) != zone:
+        settings.zone = named
+    return found.schedule

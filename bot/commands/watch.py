@@ -4,13 +4,13 @@ import re
 
 from msgspec.structs import replace
 
-from bot.commands import tasks
+from bot.commands import scheduling, tasks
 from bot.commands.probe_options import FROM_LINK
 from bot.commands.records import Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs.options import SCHEDULE
 from bot.tools.probe import is_url
-from scheduler import ScheduleError, take_schedule
+from scheduler import ScheduleError, is_schedule, read_line
 
 USUAL_SCHEDULE = "every 1h"
 
@@ -33,10 +33,10 @@ _WISHES = (
     ("price", r"\b(?:price|costs?)\b", ""),
 )
 _FILLER = set(
-    """a about again alert an and any anything as at becomes by change changed changes comes for
-    get gets goes has if is it its kindly know let me message notify number of on once or page ping
-    please s site something soon tell that the there this to until us value warn watch when
-    whenever""".split()  # noqa: SIM905
+    """a about again alert an and any anything as at becomes by change changed changes check
+    comes for get gets goes has if is it its kindly know let me message notify number of on once or
+    page ping please s site something soon tell that the there this to until us value warn watch
+    when whenever""".split()  # noqa: SIM905
 )
 _OUTAGE = {"down", "up", "back", "my", "offline", "online", "website"}  # any probe tells of these
 
@@ -44,12 +44,16 @@ _OUTAGE = {"down", "up", "back", "my", "offline", "online", "website"}  # any pr
 def add(caller: Caller, args: Args) -> Result:
     if "probe" not in args and (link := _LINK.search(args.text)):
         url, rest = _url_of(link), f"{args.text[: link.start()]} {args.text[link.end() :]}".strip()
-        if not link.start() or _is_enough(caller, rest):
+        before = args.text[: link.start()]
+        is_first = not before or is_schedule(before, caller.store.now, caller.config.timezone)
+        if is_first or _is_enough(caller, rest):
             args.text = ""  # all of it is read again
             return _with_probe(caller, args, url, rest)
     if "probe" in args:
+        if asked := scheduling.settle(caller, args, tasks.STYLES["watch"]):
+            return asked
         _take_wishes(caller, args)
-        if not (args.schedule or any(name in args for name in SCHEDULE)):
+        if not any(name in args for name in (*SCHEDULE, scheduling.READING)):
             args.schedule = USUAL_SCHEDULE
     return tasks.add(caller, args)
 
@@ -64,25 +68,27 @@ def _with_probe(caller: Caller, args: Args, url: str, rest: str) -> Result:
     """A schedule and options may follow the link, so what does is parsed as a line of its own."""
     options = {name: given for name, given in args.options.items() if name != "prompt"}
     options |= {"probe": [url], FROM_LINK: [""]}
+    if "prompt" in args and scheduling.READING in args:  # the agent gave its time apart
+        invocation = replace(args.invocation, options=options | {"prompt": [rest]})
+        return caller.execute(caller, invocation)
     # Without the `--`, a prompt that begins with "list" or "show" would be taken for that command.
-    is_plain = not (args.schedule or re.match(r"[-—–]", rest) or _schedule_in(caller, rest))
+    is_plain = not (args.schedule or re.match(r"[-—–]", rest) or _text_of(caller, rest) != rest)
     line = f"/{args.command} {'--' if is_plain else args.schedule} {rest}"
     return caller.execute(caller, replace(args.invocation, line=line, options=options))
 
 
 def _is_enough(caller: Caller, words: str) -> bool:
     """Whether a sentence that holds a link can do without the model."""
-    wishes = _wishes(caller, _split_schedule(caller, words)[0])
+    wishes = _wishes(caller, _text_of(caller, words))
     return wishes is not None and bool(wishes or not _has_model(caller))
 
 
 def _take_wishes(caller: Caller, args: Args) -> None:
     """Replace the text with options, if they say all that it does."""
-    text, schedule = (args.text, "") if args.schedule else _split_schedule(caller, args.text)
-    wishes = _wishes(caller, text)
+    wishes = _wishes(caller, args.text)
     if wishes or (wishes is not None and FROM_LINK in args):
         args.options = {name: [value] for name, value in wishes.items()} | args.options
-        args.text, args.schedule = "", args.schedule or schedule
+        args.text = ""
 
 
 def _wishes(caller: Caller, text: str) -> dict[str, str] | None:
@@ -102,20 +108,13 @@ def _wishes(caller: Caller, text: str) -> dict[str, str] | None:
     return wishes if words <= known and not (is_either or is_band) else None
 
 
-def _split_schedule(caller: Caller, text: str) -> tuple[str, str]:
-    """The words before a schedule that ends them, and that schedule."""
-    found = re.search(r"(?i)[\s,]+(?:check(?:ing)? )?((?:every|hourly|daily|weekly)\b.*)", text)
-    is_schedule = found and _schedule_in(caller, found[1]) == found[1]
-    return (text[: found.start()], found[1]) if found and is_schedule else (text, "")
-
-
-def _schedule_in(caller: Caller, text: str) -> str:
-    """The start of the text that is a schedule, or that is meant to be one."""
+def _text_of(caller: Caller, words: str) -> str:
+    """The words without their schedule. One that is wrong is left for `/watch` to refuse."""
     try:
-        found = take_schedule(text, caller.store.now, caller.config.timezone)
+        parsed = read_line(words, caller.store.now, caller.config.timezone, tasks.STYLES["watch"])
     except ScheduleError:
-        return text
-    return text[: len(text) - len(found[1])] if found else ""
+        return ""
+    return parsed.readings[0].text if parsed else words
 
 
 def _has_model(caller: Caller) -> bool:

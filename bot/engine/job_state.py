@@ -7,7 +7,7 @@ from bot.engine import questions, queue, run_state
 from bot.engine.context import Runtime
 from bot.markup import bold, escape
 from bot.store import CardKind, Ending, Job, Store, Trigger
-from scheduler import Cron, Once, next_time
+from scheduler import Calendar, Cron, Once, next_time
 
 # If the clock is set back by less than this many seconds, a cron slot does not fire twice.
 CLOCK_CORRECTION = 86400
@@ -17,7 +17,7 @@ _KEPT_WHILE_PAUSED = ("event", "thread", "hand")  # wakes that would not come ag
 def arm(store: Store, trigger: Trigger, after: float | None = None) -> None:
     """Set a trigger's next time: its schedule's, or its job's end if that comes first."""
     schedule, after = trigger.schedule, after or store.now
-    if isinstance(schedule, Cron) and 0 < trigger.fired_at - after < CLOCK_CORRECTION:
+    if isinstance(schedule, Cron | Calendar) and 0 < trigger.fired_at - after < CLOCK_CORRECTION:
         after = trigger.fired_at
     if isinstance(schedule, Once):
         at = None if trigger.fired_at else schedule.at

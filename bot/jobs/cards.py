@@ -16,7 +16,7 @@ from bot.jobs.recurring import card as recurring_card
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import bold, escape, shorten
 from bot.store import Chat, Ending, Job, Store
-from scheduler import Once
+from scheduler import Once, zone_in
 
 
 class JobInfo(Struct, frozen=True):
@@ -42,6 +42,7 @@ class JobInfo(Struct, frozen=True):
 
 def info(store: Store, config: Config, job: Job) -> JobInfo:
     at, zone = store.triggers.next_wake(job), zone_of(config, job.settings)
+    zone = zone_in(store.triggers.schedule(job), zone)
     return JobInfo(
         id=job.ref,
         name=job.name,
@@ -52,7 +53,7 @@ def info(store: Store, config: Config, job: Job) -> JobInfo:
         why=job.why,
         prompt=job.prompt,
         authority=job.authority,
-        schedule=recurring_card.in_words(store, job) or None,
+        schedule=recurring_card.in_words(store, job, zone) or None,
         next_run=datetime.fromtimestamp(round(at), ZoneInfo(zone)) if at else None,
         runs=job.runs,
         model_calls_saved=job.saved,

@@ -13,9 +13,20 @@ from bot.jobs.recurring.run import finish_and_tell, is_scheduled_run
 from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold
 from bot.store import Ending, Job, Run, Store, Trigger, Wake
-from scheduler import Cron, Every, Once, Schedule, describe, format_time, next_time, runs_per_day
+from scheduler import (
+    Every,
+    Once,
+    Schedule,
+    describe,
+    format_time,
+    next_time,
+    runs_per_day,
+    zone_in,
+)
 
-GRACE = 60  # seconds by which a slot may be late and not be missed
+# A slot may be late by this share of the time between runs, within these seconds, and still run.
+GRACE_SHARE, LEAST_GRACE, MOST_GRACE = 1 / 12, 60, 3600
+RARE_RUNS = 4  # in a day; a job with no more than these is told of one that it missed
 
 
 def tick(
@@ -34,15 +45,17 @@ def tick(
         return
     slot = trigger.fired_at = _latest_slot(schedule, trigger.next_at, now)
     counts_from_slot = isinstance(schedule, Every) and not settings.counts_from_end
+    if isinstance(schedule, Once) and (later := [at for at in schedule.then if at > now]):
+        trigger.schedule, trigger.fired_at = Once(later[0], schedule.zone, tuple(later[1:])), 0
     job_state.arm(store, trigger, slot if counts_from_slot else now)
     if not is_only_run:
-        zone = zone_of(runtime.config, settings)
+        zone = zone_in(schedule, zone_of(runtime.config, settings))
         hours, at = settings.active, now if settings.catch_up else slot
         is_busy = any(is_scheduled_run(run) for run in store.runs.open_of(job.id))
         if is_busy or (hours and not hours.contains(at, zone)):
             return
-        if now - slot >= GRACE and not settings.catch_up:
-            if runs_per_day(schedule, now) <= 1:
+        if not settings.catch_up and now - slot >= LEAST_GRACE and now - slot >= _grace(schedule):
+            if runs_per_day(schedule, now) <= RARE_RUNS:
                 _offer_missed(store, job, format_time(slot, zone, now))
             return
     is_follow_up = isinstance(settings, FollowUpSettings)
@@ -67,10 +80,22 @@ def _latest_slot(schedule: Schedule, first: float, now: float) -> float:
     """Pick one slot to represent all that passed during downtime or sleep."""
     if isinstance(schedule, Every):
         return first + (now - first) // schedule.seconds * schedule.seconds
-    if isinstance(schedule, Cron) and now - first >= GRACE:
-        recent = next_time(schedule, now - GRACE)
-        return recent if recent and recent <= now else first
-    return first
+    if isinstance(schedule, Once) or now - first < LEAST_GRACE:
+        return first
+    recent = next_time(schedule, now - _grace(schedule))
+    while recent and (following := next_time(schedule, recent)) and following <= now:
+        recent = following
+    return recent if recent and first < recent <= now else first
+
+
+def _grace(schedule: Schedule) -> float:
+    between_runs = 86400 / (runs_per_day(schedule, 0) or 1)
+    return min(max(between_runs * GRACE_SHARE, LEAST_GRACE), MOST_GRACE)
+
+
+def starts_at_once(schedule: Schedule) -> bool:
+    """Whether a loop on this schedule has its first run when it is made."""
+    return isinstance(schedule, Every) and not schedule.start
 
 
 def _offer_missed(store: Store, job: Job, when: str) -> None:

@@ -9,6 +9,7 @@ from bot.authority import Exposure, Origin
 from bot.chat import Forward
 from bot.models.messages import ProviderFields, ToolCall, Usage
 from bot.store.database import Database
+from bot.store.questions import Invocation
 from bot.store.table import Row, Table
 
 # queued:  woken, and not begun. It may have a `due` time before which it does not begin.
@@ -56,6 +57,7 @@ class Wake(Struct, frozen=True, omit_defaults=True):
     quoted: str = ""  # what the person replied to
     forwards: tuple[Forward, ...] = ()
     uploads: tuple[Upload, ...] = ()
+    unread: Invocation | None = None  # the command, with its options, whose time the model reads
     sender: int = 0  # the thread to which the answer goes
     timer: int = 0
     trigger: int = 0
@@ -200,6 +202,13 @@ class Runs(Table[Run]):
 
     def log(self, job: int, limit: int) -> list[Run]:
         return self._all("job = ? AND ended IS NOT NULL ORDER BY ended DESC LIMIT ?", job, limit)
+
+    def latest_job(self, chat: int, kind: str) -> int | None:
+        """The job of the chat's latest run of a kind, if that is among the last thousands."""
+        sql = """SELECT job FROM runs WHERE id > (SELECT max(id) FROM runs) - 20000
+            AND +chat = ? AND kind = ? AND state = 'done' ORDER BY id DESC LIMIT 1"""
+        job: int | None = self.db.value(sql, chat, kind)
+        return job
 
     def trim_log(self, job: int, kept: int) -> None:
         """Shorten a job's run log. The runs' entries in a thread's history are kept."""

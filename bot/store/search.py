@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from bot.store.chats import Thread
+from bot.store.chats import MAIN, Thread
 from bot.store.runs import Entries, Entry
 
 SPAN = 2000  # entries read, or candidates from the index checked, for one page
@@ -40,7 +40,8 @@ def in_chat(entries: Entries, chat: int, words: Sequence[str], limit: int) -> li
     if _query(words):
         return _indexed(entries, chat, words, NEWEST, limit)[0]
     latest = f"""id IN (SELECT id FROM entries WHERE shown = 1 AND thread =
-        (SELECT id FROM threads WHERE chat = ? AND job IS NULL) ORDER BY id DESC LIMIT {SPAN * 10})
+        (SELECT id FROM threads WHERE chat = ? AND job IS NULL AND name = '{MAIN}')
+        ORDER BY id DESC LIMIT {SPAN * 10})
         AND text <> '' AND (kept OR role = 'assistant') AND id > {_CLEARED}"""
     return _matching(entries, words, limit, (latest, chat))
 

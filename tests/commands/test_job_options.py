@@ -4,7 +4,7 @@ import pytest
 
 CREATE = {
     "script": "/task 1h --name j {} --script 'df -h'",
-    "reminder": "/remind 1h --name j {} stretch",
+    "reminder": "/remind every 1h --name j {} stretch",
     "timer": "/task 1h --name j {} --loop triage anything new?",
 }
 REFUSED = [

@@ -159,7 +159,7 @@ async def test_edit_and_schedule_ask_for_each_part(world):
     assert (await world.job("notes"))["prompt"] == "--Keep better notes"
 
     await world.say("/loop schedule notes")
-    assert "Example" in await world.ask("every 1.5h")
+    assert "Example" in await world.ask("every 5 bananas")
     await world.say("every 1h")
     await world.say("3 things to tidy")
     (report,) = await world.wait(HOUR)

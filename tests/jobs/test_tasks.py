@@ -77,7 +77,7 @@ async def test_after_three_hours_asleep_a_loop_runs_once_a_task_not_and_a_remind
     assert (await world.job("tasking"))["next_run"] == "2027-01-04T12:00:00Z"
 
 
-@pytest.mark.parametrize(("late", "runs"), [(59, True), (61, False)])
+@pytest.mark.parametrize(("late", "runs"), [(59 * MINUTE, True), (61 * MINUTE, False)])
 async def test_a_missed_daily_run_offers_to_run_now(world, late, runs):
     await world.start(turn("the brief"))
     await world.say("/task daily 09:00 brief")
@@ -249,7 +249,7 @@ async def test_pause_holds_all_background_work_but_not_people(world):
 async def test_the_agent_proposes_and_only_a_person_starts(world):
     offers = [
         call("propose", command=line, reason="As asked.")
-        for line in ("/task 9am x", "/authority yolo", "/task cron 0 9 * * mon-fri summarize")
+        for line in ("/task 25:00 x", "/authority yolo", "/task cron 0 9 * * mon-fri summarize")
     ]
     await world.start(turn(*offers, "Tap Start."))
     card, _ = await world.say("every weekday at 9, summarize my inbox")
@@ -299,7 +299,7 @@ async def test_follow_ups_have_limits(world):
 
 async def test_a_busy_tasks_reports_do_not_pile_up_in_the_chats_context(world):
     await world.start()
-    await world.say("/remind 1m stretch")
+    await world.say("/remind every 1m stretch")
     await world.wait(HOUR)
     await world.say("hello")
     assert world.requests[0].text.count("Reminder: stretch") == 20

@@ -1,4 +1,4 @@
-"""Schedules as people type them."""
+"""The short forms of a schedule, which scripts use."""
 
 import contextlib
 from datetime import datetime
@@ -9,11 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scheduler
-from scheduler import Cron, Every, Once, Schedule, ScheduleError, parse_every, take_schedule
+from scheduler import Cron, Every, Once, Schedule, ScheduleError, Style, parse_every
 
 PARIS = "Europe/Paris"
 NOW = datetime.fromisoformat("2027-01-02T12:00+01:00").timestamp()
 WEEKDAYS = Cron("0 8 * * mon-fri", PARIS)
+
+
+def take_schedule(text, now, zone):
+    parsed = scheduler.read_line(text, now, zone, Style(is_script=True))
+    reading = parsed and scheduler.only_reading(parsed, now, zone)
+    return reading and (reading.schedule, reading.text)
 
 
 def once(moment):
@@ -32,6 +38,14 @@ def once(moment):
         ("cron “0 8 * * monday-friday”", WEEKDAYS),
         ("cron '0 8 ? * mon-fri'", WEEKDAYS),
         ("cron 0 8 L jan,jul *", Cron("0 8 L jan,jul *", PARIS)),
+        ("cron @daily", Cron("0 0 * * *", PARIS)),
+        ("cron 0 9 * * 1#2", Cron("0 9 * * 1#2", PARIS)),
+        ("cron 0 9 * * 5L", Cron("0 9 * * L5", PARIS)),
+        ("daily 5:30", Cron("30 5 * * *", PARIS)),
+        ("tomorrow 5:30", once("2027-01-03T05:30+01:00")),
+        ("at 05:30", once("2027-01-03T05:30+01:00")),
+        ("at 10:30", once("2027-01-03T10:30+01:00")),
+        ("at 5:30", once("2027-01-02T17:30+01:00")),
         ("daily 09:00", Cron("0 9 * * *", PARIS)),
         ("Daily at 9:30 PM", Cron("30 21 * * *", PARIS)),
         ("in 5s", Once(NOW + 5, PARIS)),
@@ -46,7 +60,7 @@ def once(moment):
     ],
 )
 def test_the_schedule_is_taken_and_the_prompt_left_as_it_is(typed, schedule):
-    prompt = "Amend  “this” – and\n that "
+    prompt = "Amend  “this” – and\n that"
     assert take_schedule(f"{typed}  {prompt}", NOW, PARIS) == (schedule, prompt)
     assert take_schedule(typed, NOW, PARIS) == (schedule, "")
     assert msgspec.json.decode(msgspec.json.encode(schedule), type=Schedule) == schedule
@@ -62,27 +76,17 @@ def test_a_plain_prompt_is_no_schedule(typed):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ("15", "whole numbers"),
-        ("1.5h", "whole numbers"),
-        ("-5m", "whole numbers"),
-        ("10minutes", "whole numbers"),
-        ("every 10 minutes", "no spaces"),
-        ("every hour", "not a length"),
-        ("every 1h 30m", "space"),
+        ("15", "its unit"),
+        ("-5m", "its unit"),
         ("30s", "one minute"),
         ("in 0s", "no time"),
         ("99999999d", "100 years"),
         pytest.param("9" * 100_000 + "m", "not a length", id="endless"),
-        ("daily", "time of day"),
         ("daily 25:00", "time of day"),
-        ("daily 09:00 UTC", "--tz"),
-        ("at 5", "not a time"),
         ("at 17:30 pm", "not a time"),
         ("daily 9:00 tomorrow", "date"),
-        ("in 20 minutes", "20 minutes"),
         ("at 2027-01-01 09:00", "past"),
         ("at 2027-02-30 09:00", "calendar"),
-        ("at 2027-03-01", "not a time"),
         ("at 9999-12-31 23:59", "100 years"),
         ("cron 0 0 30 2 *", "never fires"),
         ("cron 60 * * * *", "minute"),

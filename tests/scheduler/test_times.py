@@ -23,6 +23,13 @@ def test_a_zone_is_found_in_any_case_or_suggested():
             parse_zone(typed)
 
 
+def test_a_zone_is_found_by_its_everyday_name():
+    named = map(scheduler.find_zone, ("tokyo", "New York", "PST", "eastern time", "GMT+2", "utc"))
+    assert " ".join(named) == (
+        "Asia/Tokyo America/New_York America/Los_Angeles America/New_York Etc/GMT-2 UTC"
+    )
+
+
 def test_days_and_months_end_at_local_midnight():
     late = at("2027-12-31T23:30+01:00")
     assert scheduler.day_of(late, "Asia/Tokyo") == "2028-01-01"

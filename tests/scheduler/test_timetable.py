@@ -70,6 +70,8 @@ def test_a_half_hour_change_of_the_clocks_loses_no_slot():
         ("* * 7-0", [3, 10]),
         ("* * 7-1", [3, 4, 10]),
         ("* * 1/3", [3, 4, 7, 10]),
+        ("* * 1#2", [11]),
+        ("* * 5L", [29]),
         ("13 * fri", [8, 13, 15]),
         ("*/10 * fri", [8, 11, 15]),
     ],
@@ -133,7 +135,7 @@ def test_times_agree_with_cronsim_for_any_fields():
         (Cron("*/10 * * * * *", "UTC"), "every 10 seconds", 8640),
         (
             Cron("0 9 13 * fri", "UTC"),
-            "at 09:00, on day 13 of the month, and also at 09:00, on Friday",
+            "at 09:00, on the 13th day of every month, and also at 09:00, on Friday",
             0.171,
         ),
     ],

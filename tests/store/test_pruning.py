@@ -21,7 +21,7 @@ async def let_pass(world, days):
 async def test_the_store_stops_growing_under_a_steady_load(world):
     await world.start()
     await world.say("/task 5d --catch-up once report")
-    await world.say("/remind 5d water the plants")
+    await world.say("/remind every 5d water the plants")
     seen = []
 
     for _ in range(24):

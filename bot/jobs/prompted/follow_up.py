@@ -37,7 +37,8 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     prompt = prompt.strip() or (old.prompt if old else "")
     if not prompt:
         raise ToolError("Give a prompt that says what to check.")
-    schedule = _schedule(ctx, when)
+    reading = _schedule(ctx, when)
+    schedule = reading.schedule
     if len(live) - bool(old) >= MAX_LIVE:
         raise ToolError(f"This chat has {MAX_LIVE} follow-ups already: {names}. Cancel one first.")
     if chat.follow_ups >= MAX_RUNS:
@@ -45,7 +46,7 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     if old:
         job_state.finish(ctx.runtime, old, Ending.CANCELLED, "the agent replaced it")
     is_once, own = isinstance(schedule, scheduler.Once), ctx.settings
-    settings = FollowUpSettings(quiet=not is_once)
+    settings = FollowUpSettings(quiet=not is_once, until=reading.until, max_runs=reading.runs)
     settings.agent, settings.tools, settings.workspace = own.agent, own.tools, own.workspace
     origin = msgspec.structs.replace(ctx.caused_origin, name="the agent")
     job = create(
@@ -60,18 +61,20 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     return Outcome(remark=f"Scheduled as {job.name}, {when}. The chat was told.")
 
 
-def _schedule(ctx: RunContext, when: str) -> scheduler.Schedule:
-    now, when = ctx.store.now, when.strip()
+def _schedule(ctx: RunContext, when: str) -> scheduler.Reading:
+    now, when, zone = ctx.store.now, when.strip(), zone_of(ctx.config, ctx.settings)
     try:
-        # A bare "20m" from the agent means once, though from a person it means a repeat.
-        typed = f"in {when}" if when[:1].isdigit() and when[-1:].isalpha() else when
-        schedule = scheduler.whole_schedule(typed, now, zone_of(ctx.config, ctx.settings))
+        style = scheduler.Style(is_reminder=True)
+        parsed = scheduler.read_schedule(when, now, zone, style)
+        # A bare "20m" from the agent means once, though from a person it may mean a repeat.
+        is_bare = when[:1].isdigit() and when[-1:] in "smhd"
+        reading = parsed.readings[0] if is_bare else scheduler.only_reading(parsed, now, zone)
     except scheduler.ScheduleError as error:
         raise ToolError(f'{error.cause} `when` is like "in 20m" or "every 1h".') from None
-    times = scheduler.upcoming(schedule, now, 64)
+    times = scheduler.upcoming(reading.schedule, now, 64)
     if any(b - a < SHORTEST_REPEAT for a, b in pairwise(times)):
         raise ToolError("A follow-up cannot repeat more often than every 5m.")
-    return schedule
+    return reading
 
 
 def count_run(runtime: Runtime, job: Job, *, is_last: bool) -> bool:

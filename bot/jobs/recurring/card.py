@@ -8,13 +8,17 @@ from bot.jobs.recurring.settings import RecurringSettings
 from bot.markup import bold, code, count, escape, shorten
 from bot.sanitize import for_chat
 from bot.store import Job, Store
-from scheduler import Every, Once, Schedule, describe, format_time, upcoming
+from scheduler import Every, Once, Schedule, describe, format_time, upcoming, zone_in
 
 
-def in_words(store: Store, job: Job) -> str:
+def _each_time(schedule: Once, zone: str, now: float) -> str:
+    return " and ".join(format_time(at, zone, now) for at in (schedule.at, *schedule.then))
+
+
+def in_words(store: Store, job: Job, zone: str = "") -> str:
     schedule = store.triggers.schedule(job)
     if isinstance(schedule, Once):
-        return f"once, {format_time(schedule.at, schedule.zone, store.now)}"
+        return f"once, {_each_time(schedule, zone or schedule.zone, store.now)}"
     return job.settings_as(RecurringSettings).describe_schedule(schedule) if schedule else ""
 
 
@@ -42,10 +46,10 @@ def timetable(
     at_once: bool = False,
 ) -> str:
     """A schedule in words, with its zone and its next three times. It is plain text."""
-    zone = zone_of(config, settings)
+    zone = zone_in(schedule, zone_of(config, settings))
     if isinstance(schedule, Once):
         wait = roughly(schedule.at - store.now)
-        return f"Once: {format_time(schedule.at, zone, store.now)} ({zone}), in {wait}."
+        return f"Once: {_each_time(schedule, zone, store.now)} ({zone}), in {wait}."
     when = f"{describe(schedule)} ({zone})"
     if not (times := _next_times(schedule, settings, zone, store.now)):
         return f"Runs {'now only' if at_once else 'at no time soon'}: {when}."
@@ -71,7 +75,9 @@ def choices_made(store: Store, job: Job) -> dict[str, str]:
 def card_text(store: Store, config: Config, job: Job) -> str:
     settings, zone = job.settings_as(RecurringSettings), zone_of(config, job.settings)
     at, own = store.triggers.next_wake(job), settings.own_facts()
-    schedules = [in_words(store, each) for each in (job, *store.jobs.timers_of(job))]
+    scheduled = (job, *store.jobs.timers_of(job))
+    zone = zone_in(next(filter(None, map(store.triggers.schedule, scheduled)), None), zone)
+    schedules = [in_words(store, each, zone) for each in scheduled]
     is_once = len(schedules) == 1 and isinstance(store.triggers.schedule(job), Once)
     facts = {
         "Schedule": any(schedules) and f"{'; '.join(filter(None, schedules))} ({zone})",

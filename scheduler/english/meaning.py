@@ -1,0 +1,92 @@
+"""Gives every schedule that some facts can mean."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from scheduler.days import local
+from scheduler.durations import DAY, HOUR
+from scheduler.english import changes, clauses, once, repeats
+from scheduler.english.facts import Clock, Facts, Length
+from scheduler.english.setting import Mismatch, Setting
+from scheduler.records import Every, Once, Reading, Schedule
+
+_OF_A_REPEAT = {"until", "lasts", "runs", "hours", "skipped", "skipped_hours"}
+
+
+class Style(Struct, frozen=True):
+    """How the command that is being read bears on its words."""
+
+    is_reminder: bool = False  # a length alone is a wait, and the text is no instruction
+    only_repeats: bool = False  # one time only, named after the text, belongs to the text
+    only_front: bool = False  # the text is never searched for a schedule
+    is_script: bool = False  # nobody can be asked, so the short forms are taken as they stand
+    usual: Every | None = None  # the interval, if only "until" or "between" is given
+    replaces: Schedule | None = None  # what is kept of it depends on what the words name
+
+
+def readings(facts: Facts, setting: Setting, style: Style) -> list[Reading]:
+    return setting.each_way(lambda: _reading(facts, setting, style))
+
+
+def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
+    if facts.zones:
+        is_home = setting.home in facts.zones
+        setting.zone = setting.home if is_home else setting.pick(*facts.zones) or setting.home
+    if facts.either:
+        facts = _joined(replace(facts, either=()), setting.pick(*facts.either))
+    if facts.clocks == (Clock(-1),):  # "at this time"
+        now = local(setting.now, setting.zone)
+        facts = replace(facts, clocks=(Clock(now.hour, now.minute),))
+    if style.replaces:
+        if not isinstance(changed := changes.amended(style.replaces, facts, setting), Facts):
+            return Reading(changed)
+        facts = changed
+    if facts.length:
+        is_wait = style.is_reminder and facts.stated() <= {"length", "clocks", "parts"}
+        if is_wait:
+            facts = _joined(replace(facts, length=None), Facts(delay=facts.length))
+        else:
+            facts = (
+                _joined(facts, None)
+                if facts.repeats
+                else _joined(clauses.as_repeat(facts), Facts())
+            )
+    if facts.past_hour and not facts.interval:
+        facts = replace(facts, interval=HOUR)
+    if style.usual and not facts.repeats and facts.stated() & _OF_A_REPEAT and not facts.clocks:
+        facts = replace(facts, interval=style.usual.seconds)
+    if not facts.repeats and _may_repeat(facts, setting, style):
+        facts = replace(facts, recurs=True)
+    if facts.repeats:
+        return repeats.reading(facts, setting)
+    if facts.lasts and (facts.clocks or facts.delay):
+        raise Mismatch("“For” goes with a repeat.")
+    first, *later = once.moments(facts, setting)
+    return Reading(Once(first, setting.home, tuple(later)))
+
+
+def _joined(facts: Facts | None, more: Facts | None) -> Facts:
+    if facts is None or more is None or (joined := facts.joined(more)) is None:
+        raise Mismatch
+    return joined
+
+
+def _may_repeat(facts: Facts, setting: Setting, style: Style) -> bool:
+    """Whether "at 9 until Friday" or "Mon, Wed and Fri" repeats, though it has no "every"."""
+    days = [day.options[0] for day in facts.days]
+    if facts.delay or any(each.year for each in days) or any(day.which for day in facts.days):
+        return False
+    has_time = bool(facts.clocks or facts.parts)
+    lasts = facts.lasts or Length()
+    is_long = lasts.months or lasts.days or lasts.seconds > DAY
+    if (has_time or days) and (facts.skipped or is_long or facts.start):
+        return True
+    if has_time and facts.until and (facts.until.days or facts.until.within):
+        return True
+    if facts.within:
+        return False
+    is_weekly = len(days) > 1 and all(each.weekdays and not each.day for each in days)
+    is_daily = not days and max(len(facts.clocks), len(facts.parts)) > 1
+    if is_weekly or is_daily or any(day.is_soft for day in facts.days):
+        return style.only_repeats or setting.pick(True, False)
+    return False

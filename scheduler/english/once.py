@@ -1,0 +1,171 @@
+"""Turns the facts of a schedule that does not repeat into its times."""
+
+from calendar import day_name, monthrange
+from datetime import date, datetime, timedelta
+
+from msgspec.structs import replace
+
+from scheduler.days import local
+from scheduler.durations import HOUR, MAX_SECONDS, MAX_YEARS, MINUTE
+from scheduler.english import halves
+from scheduler.english.facts import Clock, Day, Facts, Length, Stretch
+from scheduler.english.halves import MIDNIGHT, USUAL_TIME
+from scheduler.english.setting import Mismatch, Setting
+from scheduler.records import WORKDAYS, Days, ScheduleError
+from scheduler.recurrence import dates_from, period_of
+from scheduler.times import format_time
+
+_ALLOWED = {"delay", "clocks", "parts", "days", "within", "zones", "hours", "start", "is_counted"}
+
+
+def after(start: datetime, length: Length) -> float:
+    year, month = divmod(start.year * 12 + start.month - 1 + length.months, 12)
+    day = min(start.day, monthrange(year, month + 1)[1])
+    moved = start.replace(year=year, month=month + 1, day=day) + timedelta(days=length.days)
+    return moved.timestamp() + length.seconds
+
+
+def moments(facts: Facts, setting: Setting) -> list[float]:
+    """The times that the facts name, in order. All are in the future."""
+    if facts.stated() - _ALLOWED or (facts.start and not facts.delay):
+        raise Mismatch("That needs a repeat, such as “every day”.")
+    if facts.hours:  # something that takes from 2 to 4 begins at 2
+        if facts.clocks:
+            raise Mismatch
+        start = halves.range_of_hours(facts.hours, facts.parts)[0]
+        facts = replace(facts, hours=None, clocks=(Clock(*divmod(start, 60)),))
+    found = sorted(set(_moments(facts, setting)))
+    if found[0] <= setting.now:
+        named, now = (
+            format_time(at, setting.home, setting.now) for at in (found[0], setting.now // 60 * 60)
+        )
+        cause = f"{named} is in the past: it is {now} in {setting.home}."
+        raise ScheduleError(cause, "tomorrow at 9am")
+    if found[-1] > setting.now + MAX_SECONDS:
+        raise ScheduleError(f"That is over {MAX_YEARS} years away.", "tomorrow at 9am")
+    return found
+
+
+def _moments(facts: Facts, setting: Setting) -> list[float]:
+    if delay := facts.delay:
+        if facts.stated() <= {"delay", "zones"}:
+            start = local(setting.now, setting.zone)
+            return [
+                after(start, delay) if delay.months or delay.days else setting.now + delay.seconds
+            ]
+        facts = _dated(facts, delay, setting)
+    if not (facts.days or facts.within):
+        return _next_times(facts, setting)
+    found = []
+    for day in facts.days or (Day((Days(),)),):
+        found += _on_day(facts, day, setting)
+    return found
+
+
+def _dated(facts: Facts, delay: Length, setting: Setting) -> Facts:
+    """Replace the delay of "in 2 days at 9" or "a week before 3 May" by the date that it gives."""
+    if delay.seconds or facts.within or (facts.days and (facts.start or delay.unit == "day")):
+        raise Mismatch
+    base = setting.today
+    if facts.start:
+        base = date_of(facts.start.days[0], facts.start.within, setting)
+    day = local(after(local(setting.at(base, 720), setting.zone), delay), setting.zone).date()
+    if not facts.days:
+        return Facts(days=(Day((Days.only(day),)),), clocks=facts.clocks, parts=facts.parts)
+    within = Stretch(*period_of(day, "month" if delay.months else "week"))
+    return replace(facts, delay=None, within=within)
+
+
+def _next_times(facts: Facts, setting: Setting) -> list[float]:
+    """With no day named, each time is the next that comes."""
+    now = local(setting.now, setting.zone)
+
+    def next_at(minutes: int) -> float:
+        second = facts.clocks[0].second if facts.clocks else 0
+        times = (setting.at(day, minutes % MIDNIGHT, second) for day in dates_from(now.date(), 3))
+        return next(at for at in times if at > setting.now)
+
+    if not (facts.clocks or facts.parts):
+        raise Mismatch("That names no time.")
+    if len(facts.clocks) != 1 or facts.parts or setting.is_literal:
+        return [next_at(at) for at in halves.times_of_day(facts, setting)]
+    (clock,) = facts.clocks
+    if hint := halves.hinted(clock, setting):
+        return [next_at(hint)]
+    times = sorted(map(next_at, halves.both(clock)))
+    if clock.hour == 12 and not clock.is_exact and now.hour >= 18:
+        return [setting.pick(next_at(clock.minute), *times)]
+    # Nobody who says "at 3" at four o'clock is sure to mean the small hours.
+    is_unlikely = local(times[0], setting.zone).hour < 6 and now.hour >= 6
+    return [setting.pick(*times) if is_unlikely else times[0]]
+
+
+def _on_day(facts: Facts, day: Day, setting: Setting) -> list[float]:
+    first = date_of(day, facts.within, setting)
+    second = facts.clocks[0].second if facts.clocks else 0
+    is_today, clocks = first == setting.today, facts.clocks
+    is_fixed = all(each.year for each in day.options)
+    if is_today and is_fixed and len(clocks) == 1 and not (facts.parts or setting.is_literal):
+        times = [setting.at(first, at, second) for at in halves.both(clocks[0])]
+        return [next((at for at in times if at > setting.now), times[-1])]
+    minutes = halves.times_of_day(facts, setting) or [USUAL_TIME]
+    if minutes == [MIDNIGHT] and not (facts.parts or is_today):
+        minutes = [setting.pick(MIDNIGHT, 0)]
+    times = [setting.at(first, at, second) for at in minutes]
+    is_plain_weekday = not (day.which or facts.within or day.options[0].day or len(facts.days) > 1)
+    if is_today and is_plain_weekday and min(times) > setting.now:
+        return setting.pick(times, [setting.at(first + timedelta(7), at) for at in minutes])
+    if not is_today or min(times) > setting.now:
+        return times
+    is_one_day = is_fixed or (day.which == "this" and len(day.options[0].weekdays) == 1)
+    if not is_one_day:
+        later = date_of(day, facts.within, setting, first + timedelta(1), default=first)
+        if later != first:
+            return [setting.at(later, at, second) for at in minutes]
+    return times if clocks else [_later_today(facts, setting, times[0])]
+
+
+def _later_today(facts: Facts, setting: Setting, usual: float) -> float:
+    """A time for "today" or "tonight" when the usual one has passed."""
+    soon = (setting.now + 15 * MINUTE) // (HOUR / 2) * (HOUR / 2) + HOUR / 2
+    if not facts.parts:
+        evening = setting.at(setting.today, 18 * 60)
+        return setting.pick(soon, evening if evening > soon else soon + HOUR)
+    return soon if setting.now < setting.at(setting.today, facts.parts[0].last * 60) else usual
+
+
+def date_of(
+    day: Day,
+    within: Stretch | None,
+    setting: Setting,
+    earliest: date | None = None,
+    default: date | None = None,
+) -> date:
+    """The first date that a day can be, from today or `earliest` on."""
+    days, today = setting.pick(*day.options), setting.today
+    first = earliest or today
+    if days.year and days.day > 0:
+        found = date(days.year, days.months[0], days.day)
+        if within and not within.first <= found <= within.last:
+            raise Mismatch
+    elif within:
+        inside = dates_from(within.first, (within.last - within.first).days + 1)
+        matching = [each for each in inside if days.matches(each)]
+        if not matching:
+            raise Mismatch("There is no such day.")
+        found = next((each for each in matching if each >= first), matching[-1])
+    else:
+        pattern = replace(days, weekdays=()) if days.day else days
+        first = date(days.year, 1, 1) if days.year else first + timedelta(day.which == "next")
+        if not (coming := next(filter(pattern.matches, dates_from(first)), default)):
+            raise Mismatch("There is no such day.")
+        found = coming
+        is_this_week = period_of(found, "week") == period_of(today, "week")
+        if day.which == "next" and is_this_week and days.weekdays != WORKDAYS:
+            following = dates_from(period_of(today, "week")[1] + timedelta(1))
+            later = next(filter(days.matches, following))
+            found = later if today.weekday() in days.weekdays else setting.pick(found, later)
+    if days.day and days.weekdays and found.weekday() not in days.weekdays:
+        cause = f"{found.day} {found:%b %Y} is a {day_name[found.weekday()]}."
+        raise ScheduleError(cause, f"on {found.day} {found:%b} at 9am")
+    return found

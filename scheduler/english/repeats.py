@@ -1,0 +1,221 @@
+"""Turns the facts of a schedule that repeats into that schedule, with its limits."""
+
+from datetime import date, timedelta
+
+from msgspec.structs import replace
+
+from scheduler.days import local
+from scheduler.durations import DAY, HOUR, MINUTE
+from scheduler.english import halves, once
+from scheduler.english.facts import LIMITS, Clock, Day, Facts, Period
+from scheduler.english.halves import MIDNIGHT, USUAL_TIME
+from scheduler.english.setting import Mismatch, Setting
+from scheduler.records import WORKDAYS, Calendar, Cron, Days, Every, Reading, ScheduleError
+from scheduler.recurrence import occurrences
+from scheduler.timetable import next_time
+
+_SPREAD_OVER_WEEK = {2: (0, 3), 3: (0, 2, 4), 4: (0, 1, 3, 4), 5: WORKDAYS}
+_WAKING_HOURS = 9 * 60, 21 * 60
+_DAYS_IN = {"day": 1, "week": 7}
+
+
+def reading(facts: Facts, setting: Setting) -> Reading:
+    facts = _with_dates_as_limits(_with_own_clocks(facts), setting)
+    if facts.delay:  # "in 10 minutes, then every hour"
+        if facts.start:
+            raise Mismatch
+        facts = replace(facts, delay=None, start=Facts(delay=facts.delay))
+    schedule: Every | Cron | Calendar
+    if facts.cron:
+        schedule = Cron(facts.cron, setting.zone)
+    elif seconds := _plain_interval(facts):
+        if seconds < MINUTE:
+            raise ScheduleError("The shortest interval is one minute.", "every 1m")
+        schedule = Every(seconds, _first_time(facts, setting))
+    else:
+        schedule = _calendar(facts, setting)
+    first, until = next_time(schedule, setting.now), _until(facts, schedule, setting)
+    if first is None:
+        raise ScheduleError("That never comes.", "every day at 9am")
+    if until and until <= first:
+        raise Mismatch("That would end before its first time.")
+    return Reading(schedule, until=until, runs=facts.runs)
+
+
+def _with_own_clocks(facts: Facts) -> Facts:
+    """In "every day until Friday at 9", the time is that of each day."""
+    for name in ("start", "until"):
+        limit: Facts | None = getattr(facts, name)
+        is_free = not (facts.interval or facts.clocks or facts.cron or facts.frequency)
+        if limit and is_free and (limit.clocks or limit.parts) and (name == "start" or limit.days):
+            rest = replace(limit, clocks=(), parts=())
+            changes = {name: rest if rest.stated() else None}
+            facts = replace(facts, clocks=limit.clocks, parts=facts.parts or limit.parts, **changes)
+    return facts
+
+
+def _with_dates_as_limits(facts: Facts, setting: Setting) -> Facts:
+    """ "Every hour tomorrow" and "every day next week" begin and end with those dates."""
+    is_dated = any(day.options[0].year for day in facts.days)
+    is_one_day = facts.interval and len(facts.days) == 1 and not (facts.recurs or facts.period)
+    if is_one_day and (is_dated or facts.days[0].which or setting.pick(False, True)):
+        first = last = once.date_of(facts.days[0], facts.within, setting)
+        last += timedelta(days=len(facts.days[0].options[0].weekdays) > 1 and first.weekday() == 5)
+        facts = replace(facts, days=(), within=None)
+    elif is_dated:
+        raise Mismatch("A date does not go with a repeat. For its first day, say “starting”.")
+    elif facts.within:
+        first, last = facts.within.first, facts.within.last
+        facts = replace(facts, within=None)
+    else:
+        return facts
+    start, until = (Facts(days=(Day((Days.only(day),)),)) for day in (first, last))
+    own_start, own_until = (
+        (facts.start or Facts()).joined(start),
+        (facts.until or Facts()).joined(until),
+    )
+    if not (own_start and own_until):
+        raise Mismatch
+    return replace(
+        facts, start=own_start if first > setting.today else facts.start, until=own_until
+    )
+
+
+def _plain_interval(facts: Facts) -> int:
+    """The seconds of a repeat that pays no heed to the calendar, or 0."""
+    stated = facts.stated() - LIMITS - {"zones"}
+    if facts.period and stated == {"period", "is_counted"}:
+        return facts.period.every * _DAYS_IN.get(facts.period.unit, 0) * DAY
+    return facts.interval if stated <= {"interval", "start", "clocks"} else 0
+
+
+def _first_time(facts: Facts, setting: Setting) -> float:
+    start = (facts.start or Facts()).joined(Facts(clocks=facts.clocks))
+    if start is None or len(start.clocks) > 1:
+        raise Mismatch
+    is_now = start.delay and not (start.delay.months or start.delay.days or start.delay.seconds)
+    is_today = start == Facts(days=(Day((Days.only(setting.today),)),))
+    return once.moments(start, setting)[0] if start.stated() and not (is_now or is_today) else 0
+
+
+def _first_date(facts: Facts, setting: Setting) -> date:
+    if not (start := facts.start):
+        return local(setting.now, setting.zone).date()
+    if start.clocks and start.clocks != facts.clocks:
+        raise Mismatch
+    if start.delay and not start.start:
+        return local(once.after(local(setting.now, setting.zone), start.delay), setting.zone).date()
+    if start.stated() <= {"days", "within", "is_counted"}:
+        return once.date_of(start.days[0] if start.days else Day((Days(),)), start.within, setting)
+    return local(once.moments(start, setting)[0], setting.zone).date()
+
+
+def _calendar(facts: Facts, setting: Setting) -> Calendar | Cron:
+    first, period = _first_date(facts, setting), facts.period or Period(1, "day")
+    days = _days(facts, period, first, setting)
+    times = _times(facts, period, days, setting)
+    if times == [MIDNIGHT] and days and not facts.parts:
+        times = [setting.pick(MIDNIGHT, 0)]
+    if min(times) >= MIDNIGHT and all(each == Days(each.weekdays) for each in days):
+        days = tuple(Days(tuple(sorted((n + 1) % 7 for n in each.weekdays))) for each in days)
+    skipped = tuple(setting.pick(*day.options) for day in facts.skipped)
+    clocks = tuple(dict.fromkeys(at % MIDNIGHT for at in times))
+    start = first if first > setting.today else None
+    calendar = Calendar(clocks, setting.zone, days, skipped, start)
+    if period.every > 1 and (at := next(occurrences(calendar, setting.now), None)):
+        is_named = facts.days or period.unit == "day"  # or else it counts from today
+        start = local(at, setting.zone).date() if is_named else first
+        return replace(calendar, start=start, every=period.every, unit=period.unit)
+    if calendar == Calendar(clocks[:1], setting.zone):
+        return Cron(f"{clocks[0] % 60} {clocks[0] // 60} * * *", setting.zone)
+    return calendar
+
+
+def _days(facts: Facts, period: Period, first: date, setting: Setting) -> tuple[Days, ...]:
+    days = tuple(setting.pick(*day.options) for day in facts.days)
+    count = facts.frequency if period.unit != "day" else 0
+    if not days and count:
+        if period.unit == "week" and count in _SPREAD_OVER_WEEK:
+            return (Days(_SPREAD_OVER_WEEK[count]),)
+        if (period.unit, count) == ("month", 2):
+            return Days(day=1), Days(day=15)
+        raise Mismatch("Name the days, as in “every Monday and Thursday”.")
+    if not days:
+        usual = {"week": Days((first.weekday(),)), "month": Days(day=first.day)}
+        usual["year"] = Days(day=first.day, months=(first.month,))
+        return (usual[period.unit],) if period.unit in usual else ()
+    is_weekly = all(each == Days(each.weekdays) for each in days)
+    fits = {
+        "day": not facts.period or facts.recurs or len(days) > 1 or len(days[0].weekdays) > 1,
+        "week": is_weekly,
+        "month": all(each.day or each.nth for each in days),
+        "year": all(each.months for each in days),
+    }
+    if not fits[period.unit] or count not in (0, len(days)):
+        raise Mismatch("That day does not go with that repeat.")
+    if is_weekly:
+        weekdays = tuple(sorted({number for each in days for number in each.weekdays}))
+        return (Days(weekdays),) if len(weekdays) < 7 else ()
+    return days
+
+
+def _times(facts: Facts, period: Period, days: tuple[Days, ...], setting: Setting) -> list[int]:
+    hours = halves.range_of_hours(facts.hours, facts.parts) if facts.hours else None
+    if any(clock.second for clock in facts.clocks):
+        raise ScheduleError("A repeat's time of day has no seconds.", "daily 09:00")
+    if facts.interval:
+        return _steps(facts, hours or (halves.hours_of(facts.parts[0]) if facts.parts else None))
+    if facts.past_hour or facts.skipped_hours or (hours and facts.clocks):
+        raise Mismatch
+    count = facts.frequency if period.unit == "day" else 0
+    is_routine = not days or len(days[0].weekdays) >= len(WORKDAYS)
+    times = [] if hours else halves.times_of_day(facts, setting, is_routine=is_routine)
+    if count and not times:
+        first, last = hours or _WAKING_HOURS
+        if count > 24:
+            raise Mismatch("Give an interval, such as “every 30 minutes”.")
+        return [first + (last - first) * number // (count - 1) // 5 * 5 for number in range(count)]
+    if count not in (0, len(times)):
+        raise Mismatch(f"That names {len(times)} of the {count} times.")
+    return times or [hours[0] if hours else USUAL_TIME]
+
+
+def _steps(facts: Facts, hours: tuple[int, int] | None) -> list[int]:
+    """The times of day of an interval that is held to certain hours or days."""
+    if facts.interval < MINUTE:
+        raise ScheduleError("The shortest interval is one minute.", "every 1m")
+    is_hourly = facts.interval % HOUR == 0
+    if facts.interval % MINUTE or facts.interval > DAY or facts.clocks or len(facts.parts) > 1:
+        raise Mismatch
+    if facts.until and not facts.until.days and facts.until.clocks and (facts.days or facts.period):
+        raise Mismatch("Say when each day begins too, as in “from 9am to 6pm”.")
+    first, last = hours or (0, MIDNIGHT - 1)
+    if facts.past_hour and (is_hourly or facts.past_hour != (0,)):
+        first += (facts.past_hour[0] - first) % 60
+    times = list(range(first, last + 1, facts.interval // MINUTE))
+    if facts.skipped_hours:
+        start, end = halves.range_of_hours(facts.skipped_hours)
+        times = [at for at in times if (at - start) % MIDNIGHT >= end - start]
+    if not times:
+        raise ScheduleError("That never comes.", "every 2h between 9 and 5")
+    return times
+
+
+def _until(facts: Facts, schedule: Every | Cron | Calendar, setting: Setting) -> float:
+    if facts.lasts:
+        if facts.until:
+            raise Mismatch
+        start = schedule.start if isinstance(schedule, Every) else 0
+        if isinstance(schedule, Calendar) and facts.start and schedule.start:
+            start = setting.at(schedule.start, 0)
+        return once.after(local(start or setting.now, setting.zone), facts.lasts)
+    return end_of(facts.until, setting) if facts.until else 0
+
+
+def end_of(until: Facts, setting: Setting) -> float:
+    """A day without a time is included whole. "Until March" and "until next week" end before."""
+    if until.stated() & {"clocks", "parts", "delay"}:
+        return once.moments(until, setting)[-1]
+    if until.is_counted or not until.days:
+        return once.moments(replace(until, clocks=(Clock(0),)), setting)[0]
+    return setting.at(once.date_of(until.days[-1], until.within, setting), MIDNIGHT)

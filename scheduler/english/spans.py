@@ -1,0 +1,95 @@
+"""Finds the runs of words in a line that state a schedule."""
+
+import re
+from typing import NamedTuple
+
+from scheduler.cron import take_cron
+from scheduler.english import words
+from scheduler.english.clauses import clause
+from scheduler.english.facts import LIMITS, Facts
+from scheduler.english.tokens import Cursor, ends_word
+from scheduler.records import ScheduleError
+
+MAX_CLAUSES = 12
+LOOKAHEAD = 4  # a schedule has a number or a word of time among this many first words
+
+_ZONES_THAT_ARE_WORDS = {"pt", "ct", "mt", "et", "eastern", "central", "mountain", "pacific", "ist"}
+_NO_DESCRIPTION = {"today", "tomorrow", "tonight", "everyday", "yesterday", "this", "next"}
+
+
+class Span(NamedTuple):
+    first: int  # the index of its first token
+    after: int  # the index after its last token
+    facts: Facts
+    clause: int  # the index of its last clause's first token
+    stated: Facts  # by that clause
+    is_clash: bool = False  # that clause contradicts an earlier one, and is not in `facts`
+
+
+def growing(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
+    """The spans that begin at a token, each a clause longer than the one before."""
+    cursor.index, facts, spans = first, Facts(), list[Span]()
+    for _ in range(MAX_CLAUSES):
+        if spans:
+            cursor.take(r"(?:, )?(?:and )?then (?=every )|, |and (?=every |only )|- (?=\d|@)")
+        elif not first:
+            cursor.take(r"for (?=to(?:day|morrow|night) |@|next @|\S+ [ap]m |\d+:|noon )")
+        start = cursor.index
+        if not spans and not first and cursor.take(r"cron (?!- [a-z])") and not cursor.is_glued():
+            cron, rest = take_cron(cursor.text[cursor.position :], zone, now)
+            cursor.skip_to(len(cursor.text) - len(rest))
+            stated: Facts | None = Facts(cron=cron.expression)
+        else:
+            cursor.index = start
+            stated = clause(cursor, facts)
+        if stated is None or (facts.cron and stated.stated() - LIMITS - {"zones"}):
+            break
+        joined = facts.joined(stated)
+        if ends_word(cursor.text, cursor.tokens[cursor.index - 1].end):
+            spans.append(Span(first, cursor.index, joined or facts, start, stated, not joined))
+        if not joined:
+            break
+        facts = joined
+    return spans
+
+
+def is_timely(word: str) -> bool:
+    return word[:1].isdigit() or (word[:1] in "@#" and len(word) > 1) or word in words.TIME_WORDS
+
+
+def all_from(cursor: Cursor, first: int, now: float, zone: str) -> list[list[Span]]:
+    """What `growing` gives at each place, from `first` on, where a schedule may begin."""
+    found, index = [], first
+    while index < len(cursor.tokens):
+        start = cursor.tokens[index].start
+        begins_word = (
+            start == 0 or cursor.text[start - 1].isspace() or cursor.text[start - 1] in ",("
+        )
+        spans: list[Span] = []
+        if begins_word and any(is_timely(cursor.word(index + n)) for n in range(LOOKAHEAD)):
+            try:
+                spans = [span for span in growing(cursor, index, now, zone) if not span.is_clash]
+            except ScheduleError:
+                if cursor.word(index) in ("at", "on", "every") and not first:
+                    raise
+        found += [spans] if spans else []
+        index = spans[-1].after if spans else index + 1
+    return found
+
+
+def may_describe(cursor: Cursor, span: Span) -> bool:
+    """Whether the last clause may describe the word after it, as in "morning brief"."""
+    word, stated = cursor.word(span.clause), span.stated
+    if cursor.is_break(span.after) or word in _NO_DESCRIPTION:
+        return False
+    if stated.zones:
+        return span.after == span.clause + 1 and word in _ZONES_THAT_ARE_WORDS
+    follows_day = re.fullmatch(r"tomorrow|@\d|weekday|weekend", cursor.word(span.clause - 1))
+    if stated.stated() == {"parts"} and follows_day:
+        return False  # "tomorrow morning", "Friday night"
+    return word not in words.PREPOSITIONS or word in ("after", "before")
+
+
+def is_homonym(cursor: Cursor, span: Span) -> bool:
+    typed = cursor.typed(span.clause, span.after).lower()
+    return typed in words.HOMONYMS or bool(re.fullmatch(r"\d/\d|christmas|halloween", typed))
