@@ -38,6 +38,15 @@ authority: safe
 # An OpenAI-compatible endpoint that transcribes voice notes, in the form of `model`.
 #transcription: {provider: openai, name: whisper-1}
 
+# Coding agents that can do the work, by name. claude, codex, opencode and gemini need no keys.
+# With no `model`, the first is the default, and also the judge.
+#workers:
+#  mine:
+#    command: my-agent  # A program that speaks the Agent Client Protocol.
+#    args: [--acp]  # Its arguments.
+#    env: {MY_AGENT_MODEL: large}  # Variables for it.
+#    paths: [~/.my-agent]  # Where it keeps its sign-in and sessions. It may write there.
+
 # The Telegram bot. It starts when there is a token.
 telegram:
 #  token: ${TELEGRAM_BOT_TOKEN}  # From @BotFather.

@@ -171,6 +171,13 @@ class CalendarConfig(Section, frozen=True):
     chats: tuple[str, ...] = ()  # besides the owners' private chats
 
 
+class WorkerConfig(Section, frozen=True):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    paths: tuple[str, ...] = ()
+
+
 class LoopConfig(Section, frozen=True):
     goal: str = ""
     template: str = ""
@@ -204,6 +211,7 @@ class CoreConfig(Section, frozen=True):
     judge_model: ModelConfig | None = None
     fallback: tuple[ModelConfig, ...] = ()
     transcription: ModelConfig | None = None
+    workers: dict[str, WorkerConfig] = {}
     limits: Limits = Limits()
     goals: GoalsConfig = GoalsConfig()
     watch: WatchConfig = WatchConfig()

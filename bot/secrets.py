@@ -24,6 +24,8 @@ class Secrets:
         for model in filter(None, (*config.models, config.transcription)):
             headers = model.headers.items()
             values += [v.removeprefix("Bearer ") for name, v in headers if SECRET_NAME.search(name)]
+        for worker in config.workers.values():
+            values += [v for name, v in worker.env.items() if SECRET_NAME.search(name)]
         for server in config.mcp_servers.values():
             values += _of_server(server)
         for calendar in config.calendars.values():

@@ -15,6 +15,7 @@ from adapters.cli.doctor_report import Finding, report
 from adapters.cli.service.command import check_service
 from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.model import NO_TOOLS
+from adapters.cli.workers import check_workers
 from bot.config import Config, Home
 from bot.errors import Refusal
 from bot.secrets import Secrets
@@ -69,7 +70,8 @@ def _check_config(config: Config) -> Iterator[Finding]:
 
 
 def _check_models(config: Config) -> Iterator[Finding]:
-    if not config.model:
+    yield from check_workers(config)
+    if not (config.model or config.workers):
         detail = "none, so only reminders, scripts and bare probes work."
         yield Finding("note", "Model", detail, "To add one: keepat setup")
     for model in dict.fromkeys(config.models):

@@ -31,6 +31,9 @@ class Key(StrEnum):
     MIXED = "@mixed"  # the model was asked to choose between silence and a report
     PIN = "@pin"  # the model was asked whether to pin a probe
     UNDO = "@undo"
+    WORKER = "@worker"  # of(the journal's length): a worker was started
+    REQUEST = "@request"  # of(the journal's length): a worker asks for a permission
+    PERMIT = "@permit"  # of(the id of the request's entry): the answer to that
     OVER_CAP = "@over-cap"  # of(how often it was asked before): whether a costly turn may go on
 
     def of(self, *parts: object) -> str:

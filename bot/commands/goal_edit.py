@@ -15,7 +15,17 @@ from bot.jobs.goal.settings import GoalSettings
 from bot.markup import block, bold, clip, escape, shorten
 from bot.store import Choice, Invocation, Job, Question
 
-OPTIONS = ("check", "max-turns", "max-cost", "max-tokens", "authority", "network", "allow", "model")
+OPTIONS = (
+    "check",
+    "max-turns",
+    "max-cost",
+    "max-tokens",
+    "authority",
+    "network",
+    "allow",
+    "model",
+    "worker",
+)
 
 
 def edit(caller: Caller, args: Args) -> Result:

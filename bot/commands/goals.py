@@ -60,7 +60,7 @@ def start(caller: Caller, args: Args) -> Result:
         return status(caller, args)
     if meant := _meant_command(caller, args):
         return caller.execute(caller, meant)
-    caller.require_model()
+    caller.require_model(args.value("worker"))
     old = None if "branch" in args else store.jobs.goal_of(thread.id)
     if "branch" not in args:
         caller.require_thread(thread)

@@ -35,7 +35,7 @@ def new(caller: Caller, args: Args) -> Result:
     goal = args.text or (template.goal if template else "")
     if template and "yes" not in args:
         return _offer_template(caller, args, name.lower(), goal)
-    caller.require_model()
+    caller.require_model(args.value("worker"))
     settings = InnerLoopSettings()
     job_options.configure(caller, args, settings)
     authority = job_options.authority(caller, args, Authority.SAFE)

@@ -9,6 +9,7 @@ from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
 from bot.commands import probe_options, values
 from bot.commands.records import Args, Caller
+from bot.commands.workers import worker_named
 from bot.engine import questions
 from bot.engine.queue import wake
 from bot.errors import Refusal, did_you_mean
@@ -64,6 +65,7 @@ def configure(caller: Caller, args: Args, settings: JobSettings) -> None:
         "workspace": ("workspace", partial(values.folder, caller, args)),
         "model": ("model", lambda typed: "" if typed.lower() == "default" else typed),
         "agent": ("agent", partial(agent_named, caller)),
+        "worker": ("worker", partial(worker_named, caller)),
         "tools": ("tools", partial(_tools, caller)),
         "check": ("check", _command),
         "script": ("script", _command),

@@ -41,7 +41,7 @@ def start(caller: Caller, args: Args) -> Result:
     if not args.text:
         raise Refusal("A loop needs a prompt.", EXAMPLE)
     settings.check_schedule(schedule)
-    caller.require_model()
+    caller.require_model(args.value("worker"))
     if "authority" not in args:
         return _ask_authority(caller, args, schedule, settings)
     authority, name = job_options.authority(caller, args, Authority.READ_ONLY), args.value("name")

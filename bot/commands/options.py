@@ -16,6 +16,7 @@ OPTIONS = {
     "allow": Option("'gh run view'", "let commands that begin so run outside the sandbox", True),
     "workspace": Option("~/code/site", "the folder it works in"),
     "model": Option("NAME", "the model it uses"),
+    "worker": Option("claude", "the coding agent that does its work"),
     "agent": Option("assistant", "an agent from the config"),
     "tools": Option("shell,fetch", "the only tools it gets: a list, all or none"),
     "check": Option("'make test'", "a command that must pass", True),

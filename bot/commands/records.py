@@ -10,13 +10,14 @@ from bot import permissions
 from bot.async_calls import AsyncCalls
 from bot.authority import Origin, Rank
 from bot.chat import Button
-from bot.chat_settings import model_of, workspace_of
+from bot.chat_settings import workspace_of
 from bot.config import Config, ModelConfig
 from bot.engine.context import Runtime
 from bot.errors import Refusal
 from bot.jobs.cards import JobInfo, info
 from bot.models.messages import ModelError
 from bot.store import Chat, Choice, Invocation, Job, JobSettings, Store, Thread
+from bot.workers.choice import model_for, worker_of
 from bot.workspace.workspace import Workspace
 
 STEP = "asking"  # an option that only a card sets: which part the command is asking for
@@ -60,7 +61,7 @@ class Caller:
             return self.execute(self, invocation)
 
     def model(self, settings: JobSettings | None = None) -> ModelConfig:
-        return self.runtime.models.choose(model_of(self.config, self.chat, settings))
+        return model_for(self.runtime.models, self.config, self.chat, settings)
 
     def workspace(self, job: Job) -> Workspace:
         chat = self.store.chats.get(job.chat)
@@ -69,7 +70,10 @@ class Caller:
     def job_info(self, job: Job) -> JobInfo:
         return info(self.store, self.config, job)
 
-    def require_model(self) -> None:
+    def require_model(self, worker: str = "") -> None:
+        """`worker` is the one that the command names, which will do in place of a model."""
+        if worker_of(self.config, self.chat, JobSettings(worker=worker.lower())):
+            return
         try:
             self.runtime.models.choose()
         except ModelError as error:

@@ -37,6 +37,7 @@ from bot.commands import (
     undo,
     uploads,
     watch,
+    workers,
 )
 from bot.commands.grammar import parse, refusal_for
 from bot.commands.lookup import live_job_of
@@ -207,6 +208,7 @@ TABLE = (
     Command(("timezone",), "The time zone of schedules and days", (Form("", "[ZONE…]", timezone.timezone, "show it; an owner sets it for all chats, or default", "Europe/Paris"),)),
     Command(("authority",), "What the agent may do here unasked", (Form("", "[LEVEL…]", settings.authority, "read-only, safe or yolo", "read-only"),)),
     Command(("model",), "This chat's model", (Form("", "[NAME]", settings.model, "show or set it", "default"),)),
+    Command(("worker",), "The coding agent that works in this chat", (Form("", "[NAME]", workers.worker, "show or set it, or none", "none"),)),
     Command(("agent",), "This chat's agent", (Form("", "[NAME]", settings.agent, "list the agents, or bind the chat to one", "assistant"),)),
     Command(("workspace",), "This chat's folder", (Form("", "[PATH…]", settings.workspace, "show or set it, or default", "~/code/site"),)),
     Command(("grants",), "What was allowed for good", (

@@ -50,7 +50,7 @@ def add(caller: Caller, args: Args) -> Result:
     elsewhere = "/loop schedule {} daily 09:00"
     loop = lookup.loop_in_chat(caller, target, elsewhere).id if "loop" in args else None
     if isinstance(settings, PromptSettings):
-        caller.require_model()
+        caller.require_model(args.value("worker"))
     authority = job_options.authority(caller, args, Authority.READ_ONLY)
     about = (
         args.text or args.value("script") or without_login(args.value("probe")) or f"{target} timer"

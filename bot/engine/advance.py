@@ -27,7 +27,12 @@ from bot.models.messages import ModelError, ToolCall
 from bot.store import CardKind, NotRun, Question
 from bot.tools.tool import Outcome, ToolError, read_arguments
 
-SlowStep = steps.Action | steps.ModelRequest | CallPending
+
+class EndWorker:
+    """The step that ends the run's worker, so that nothing changes while its work is looked at."""
+
+
+SlowStep = steps.Action | steps.ModelRequest | CallPending | EndWorker
 
 _CUT_OFF = (
     "keepat was restarted while this ran, so its outcome is unknown. It was not run again. "
@@ -44,7 +49,8 @@ def advance(ctx: RunContext) -> SlowStep | None:
             run.state = "ready"
             break
         try:
-            slow = _take(ctx, _next(ctx))
+            step = _next(ctx)
+            slow = step if isinstance(step, EndWorker) else _take(ctx, step)
         except CallPending as pending:
             slow = pending
     if run.state in ("running", "ready"):
@@ -52,13 +58,20 @@ def advance(ctx: RunContext) -> SlowStep | None:
     return slow
 
 
-def _next(ctx: RunContext) -> steps.Step:
+def _next(ctx: RunContext) -> steps.Step | EndWorker:
     try:
         step = ctx.kind.step(ctx)
         is_limited = isinstance(step, steps.AgentStep | steps.CallTool)
         if is_limited and (limit := _limit_reached(ctx, step)):
             why = f"The run was stopped at its limit of {limit}. A message carries it on."
-            return steps.Fail(why, permanent=True)
+            step = steps.Fail(why, permanent=True)
+        if ctx.run.id in ctx.runtime.workers or (ctx.worker and isinstance(step, steps.AgentStep)):
+            from bot.engine import worker_steps
+
+            if worker_steps.must_end(ctx, step):
+                return EndWorker()
+            if isinstance(step, steps.AgentStep):
+                return worker_steps.next_step(ctx)
         if not isinstance(step, steps.AgentStep):
             return step
         if ctx.journal.messages[-1].role == "tool":

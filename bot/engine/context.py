@@ -1,9 +1,9 @@
 """`RunContext`, which gives a step its run, and `RunKind`, which each kind of run implements."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from bot.agent.steps import Step
 from bot.async_calls import AsyncCalls
 from bot.authority import Authority, Grant, Origin, Rank
 from bot.chat import Post
-from bot.chat_settings import authority_of, model_of, workspace_of
+from bot.chat_settings import authority_of, workspace_of
 from bot.config import Config, ModelConfig
 from bot.delivery.enqueue import invalidate, post, warn
 from bot.engine.events import Event, emit
@@ -22,7 +22,11 @@ from bot.models.messages import Models
 from bot.store import CardKind, Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
 from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
+from bot.workers.choice import model_for, worker_of
 from bot.workspace.workspace import Workspaces
+
+if TYPE_CHECKING:
+    from bot.workers.live import LiveWorker
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Runtime:
     mcp: McpHub
     tools: Sequence[Tool]  # the tools that every kind of run offers
     kinds: Mapping[str, "RunKind"]
+    workers: dict[int, "LiveWorker"] = field(default_factory=dict)  # by the run that each serves
 
 
 class RunContext:
@@ -77,7 +82,12 @@ class RunContext:
 
     @property
     def model(self) -> ModelConfig:
-        return self.runtime.models.choose(model_of(self.config, self.chat, self.settings))
+        return model_for(self.runtime.models, self.config, self.chat, self.settings)
+
+    @property
+    def worker(self) -> str:
+        """The worker that takes this run's turn; empty for keepat's own agent."""
+        return worker_of(self.config, self.chat, self.settings)
 
     @property
     def caused_origin(self) -> Origin:

@@ -55,7 +55,7 @@ class Dispatcher:
         store, schedules = self._store, self._schedules
         with store.transaction():
             self._cancel_stopped()
-            self.runner.actions.background.tidy()
+            self.runner.tidy()
             started = self._start(Priority.PERSON, BATCH_SIZE)
             for run in store.runs.due(store.now, BATCH_SIZE):
                 self.runner.proceed(run, _release)
@@ -140,7 +140,7 @@ class Dispatcher:
         if self._schedules:
             await self._schedules.aclose()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self.runner.actions.background.aclose()
+        await self.runner.aclose()
 
 
 def _claim(ctx: RunContext) -> None:

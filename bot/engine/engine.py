@@ -34,7 +34,8 @@ class Engine:
     @property
     def is_idle(self) -> bool:
         """Whether nothing more will happen until a timer fires or a person acts."""
-        return not (self._next_pass or self.dispatcher.is_busy or self.sender.busy)
+        is_running = self.dispatcher.is_busy or self.dispatcher.runner.is_ending_workers
+        return not (self._next_pass or is_running or self.sender.busy)
 
     def _schedule_pass(self) -> None:
         if not (self._next_pass or self._closed):

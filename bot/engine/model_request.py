@@ -52,15 +52,22 @@ def threshold(ctx: RunContext) -> int:
     return compaction.threshold(ctx.runtime.models.window(ctx.model), ctx.thread.threshold)
 
 
+def mcp_listing(ctx: RunContext) -> Action | None:
+    """The step that lists the MCP servers' tools, if the run has yet to take it."""
+    if not (servers := mcp_servers_of(ctx.config, ctx.chat)) or ctx.journal.get(Key.MCP):
+        return None
+
+    async def list_tools(_: ToolContext) -> Outcome:
+        return Outcome(warnings=tuple(await ctx.runtime.mcp.prepare(servers)))
+
+    return Action(Key.MCP, list_tools)
+
+
 def next_request(ctx: RunContext) -> Step:
     """The request for the model's next reply, or a step that has to come before it."""
     store, journal = ctx.store, ctx.journal
-    if (servers := mcp_servers_of(ctx.config, ctx.chat)) and not journal.get(Key.MCP):
-
-        async def list_tools(_: ToolContext) -> Outcome:
-            return Outcome(warnings=tuple(await ctx.runtime.mcp.prepare(servers)))
-
-        return Action(Key.MCP, list_tools)
+    if listing := mcp_listing(ctx):
+        return listing
     request, entries = empty_request(ctx), store.entries.after(ctx.thread.id, ctx.thread.since)
     overflows, limit = _overflows(ctx), _limit(ctx)
     room = max(limit - context.overhead_tokens(request), limit // 4)

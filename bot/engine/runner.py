@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bot.agent.steps import Action, ModelRequest
 from bot.async_calls import AsyncCalls
@@ -18,11 +19,15 @@ from bot.engine import (
     run_state,
 )
 from bot.engine.actions import Actions, Record
-from bot.engine.advance import SlowStep, advance
+from bot.engine.advance import EndWorker, SlowStep, advance
 from bot.engine.context import RunContext, Runtime
 from bot.models.messages import ModelError, Usage, ignore
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolServices
+from bot.workers.choice import WorkerModel
+
+if TYPE_CHECKING:
+    from bot.engine.worker_runner import WorkerRunner
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +44,28 @@ class Runner:
     def __init__(self, runtime: Runtime, services: ToolServices, progress: ProgressDisplay) -> None:
         self._runtime, self._store = runtime, runtime.store
         self.actions, self.progress = Actions(runtime, services), progress
+        self._workers: WorkerRunner | None = None
+
+    @property
+    def is_ending_workers(self) -> bool:
+        return bool(self._workers and self._workers.ending)
+
+    def tidy(self) -> None:
+        """End the processes that no run or job needs any more."""
+        self.actions.background.tidy()
+        if self._workers:
+            self._workers.tidy()
+
+    async def aclose(self) -> None:
+        if self._workers:
+            await self._workers.aclose()
+        await self.actions.background.aclose()
+
+    def _worker_runner(self) -> "WorkerRunner":
+        from bot.engine.worker_runner import WorkerRunner
+
+        self._workers = self._workers or WorkerRunner(self._runtime, self.actions)
+        return self._workers
 
     def proceed(
         self, run: int, record: Record | None, calls: AsyncCalls | None = None
@@ -65,6 +92,10 @@ class Runner:
         perform: Callable[[], Awaitable[Record | None]]
         if isinstance(step, Action):
             perform = self.actions.prepare(ctx, step)
+        elif isinstance(step, EndWorker):
+            perform = partial(self._worker_runner().end, run.id, lets_finish=True)
+        elif isinstance(step, ModelRequest) and isinstance(step.model, WorkerModel):
+            perform = self._worker_runner().prepare(ctx, step, partial(self.progress.write, run.id))
         elif isinstance(step, ModelRequest):
             perform = partial(self._ask_model, run.id, step)
         else:

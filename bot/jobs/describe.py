@@ -63,4 +63,11 @@ def state_line(store: Store, job: Job) -> str:
 
 
 def spent(job: Job) -> str:
-    return escape(f"{dollars(job.usd)} · {job.tokens:,} tokens")
+    parts = []
+    for name, amount, text in (
+        ("cost", job.usd, dollars(job.usd)),
+        ("tokens", job.tokens, f"{job.tokens:,} tokens"),
+    ):
+        unknown = f"{text} + the worker's, unknown" if amount else f"{name} unknown"
+        parts.append(unknown if name in job.settings.unknown_spend else text)
+    return escape(" · ".join(parts))

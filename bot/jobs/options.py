@@ -2,7 +2,7 @@
 
 SCHEDULE = ("every", "cron", "at")
 RIGHTS = ("authority", "network", "allow", "workspace")
-MODEL = ("model", "agent", "tools")
+MODEL = ("model", "worker", "agent", "tools")
 PROBE = ("probe", "select", "ignore", "header", "below", "above", "stock", "price")
 LIMITS = ("max-runs", "until", "max-cost", "max-tokens")
 LOOP = ("name", *SCHEDULE, "tz", *LIMITS, *RIGHTS, *MODEL, *PROBE, "active")

@@ -14,6 +14,7 @@ class Chat(Row, kw_only=True):
     owned: bool = False  # an owner's private chat
     authority: Authority | None = None  # None, and the empty settings below, follow the config
     model: str = ""
+    worker: str = ""
     agent: str = ""
     workspace: str = ""
     folder: str = ""  # where its terminal was last opened

@@ -38,6 +38,8 @@ class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
     workspace: str = ""
     agent: str = ""
     model: str = ""
+    worker: str = ""
+    unknown_spend: tuple[str, ...] = ()  # what its worker has not reported: "cost", "tokens"
     tools: tuple[str, ...] | None = None
     until: float = 0  # for this and the other limits, 0 means none
     max_cost: float = 0

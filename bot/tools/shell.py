@@ -102,6 +102,10 @@ class ShellCommand:
         return await self.sandboxed(write, network or NETWORK in list(gate.grants))
 
     async def outside(self, level: Authority | None = Authority.YOLO) -> ProcessResult:
+        await self.permit_outside(level)
+        return await self._run(self.ctx.workspace.run_outside, is_online=True)
+
+    async def permit_outside(self, level: Authority | None = Authority.YOLO) -> None:
         gate, workspace, line = self.ctx.gate, self.ctx.workspace, self.line
         need = Need(
             level, f"{self._action} outside the sandbox", line, "sh", changes=not self.is_probe
@@ -121,7 +125,6 @@ class ShellCommand:
         )
         if unseen.diff:
             await workspace.checkpoints.accept(unseen.contents, folders=unseen.folders)
-        return await self._run(workspace.run_outside, is_online=True)
 
     async def _with_grants(self, need: Need) -> Need:
         """The need as a card shows it, with what its buttons would grant."""

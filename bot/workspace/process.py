@@ -56,10 +56,13 @@ class Command(Struct, frozen=True):
     output: "Output | None" = None  # to read it while the command runs
 
 
+def bash() -> str:
+    return shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
+
+
 def launcher(command: str, max_processes: int = 0) -> list[str]:
     """The arguments that run a command line under `_LAUNCHER`, in bash, which models expect."""
-    shell = shutil.which("bash", path="/bin:/usr/bin:/usr/local/bin") or "/bin/sh"
-    return ["/bin/sh", "-c", _LAUNCHER, "sh", str(max_processes), shell, "-c", "--", command]
+    return ["/bin/sh", "-c", _LAUNCHER, "sh", str(max_processes), bash(), "-c", "--", command]
 
 
 class Output(asyncio.SubprocessProtocol):

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -43,6 +44,10 @@ from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, 
 from bot.workspace.sandbox.runner import Sandbox
 from bot.workspace.sensitive_files import SensitiveFiles
 
+if TYPE_CHECKING:
+    from bot.workspace.program import Program
+    from bot.workspace.sandbox.resident import Confinement
+
 
 class Workspaces:
     """Makes the `Workspace` for a folder, and holds what all of them share."""
@@ -66,7 +71,8 @@ class Workspaces:
             with suppress(WorkspaceError):
                 await self.at(path).checkpoints.prune(now)
         await asyncio.to_thread(format_1.delete_unused, home, with_snapshots)
-        await asyncio.to_thread(caches.prune, home.data / "caches", now)
+        for purpose in ("caches", "state"):
+            await asyncio.to_thread(caches.prune, home.data / purpose, now)
 
     async def aclose(self) -> None:
         for workspace in [*self._by_path.values()]:
@@ -239,10 +245,49 @@ class Workspace:
         """With `hosts` it has the internet: public addresses, `fetch.allow`, and those hosts."""
         await self.secrets()  # before the command can move a `.env` file
         rules = replace(self._rules(), write=write, sockets=self._sensitive.sockets)
-        allowed = None if hosts is None else AllowList([*self._shared.config.fetch.allow, *hosts])
         return await self._redacted(
-            await self._shared.sandbox.run(command, rules, allowed, network)
+            await self._shared.sandbox.run(command, rules, self._allowed(hosts), network)
         )
+
+    async def start_program(
+        self,
+        argv: Sequence[str],
+        variables: dict[str, str],
+        line_limit: int,
+        confinement: "Confinement | None" = None,
+    ) -> "Program":
+        """Start a program to talk to. What it prints is not redacted."""
+        from bot.workspace.program import Program
+
+        await self.secrets()
+        if confinement:
+            rules = replace(
+                self._rules(confinement.shown),
+                write=confinement.write,
+                sockets=self._sensitive.sockets,
+                binds=confinement.binds,
+                scratch_home=nofollow.realpath(Path.home()),
+            )
+            allowed, sandbox = self._allowed(confinement.hosts), self._shared.sandbox
+            return await sandbox.start(argv, variables, line_limit, rules, allowed, confinement)
+        environment = self._shared.secrets.without_secrets(os.environ) | variables
+        program = Program(self.path)
+        try:
+            await program.start(argv, environment, line_limit)
+        except BaseException:
+            await program.aclose()
+            raise
+        return program
+
+    def state_folder(self, name: str) -> Path:
+        """Where a confined program keeps its state for this workspace."""
+        top = own_folder(self._shared.config.home, "state", self.path)
+        (top / name).mkdir(0o700, parents=True, exist_ok=True)
+        os.utime(top)  # pruning goes by this time
+        return top / name
+
+    def _allowed(self, hosts: Sequence[str] | None) -> AllowList | None:
+        return None if hosts is None else AllowList([*self._shared.config.fetch.allow, *hosts])
 
     async def run_outside(self, command: process.Command) -> process.ProcessResult:
         environment, argv = (
@@ -279,11 +324,11 @@ class Workspace:
     def _output_folder(self) -> Path:
         return own_folder(self._shared.config.home, "spill", self.path)
 
-    def _rules(self) -> AccessRules:
+    def _rules(self, also_shown: Sequence[Path] = ()) -> AccessRules:
         config, shared = self._shared.config, Layout(nofollow.realpath(self.path)).shared
         cache = own_folder(
             config.home, "caches", shared.parent if shared else self.path
         )  # one for all worktrees
         return access_rules(
-            self.path, config, self._output_folder, cache, self.checkpoints.repositories
+            self.path, config, self._output_folder, cache, self.checkpoints.repositories, also_shown
         )

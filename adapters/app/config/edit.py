@@ -23,6 +23,7 @@ HEADER = """\
 _COMMENTS = {
     "timezone": "Schedules and days are in this zone.",
     "workspace": "Where the agent works for your private chats.",
+    "workers": "With no model, the first of these does all the work.",
     "limits": "Background work is held at these caps. `off` removes one.",
     "model": "Without api_key, the provider's usual variable is read, such as OPENAI_API_KEY.",
     **{name: f"Whoever paired is an owner. {each.people_help}" for name, each in PLATFORMS.items()},

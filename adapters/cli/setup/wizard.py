@@ -18,6 +18,7 @@ from adapters.cli.service.supervisors import supervisor
 from adapters.cli.setup.accounts import add_accounts
 from adapters.cli.setup.model import choose_model
 from adapters.cli.setup.zone import choose_zone
+from adapters.cli.workers import choose_worker
 from adapters.terminal.client import running_host
 from adapters.terminal.platform import Terminal
 from bot.config import Config, Limits
@@ -44,6 +45,7 @@ def main(arguments: list[str]) -> int:
     config = load(home, os.environ)
     print("Set-up takes a model and, if you like, a chat app. Enter takes the first choice.")
     settings: dict[str, object] = {} if home.config_file.exists() else _initial_settings(config)
+    settings |= choose_worker(config)
     if model := choose_model(config.model.name if config.model else ""):
         settings["model"] = model
     if (zone := choose_zone(config.timezone)) != config.timezone:

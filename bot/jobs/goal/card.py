@@ -6,6 +6,7 @@ from bot.jobs.describe import limits, spent, state_line
 from bot.jobs.goal.settings import GoalSettings
 from bot.markup import bold, code, escape, shorten
 from bot.store import Ending, Job, Store
+from bot.workers.choice import worker_of
 
 
 def card_text(store: Store, config: Config, job: Job) -> str:
@@ -15,6 +16,7 @@ def card_text(store: Store, config: Config, job: Job) -> str:
     proof = f"{code(shorten(check, 100))} passes and " if check else ""
     latest = job.last_error if job.failures and job.state == "active" else job.progress.latest
     bounds = " or ".join(limits(store, config, job)) or "a spending cap"
+    worker = worker_of(config, store.chats.get(job.chat), job.settings)
     lines = (
         bold(f"{mark} Goal {job.name} · turn {turn_number(job)}"),
         escape(shorten(job.prompt, 200)),
@@ -28,7 +30,7 @@ def card_text(store: Store, config: Config, job: Job) -> str:
             if each.job == job.id
         ),
         _branch_line(job),
-        f"Spent {spent(job)} · {job.authority}",
+        f"Spent {spent(job)} · {job.authority}{worker and f' · {escape(worker)}'}",
         "" if job.ended else f"Stops when {proof}the judge agrees, or at {escape(bounds)}.",
     )
     return "\n".join(filter(None, lines))

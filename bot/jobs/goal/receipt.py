@@ -5,11 +5,12 @@ import msgspec
 from bot.agent.journal import Key
 from bot.chat import Post
 from bot.engine.context import RunContext
+from bot.jobs.describe import spent
 from bot.jobs.goal import proof
 from bot.jobs.goal.card import branch_buttons
 from bot.jobs.goal.settings import GoalSettings
 from bot.jobs.goal.survey import Figures
-from bot.markup import bold, clip, code, count, dollars, escape, plain, shorten
+from bot.markup import bold, clip, code, count, escape, plain, shorten
 from bot.sanitize import for_chat
 from scheduler import format_duration
 
@@ -33,7 +34,7 @@ def receipt(ctx: RunContext, assessment: proof.Assessment) -> Post:
         f"✅ {bold(f'Goal {job.name} done')}\n{summary}",
         "\n".join([bold("Evidence"), *(f"• {line}" for line in evidence)]),
         *changes,
-        escape(f"{count(job.runs, 'turn')} · {took} · {dollars(job.usd)} · {job.tokens:,} tokens"),
+        f"{count(job.runs, 'turn')} · {took} · {spent(job)}",
     )
     return Post("\n\n".join(filter(None, parts)), branch_buttons(job))
 

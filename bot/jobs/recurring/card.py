@@ -66,6 +66,7 @@ def choices_made(store: Store, job: Job) -> dict[str, str]:
         "Active": str(settings.active or ""),
         "Grants": ", ".join(shorten(grant.subject or grant.kind, 60) for grant in held),
         "Model": settings.model,
+        "Worker": settings.worker,
         "Agent": settings.agent,
         "Options": ", ".join(flag for flag, is_set in settings.flags().items() if is_set),
     }

@@ -3,12 +3,13 @@
 import os
 import re
 import stat
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bot.workspace import nofollow
 from bot.workspace.sandbox import seccomp
-from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, within
+from bot.workspace.sandbox.path_rules import Access, AccessRules, Bind, own_program, within
 
 MAX_PROCESSES = 1024  # threads count too; the kernel exempts root
 MAX_SCRATCH_BYTES, SHARED_MEMORY_BYTES = 2**31, 2**28  # both folders are in memory
@@ -39,12 +40,14 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
     arguments += ["--cap-drop", "ALL", "--seccomp", str(filter_fd)]
     arguments += ["--size", str(_scratch_bytes()), "--tmpfs", str(_SCRATCH)]
     read_only = ["/", "/dev"]
+    if rules.scratch_home:
+        arguments += ["--size", str(SHARED_MEMORY_BYTES), "--tmpfs", str(rules.scratch_home)]
     for repository in rules.repositories if rules.write else ():
         cleanup.callback(_guard_git(repository).close)
     for path, access in _mounts(rules).items():
         if access < Access.READ:
-            arguments += ["--tmpfs", str(path)]
-            read_only.append(str(path))
+            arguments += ["--size", str(SHARED_MEMORY_BYTES), "--tmpfs", str(path)]
+            read_only += [str(path)] * (path != rules.scratch_home)
         elif (source := _open_mount_source(path, cleanup)) is not None:
             descriptors.append(source)
             bind = "--bind-fd" if access is Access.WRITE else "--ro-bind-fd"
@@ -56,11 +59,27 @@ def confine(rules: AccessRules, cleanup: ExitStack) -> tuple[list[str], list[int
     for path in {*rules.sockets, *_bound_sockets()}:
         if rules.access(path) >= Access.READ and path.is_socket():
             arguments += ["--ro-bind", os.devnull, str(path)]
+    arguments += _bind_arguments(rules.binds)
     arguments += ["--proc", "/proc", "--dev", "/dev"]
     arguments += ["--size", str(SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm"]
     for folder in read_only:  # so that a write there fails, rather than succeeds and vanishes
         arguments += ["--remount-ro", folder]
     return [*arguments, "--chdir", str(rules.workspace), "--"], descriptors, _SCRATCH
+
+
+def _bind_arguments(binds: Sequence[Bind]) -> Iterator[str]:
+    for bind in binds:
+        for outer in binds:
+            # bubblewrap would follow a symlink that an earlier sandbox left at a mount point.
+            if outer.source and outer.source != outer.target == bind.target.parent:
+                left = outer.source / bind.target.name
+                if left.is_symlink():
+                    left.unlink()
+        if bind.source:
+            option = "--bind-try" if bind.write else "--ro-bind-try"
+            yield from (option, str(bind.source), str(bind.target))
+        else:
+            yield from ("--size", str(SHARED_MEMORY_BYTES), "--tmpfs", str(bind.target))
 
 
 def _mounts(rules: AccessRules) -> dict[Path, Access]:

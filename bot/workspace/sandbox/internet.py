@@ -26,7 +26,7 @@ async def connected(
     """In a shared network the proxy has a password, which only this command is given."""
     password = secrets.token_hex(8) if is_shared or sys.platform == "darwin" else ""
     async with aclosing(Proxy(allowed, password)) as proxy:
-        for_proxy, *for_ports = await network.sockets("listen", [0, *_open_ports(allowed)])
+        for_proxy, *for_ports = await network.sockets("listen", [0, *open_ports(allowed)])
         await proxy.serve(for_proxy)
         for listener in for_ports:
             await proxy.forward(listener)
@@ -42,7 +42,7 @@ def variables(proxy: Proxy) -> dict[str, str]:
     return proxies | upper | trusted | {"NODE_USE_ENV_PROXY": "1"}
 
 
-def _open_ports(allowed: AllowList) -> list[int]:
+def open_ports(allowed: AllowList) -> list[int]:
     """The ports on which this machine listens, and which `fetch.allow` or a grant opens."""
     ports = [
         port

@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
+from msgspec import Struct
+
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox import bubblewrap
 from bot.workspace.sandbox.path_rules import own_program
@@ -24,6 +26,7 @@ class Network:
         self.enter: list[str] = []  # the start of a command that runs in it
         self._holder: asyncio.subprocess.Process | None = None
         self._pid = 0
+        self.forwarded: set[int] = set()  # ports in it that lead to this machine's own
 
     async def open(self) -> None:
         bwrap, nsenter = bubblewrap.program(), own_program("nsenter")
@@ -59,7 +62,7 @@ class Network:
 
     async def ports(self) -> set[int]:
         """Those on which something listens in it."""
-        return listening_ports(self._pid) if self._pid else set()
+        return listening_ports(self._pid) - self.forwarded if self._pid else set()
 
     async def sockets(self, verb: str, ports: list[int]) -> list[socket.socket]:
         ours, theirs = socket.socketpair()
@@ -119,10 +122,24 @@ def new_network() -> Network:
     return MacNetwork() if sys.platform == "darwin" else Network()
 
 
-def listening_ports(pid: int | str = "self") -> set[int]:
-    """In that process's network, on Linux."""
+class TcpSocket(Struct, frozen=True):
+    port: int
+    to_port: int
+    is_listening: bool
+    inode: int
+
+
+def tcp_sockets(pid: int | str) -> list[TcpSocket]:
+    """In that process's network, on Linux. The format is in proc_net(5)."""
     rows: list[list[str]] = []
     for table in ("tcp", "tcp6"):
         with suppress(OSError):
-            rows += map(str.split, Path(f"/proc/{pid}/net", table).read_text().splitlines())
-    return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}  # 0A is LISTEN
+            rows += map(str.split, Path(f"/proc/{pid}/net", table).read_text().splitlines()[1:])
+    return [
+        TcpSocket(int(row[1][-4:], 16), int(row[2][-4:], 16), row[3] == "0A", int(row[9]))
+        for row in rows
+    ]
+
+
+def listening_ports(pid: int | str = "self") -> set[int]:
+    return {each.port for each in tcp_sockets(pid) if each.is_listening}

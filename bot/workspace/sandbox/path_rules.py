@@ -41,6 +41,14 @@ class Access(IntEnum):
     WRITE = 3
 
 
+class Bind(Struct, frozen=True):
+    """A file or folder that a sandbox shows at `target`, whatever its other rules say."""
+
+    source: Path | None  # None for an empty folder in memory
+    target: Path
+    write: bool = False
+
+
 class AccessRules(Struct, frozen=True):
     workspace: Path
     by_path: dict[Path, Access]  # real paths, outermost first; the innermost that applies decides
@@ -49,6 +57,8 @@ class AccessRules(Struct, frozen=True):
     write: bool = False  # whether a sandboxed command may write where `by_path` allows it
     cache: Path | None = None  # where package managers keep their downloads
     sockets: tuple[Path, ...] = ()  # of other programs, which it must not connect to
+    binds: tuple[Bind, ...] = ()  # only on Linux, as is the next
+    scratch_home: Path | None = None  # a hidden home in which files can be made, in memory
     # macOS has no network of its own for a sandbox, so its rules name what may be used.
     ports: tuple[int, ...] = ()
     may_listen: bool = False
@@ -77,6 +87,7 @@ def access_rules(
     output_folder: Path,
     cache: Path,
     repositories: Sequence[str] = (),
+    also_shown: Sequence[Path] = (),
 ) -> AccessRules:
     root, user = realpath(workspace), realpath(Path.home())
     private = [realpath(config.home.config), realpath(config.home.data)]
@@ -84,6 +95,7 @@ def access_rules(
     others = [realpath(Path(name).expanduser()) for name in named if name]
     others = [other for other in others if not within(user, other)]
     listed = [Path(name).expanduser() for name in config.sandbox.read]
+    listed += [path for path in also_shown if not _in_any(path, *map(Path, SYSTEM))]
     shown = system_folders() | {path: realpath(path) for path in listed}
     # A command could have made a path in its workspace lead anywhere.
     shown = {name: path for name, path in shown.items() if not _in_any(name, root, workspace)}
@@ -126,6 +138,16 @@ def own_program(name: str, *workspaces: Path) -> str | None:
     folders = [entry for entry in entries if not _in_any(realpath(entry), *workspaces)]
     folders.sort(key=lambda folder: os.access(folder, os.W_OK))
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+def files_of_program(program: Path) -> list[Path]:
+    """The folders that a program or script needs, and never the user's whole home."""
+    user, found = realpath(Path.home()), []
+    for path in (program, realpath(program)):
+        packages = [parent for parent in path.parents if parent.name == "node_modules"]
+        is_shared = within(user, path.parent) or path.parent == Path("/tmp")
+        found += [path] if is_shared else [*packages[-1:], *_toolchains(str(path.parent), user)]
+    return found
 
 
 def _in_any(path: Path, *tops: Path) -> bool:

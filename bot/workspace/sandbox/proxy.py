@@ -61,6 +61,14 @@ class Proxy:
     def url(self) -> str:
         return f"http://{self._login}127.0.0.1:{self.port}"
 
+    async def allows(
+        self, client: Streams, host: str, port: int, addresses: list[IpAddress]
+    ) -> bool:
+        return self._allowed.allows(host, port, addresses)
+
+    async def may_forward(self, client: Streams, port: int) -> bool:
+        return True
+
     async def serve(self, listener: socket.socket) -> None:
         self.port = listener.getsockname()[1]
         await self._listen(listener, self._handle_request)
@@ -70,7 +78,8 @@ class Proxy:
         port = listener.getsockname()[1]
 
         async def handle(client: Streams) -> None:
-            await relay(client, await asyncio.open_connection("localhost", port))
+            if await self.may_forward(client, port):
+                await relay(client, await asyncio.open_connection("localhost", port))
 
         await self._listen(listener, handle)
 
@@ -109,7 +118,7 @@ class Proxy:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 upstream, addresses = await proxies.route(request.url.geturl(), host)
-                if not (host and self._allowed.allows(host, port, addresses)):
+                if not (host and await self.allows(client, host, port, addresses)):
                     self.refused.append(request.place)
                     _answer(client[1], 403, f"keepat: {request.place} is not a public address")
                     return

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, ExitStack, aclosing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,6 +18,9 @@ from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox import bubblewrap, caches, seatbelt
 from bot.workspace.sandbox.network import Network, new_network
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
+
+if TYPE_CHECKING:
+    from bot.workspace.sandbox.resident import ConfinedProgram, Confinement
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 
@@ -68,8 +72,7 @@ class Sandbox:
 
         With a `network` it shares its loopback with the other commands in that.
         """
-        given = {name: os.environ[name] for name in self._variables if name in os.environ}
-        variables = self._secrets.without_secrets(await self._git_identity(rules.workspace) | given)
+        variables = await self._inherited(rules.workspace)
         if network:
             rules = replace(rules, ports=tuple(await network.ports()), may_listen=True)
         if not allowed:
@@ -92,6 +95,35 @@ class Sandbox:
                 result, refused=tuple(dict.fromkeys(proxy.refused)), was_online=proxy.was_used
             )
 
+    async def start(
+        self,
+        argv: Sequence[str],
+        variables: dict[str, str],
+        line_limit: int,
+        rules: AccessRules,
+        allowed: AllowList | None,
+        confinement: "Confinement",
+    ) -> "ConfinedProgram":
+        """Start a program that stays. `allowed` is for the commands that it runs."""
+        from bot.workspace.sandbox.resident import ConfinedProgram
+
+        program = ConfinedProgram(rules)
+        try:
+            network, proxy = await program.connect(confinement.network, allowed)
+            cleanup = program.cleanup.enter_context(ExitStack())
+            prefix, descriptors, environment = self._confine(rules, network, cleanup)
+            for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
+                del environment[name]  # it must find its own files in the usual places
+            environment |= await self._inherited(rules.workspace, confinement.variables)
+            environment |= variables | proxy
+            await program.start(
+                argv, environment, line_limit, prefix, descriptors, _backend.MAX_PROCESSES
+            )
+        except BaseException:
+            await program.aclose()
+            raise
+        return program
+
     async def _run(
         self,
         command: process.Command,
@@ -100,24 +132,8 @@ class Sandbox:
         network: Network | None,
     ) -> process.ProcessResult:
         with ExitStack() as cleanup:
-            try:
-                if cache := rules.cache if rules.write else None:
-                    caches.prepare(cache)
-                arguments, descriptors, scratch = _backend.confine(rules, cleanup)
-            except OSError as error:
-                raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
-            search = os.environ.get("PATH", os.defpath).split(os.pathsep)
-            environment = caches.variables(cache or scratch / ".cache") | {
-                "PATH": os.pathsep.join(_usable_path(entry, rules) for entry in search),
-                "TERM": "dumb",
-                "TMPDIR": str(scratch),
-                "PYTHONDONTWRITEBYTECODE": "1",  # bytecode would run later, and shows in no diff
-            }
-            enter = network.enter if network else []
-
-            arguments = [*arguments[:-1], "--share-net", "--"] if enter else arguments
-            inner = process.launcher(command.line, _backend.MAX_PROCESSES)
-            argv = [*enter, str(self._program), *arguments, *inner]
+            prefix, descriptors, environment = self._confine(rules, network, cleanup)
+            argv = [*prefix, *process.launcher(command.line, _backend.MAX_PROCESSES)]
             return await process.run(
                 argv,
                 rules.workspace,
@@ -126,6 +142,35 @@ class Sandbox:
                 descriptors,
                 command.output,
             )
+
+    def _confine(
+        self, rules: AccessRules, network: Network | None, cleanup: ExitStack
+    ) -> tuple[list[str], list[int], dict[str, str]]:
+        """The start of a sandboxed command, the descriptors that it names, and its variables."""
+        try:
+            if cache := rules.cache if rules.write else None:
+                caches.prepare(cache)
+            arguments, descriptors, scratch = _backend.confine(rules, cleanup)
+        except OSError as error:
+            raise WorkspaceError(f"The sandbox could not be set up: {error}.") from None
+        search = os.environ.get("PATH", os.defpath).split(os.pathsep)
+        environment = caches.variables(cache or scratch / ".cache") | {
+            "PATH": os.pathsep.join(_usable_path(entry, rules) for entry in search),
+            "TERM": "dumb",
+            "TMPDIR": str(scratch),
+            "PYTHONDONTWRITEBYTECODE": "1",  # bytecode would run later, and shows in no diff
+        }
+        enter = network.enter if network else []
+        arguments = [*arguments[:-1], "--share-net", "--"] if enter else arguments
+        return [*enter, str(self._program), *arguments], descriptors, environment
+
+    async def _inherited(self, workspace: Path, prefixes: tuple[str, ...] = ()) -> dict[str, str]:
+        given = {
+            name: value
+            for name, value in os.environ.items()
+            if name in self._variables or name.startswith(prefixes)
+        }
+        return self._secrets.without_secrets(await self._git_identity(workspace) | given)
 
     async def _git_identity(self, workspace: Path) -> dict[str, str]:
         """The name and email that git uses there, without the rest of the user's git config."""
