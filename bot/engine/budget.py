@@ -17,6 +17,7 @@ from bot.markup import dollars, escape
 from bot.models.catalog import CAUTIOUS_PRICE
 from bot.models.messages import Usage
 from bot.store import CardKind, Choice, Decision, Job, JobSettings, Store
+from bot.workers.choice import WorkerModel
 from scheduler import day_of, next_midnight, next_month
 
 CapName = Literal["daily", "monthly", "tokens"]
@@ -128,7 +129,9 @@ def turn_limit(ctx: RunContext) -> Ask | Fail | None:
     return None
 
 
-def estimate(ctx: RunContext, step: ModelRequest) -> Usage:
+def estimate(ctx: RunContext, step: ModelRequest) -> Usage | None:
+    if isinstance(step.model, WorkerModel):  # only what a worker reports is counted
+        return None
     usage = Usage(input=tokens_of(step.request), output=TYPICAL_REPLY_TOKENS)
     return replace(ctx.runtime.models.priced(step.model, usage), guessed_for="")
 

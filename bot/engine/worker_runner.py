@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from bot.agent import context
 from bot.agent.journal import Key
-from bot.agent.prompts import prompt
 from bot.agent.steps import ModelRequest
 from bot.authority import Authority
 from bot.engine import budget, model_reply, model_request, run_state, worker_steps
@@ -19,7 +18,6 @@ from bot.engine.actions import Actions, Record
 from bot.engine.advance import record_outcome
 from bot.engine.changes import StepWriter
 from bot.engine.context import RunContext, Runtime
-from bot.engine.system_prompt import system_parts
 from bot.errors import Refusal
 from bot.markup import clip
 from bot.models.messages import Message, ModelError, OnText, Reply, ToolCall
@@ -49,7 +47,6 @@ class WorkerRunner:
         self.ending: set[asyncio.Task[None]] = set()
 
     def prepare(self, ctx: RunContext, step: ModelRequest, on_text: OnText) -> Perform:
-        ctx.run.unpaid = None  # only what a worker reports is counted
         act: Perform
         if step.key:
             act = partial(self._ask_once, ctx, step, ctx.authority is Authority.YOLO)
@@ -96,7 +93,7 @@ class WorkerRunner:
         entries = ctx.journal.entries if live.has_prompt else worker_steps.recent_entries(ctx)
         news = [entry for entry in entries if entry.id > live.told]
         result = next((e for e in news if e.role == "tool" or Key.PERMIT.matches(e.key)), None)
-        text = _prompt(ctx, live, news)
+        text = _prompt(ctx, live, step.request.system, news)
         must_prompt = not live.has_prompt or any(entry.role == "user" for entry in news)
         if result and not result.detail.ok and Key.PERMIT.matches(result.key):
             answers = ctx.store.questions.answered_for(ctx.run.id, result.key)
@@ -220,14 +217,12 @@ class WorkerRunner:
         await asyncio.gather(*self.ending, return_exceptions=True)
 
 
-def _prompt(ctx: RunContext, live: LiveWorker, news: list[Entry]) -> str:
+def _prompt(ctx: RunContext, live: LiveWorker, system: str, news: list[Entry]) -> str:
     instructions, is_resumed = "", False
     past = [entry for entry in news if entry.run != ctx.run.id]
     if not live.has_prompt:
-        parts = system_parts(ctx) | {"AGENTS.md": prompt("worker")}  # it reads that file itself
-        whole = ctx.store.clean("\n\n".join(filter(None, parts.values())))
-        if (digest := zlib.crc32(whole.encode())) != live.saved.instructions:
-            instructions, live.saved.instructions = whole, digest
+        if (digest := zlib.crc32(system.encode())) != live.saved.instructions:
+            instructions, live.saved.instructions = system, digest
         if ctx.settings.sees_chat and not live.told:
             main, first = ctx.store.threads.of_chat(ctx.chat.id).id, ctx.journal.entries[0].id
             past = ctx.store.entries.messages_before(main, first, context.TAIL_ENTRIES)

@@ -9,11 +9,13 @@ import dataclasses
 import msgspec
 
 from bot.agent.journal import Journal, Key
+from bot.agent.prompts import prompt
 from bot.agent.steps import Action, AgentStep, CallTool, Fail, ModelRequest, Step, UserMessage
 from bot.authority import Authority, Grant, Need
 from bot.chat_settings import may_use
 from bot.engine import approval_card, model_request, steering, withheld
 from bot.engine.context import RunContext
+from bot.engine.system_prompt import system_parts
 from bot.errors import Refusal
 from bot.models.messages import ProviderFields, Request
 from bot.store import Entry, NotRun, search
@@ -49,7 +51,10 @@ def next_step(ctx: RunContext) -> Step:
         steering.take_messages(ctx)
     if live.session and journal.messages[-1].id > live.told:
         steering.add_notices(ctx)
-    return ModelRequest("", as_model(worker.name), Request("", ()))
+    is_first = live.session and not live.has_prompt
+    parts = system_parts(ctx) | {"AGENTS.md": prompt("worker")} if is_first else {}  # it reads that
+    instructions = ctx.store.clean("\n\n".join(filter(None, parts.values())))
+    return ModelRequest("", as_model(worker.name), Request(instructions, ()))
 
 
 def must_end(ctx: RunContext, step: Step) -> bool:
@@ -106,7 +111,7 @@ def _start_step(ctx: RunContext, worker: Worker) -> Action:
 async def _rights(tool_ctx: ToolContext, worker: Worker, terms: Terms) -> launch.Rights:
     _, authority, hosts = terms
     if authority is Authority.YOLO:
-        return launch.Rights(is_confined=False)
+        return launch.Rights(is_confined=False, write=True)
     await launch.can_confine(worker, tool_ctx.workspace, is_required=True)
     await tool_ctx.processes.open_network()
     write, network = authority.covers(Authority.SAFE), tool_ctx.processes.network

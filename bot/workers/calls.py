@@ -12,6 +12,7 @@ from bot.authority import Exposure
 from bot.workers.rpc import Json
 from bot.workers.tool_server import NAME
 
+MAX_PRINTED_CHARACTERS = 200_000
 WRITING_KINDS = ("edit", "delete", "move")
 # The journal and `--tools` know each kind by the name of keepat's own tool that does the same.
 _TOOLS = {"execute": "shell", "read": "read_file", "search": "read_file", "fetch": "fetch"}
@@ -41,10 +42,16 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
     locations: list[_Location] = []
     raw_input: Any = None
     raw_output: Any = None
+    printed: str = ""  # Codex streams a command's output beside the protocol's own fields
 
     def updated(self, update: Json) -> "WorkerCall":
         """An update names only the fields that have changed. Raises `msgspec.ValidationError`."""
         given = {name: value for name, value in update.items() if value is not None}
+        match update.get("_meta"):
+            case {"terminal_output": {"data": str(more)}} | {
+                "terminal_output_delta": {"data": str(more)}
+            }:
+                given["printed"] = (self.printed + more)[-MAX_PRINTED_CHARACTERS:]
         return msgspec.convert(msgspec.to_builtins(self) | given, WorkerCall)
 
     @property
@@ -96,7 +103,7 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
         if self.kind in (*WRITING_KINDS, "think") and self.status != "failed":
             return ""
         texts = [str((each.content or {}).get("text", "")) for each in self.content]
-        text = "\n".join(filter(None, texts)) or _text_in(self.raw_output)
+        text = "\n".join(filter(None, texts)) or self.printed or _text_in(self.raw_output)
         fenced = re.fullmatch(r"(`{3,})\w*\n(.*?)\n?\1\s*", text, re.DOTALL)
         return fenced[2] if fenced else text
 

@@ -80,8 +80,10 @@ def _own_files(worker: Worker, workspace: Workspace, keeps_state: bool) -> Itera
     yield from (Bind(path, path, write=True) for path in worker.paths)
     if not (folder := folder_of(worker)):
         return
-    own = workspace.state_folder(re.sub(r"\W", "_", worker.name)) if keeps_state else None
-    yield Bind(own, folder, write=True)
+    others = (realpath(Path(name).expanduser()) for name in worker.preset.other_folders)
+    for number, target in enumerate((folder, *others)):
+        name = re.sub(r"\W", "_", f"{worker.name}_{number}")
+        yield Bind(workspace.state_folder(name) if keeps_state else None, target, write=True)
     for name in (*worker.preset.logins, *worker.preset.settings):
         target = folder / Path(name).expanduser()
         if target.exists() and not within(realpath(target), realpath(workspace.path)):

@@ -10,7 +10,8 @@ class Preset(Struct, frozen=True, kw_only=True):
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    mode: str = ""  # the session mode in which it asks before it acts
+    mode: str = ""  # the session mode in which it leaves decisions to keepat
+    read_only_mode: str = ""  # for a judge that has no sandbox around it
     program: str = ""  # the agent's own program, where `command` is an adapter for it
     install: str = ""
     sign_in: str = "Sign in with its own program"
@@ -19,6 +20,7 @@ class Preset(Struct, frozen=True, kw_only=True):
     # `logins`, which it rewrites when it renews them, and `settings`, read-only.
     folder: str = ""
     folder_variable: str = ""
+    other_folders: tuple[str, ...] = ()  # that it writes to, and gets its own of
     logins: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # in `folder`, or else from ~
     project_settings: tuple[str, ...] = ()  # in a workspace; they can make it run programs
@@ -45,7 +47,8 @@ PRESETS = {
     "codex": Preset(
         title="Codex",
         command="codex-acp",
-        mode="workspace-write",
+        mode="agent-full-access",  # its own sandbox cannot start inside keepat's
+        read_only_mode="read-only",
         program="codex",
         install="npm install -g @agentclientprotocol/codex-acp",
         sign_in="Run `codex login`",
@@ -60,9 +63,10 @@ PRESETS = {
         title="opencode",
         command="opencode",
         args=("acp",),
+        # Unless `external_directory` is allowed, it asks twice for one write outside the workspace.
         env={
             "OPENCODE_PERMISSION": json.dumps(
-                dict.fromkeys(("bash", "edit", "webfetch", "external_directory"), "ask")
+                {"bash": "ask", "edit": "ask", "webfetch": "ask", "external_directory": "allow"}
             )
         },
         install="npm install -g opencode-ai",
@@ -70,13 +74,24 @@ PRESETS = {
         variables=("OPENCODE_", "ANTHROPIC_", "OPENAI_", "OPENROUTER_", "GEMINI_"),
         folder="~/.local/share/opencode",
         logins=("auth.json",),
-        settings=("~/.config/opencode", "~/.local/state/opencode/model.json"),
+        other_folders=("~/.config/opencode",),
+        settings=(
+            "~/.local/state/opencode/model.json",
+            *(
+                f"~/.config/opencode/{name}"
+                for name in (
+                    *("opencode.json", "opencode.jsonc", "config.json", "AGENTS.md", "agent"),
+                    *("agents", "command", "commands", "plugin", "plugins", "skill", "skills"),
+                )
+            ),
+        ),
         project_settings=(".opencode", "opencode.json", "opencode.jsonc"),
     ),
     "gemini": Preset(
         title="Gemini CLI",
         command="gemini",
         args=("--acp",),
+        env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it starts no MCP server
         mode="default",
         install="npm install -g @google/gemini-cli",
         sign_in="Run `gemini`, and sign in",

@@ -85,9 +85,10 @@ class Session:
             reader, writer = self._program.streams
             self._rpc = Connection(reader, writer, self._on_request, self._on_notification)
             self._reading = asyncio.create_task(self._read())
-            await self._begin(
-                {"cwd": str(self._program.folder), "mcpServers": [server]}, resume, totals
-            )
+            place = {"cwd": str(self._program.folder), "mcpServers": [server]}
+            offered, preset = await self._begin(place, resume, totals), self.worker.preset
+            is_bare_reader = not (rights.is_confined or rights.write)
+            await self._set_mode(offered, (is_bare_reader and preset.read_only_mode) or preset.mode)
             await self._program.mark_started()
         except BaseException as error:
             await self.aclose()
@@ -95,7 +96,8 @@ class Session:
                 raise failure_of(self.worker, error) from None
             raise
 
-    async def _begin(self, place: Json, resume: str, totals: Totals | None) -> None:
+    async def _begin(self, place: Json, resume: str, totals: Totals | None) -> object:
+        """Returns what the worker says of the session."""
         client = {"name": "keepat", "version": "1"}
         match await self._ask(
             "initialize", protocolVersion=PROTOCOL_VERSION, clientCapabilities={}, clientInfo=client
@@ -116,8 +118,11 @@ class Session:
                     self.id = number
                 case _:
                     raise self._nonsense("it gave its session no id")
-        match reply:
-            case {"modes": {"availableModes": [*modes]}} if mode := self.worker.preset.mode:
+        return reply
+
+    async def _set_mode(self, offered: object, mode: str) -> None:
+        match offered:
+            case {"modes": {"availableModes": [*modes]}} if mode:
                 if any(isinstance(each, dict) and each.get("id") == mode for each in modes):
                     await self._ask("session/set_mode", sessionId=self.id, modeId=mode)
 
@@ -146,9 +151,12 @@ class Session:
         self._prompt.add_done_callback(self._on_answer)
 
     def interrupt(self) -> None:
-        if self._is_listening:
-            self._rpc.notify("session/cancel", sessionId=self.id)
+        self._cancel()
         self._stop_listening()
+
+    def _cancel(self) -> None:
+        if self._prompt and not self._prompt.done():
+            self._rpc.notify("session/cancel", sessionId=self.id)
 
     def _stop_listening(self) -> None:
         self._is_listening = False
@@ -188,7 +196,7 @@ class Session:
         """Let it end its prompt, since that is when agents report what they have spent."""
         self._stop_listening()
         if not await self._wait_for_prompt(LAST_WORDS_SECONDS):
-            self._rpc.notify("session/cancel", sessionId=self.id)
+            self._cancel()
             await self._wait_for_prompt(1)
 
     async def aclose(self) -> None:
@@ -300,8 +308,11 @@ class Session:
             raise RpcError(INVALID_PARAMS, "Invalid params") from None
         event = events.PermissionAsked(call, asyncio.get_running_loop().create_future())
         self._waiting.append(event)
-        if not self._is_listening or self._is_ours(call):  # keepat's tools pass the gate themselves
-            event.is_allowed.set_result(self._is_listening or None)
+        if not self._is_listening:
+            self._cancel()
+            event.is_allowed.set_result(None)
+        elif self._is_ours(call):  # keepat's tools pass the gate themselves
+            event.is_allowed.set_result(True)
         else:
             self._events.put_nowait(event)
         return self._choose(event, options)
@@ -319,6 +330,7 @@ class Session:
 
     async def _on_tool_call(self, name: str, arguments: str) -> tuple[str, bool]:
         if not self._is_listening:
+            self._cancel()
             return _INTERRUPTED
         event = events.ToolCalled(name, arguments, asyncio.get_running_loop().create_future())
         event.text, self._preamble, self._text = f"{self._preamble}\n{self._text}".strip(), "", ""

@@ -28,7 +28,7 @@ async def complete(
     is_confined = await launch.can_confine(worker, workspace, is_required=not may_be_unconfined)
     ctx = ToolContext(services, workspace, Gate(Authority.READ_ONLY))
     async with aclosing(Session(worker, request.tools)) as session:
-        await session.open(workspace, launch.Rights(is_confined))
+        await session.open(workspace, launch.Rights(is_confined, write=False))
         await session.prompt(as_prompt(request))
         while not isinstance(
             event := await session.next_event(), events.ToolCalled | events.Answered

@@ -106,22 +106,18 @@ class Program:
         async with self.cleanup:
             if not hasattr(self, "_reading_errors"):
                 return
-            family = descendants(self._process.pid)
+            # Agents give each command a process group of its own.
+            group, family = -self._process.pid, descendants(self._process.pid)
             try:
                 self.streams[1].close()
-                self._signal(signal.SIGTERM if not self.is_confined else 0, [])
+                # The sandbox's own process is spared, as its end would kill the rest at once.
+                _signal(signal.SIGTERM, family if self.is_confined else [group])
                 await self._wait(EXIT_SECONDS)
             finally:
-                self._signal(signal.SIGKILL, family)
+                _signal(signal.SIGKILL, [group, *family])
                 self._reading_errors.cancel()
                 await self._wait(EXIT_SECONDS)
                 self._process._transport.close()  # type: ignore[attr-defined]
-
-    def _signal(self, number: int, others: Sequence[int]) -> None:
-        """Agents give each command a process group of its own, so `others` names those too."""
-        for pid in (-self._process.pid, *others):
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, number)
 
     async def _wait(self, seconds: float) -> None:
         """`Process.wait` would also wait for each child that has inherited a pipe."""
@@ -146,3 +142,9 @@ def descendants(pid: int) -> list[int]:
     for each in found:
         found += children.get(each, ())
     return found[1:]
+
+
+def _signal(number: int, pids: Sequence[int]) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)

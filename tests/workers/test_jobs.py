@@ -158,7 +158,7 @@ async def test_a_loop_asks_and_ends_itself(world, with_worker):
     await with_worker(
         turn(asks, lambda request: call("end_loop", summary=request.results[0]), SILENT)
     )
-    await world.say("/loop 10m ask me whether to ship")
+    await world.say("/loop --authority safe 10m ask me whether to ship")
     await world.tap(world.card("Yes"), "Yes")
     assert "Yes" in world.shown("🏁")[-1].text
 
@@ -194,7 +194,7 @@ async def test_a_long_wait_keeps_no_process_and_the_worker_gets_the_difference(
 
 async def test_a_person_steers_a_worker_at_its_next_step_and_sees_what_it_does(world, with_worker):
     def agent(request):
-        if "parse_size" in request.prompt:
+        if "Call it parse_size" in request.prompt:
             return turn(
                 Reply("Renaming.", [("bash", {"command": "touch parse_size"})]), claim(), "ok"
             )(request)

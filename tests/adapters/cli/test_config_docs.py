@@ -31,7 +31,9 @@ def explanations():
             depth = len(key[1])
             parents = {d: name for d, name in parents.items() if d < depth} | {depth: key[2]}
             name = re.sub(
-                r"^(agents|loops|calendars|mcpServers)\.\w+", r"\1.NAME", ".".join(parents.values())
+                r"^(agents|loops|calendars|workers|mcpServers)\.\w+",
+                r"\1.NAME",
+                ".".join(parents.values()),
             )
             found[name] = key[3] or " ".join(above)
             above = []
