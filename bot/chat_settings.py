@@ -9,7 +9,7 @@ from bot.config import AgentConfig, Config
 from bot.store import Chat, JobSettings, Store, Thread
 
 DEFAULT_AGENT = "assistant"
-SHARED_SETTINGS = ("authority", "model", "agent", "workspace")  # by a channel and its threads
+SHARED_SETTINGS = ("authority", "model", "worker", "agent", "workspace")  # with a channel's threads
 
 
 def chat_at(store: Store, config: Config, address: Address) -> Chat:

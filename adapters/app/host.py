@@ -131,7 +131,10 @@ def _announce(text: str) -> None:
 
 def _summary(config: Config) -> str:
     chats = [name.title() for name, section in config.platforms.items() if section.token]
-    model = config.model.name if config.model else "none; add one with `keepat setup`"
+    workers = (f"none; the worker {name} does the work" for name in config.workers)
+    model = (
+        config.model.name if config.model else next(workers, "none; add one with `keepat setup`")
+    )
     return (
         f"keepat is running (process {os.getpid()}).\n"
         f"  Chats:  {', '.join([*chats, 'terminal'])}\n"

@@ -9,7 +9,7 @@ from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
 from bot.commands import probe_options, values
 from bot.commands.records import Args, Caller
-from bot.commands.workers import worker_named
+from bot.commands.worker_option import worker_named
 from bot.engine import questions
 from bot.engine.queue import wake
 from bot.errors import Refusal, did_you_mean

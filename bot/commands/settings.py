@@ -10,6 +10,7 @@ from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.jobs.inner.loops import declare_loops
 from bot.markup import bold, code, dollars, escape, shorten
+from bot.workers.choice import worker_of
 
 MAX_BUTTON_BYTES = 64
 CHOICES_SHOWN = 8
@@ -29,7 +30,7 @@ def change(caller: Caller, name: str, value: object) -> None:
     caller.audit(f"set the chat's {name} to {value or 'the default'}")
 
 
-def _choices(caller: Caller, command: str, values: Iterable[str]) -> tuple[Button, ...]:
+def choices(caller: Caller, command: str, values: Iterable[str]) -> tuple[Button, ...]:
     """A button for each value, for a person who may set it."""
     buttons = (Button(value, f"/{command} {value}") for value in values)
     fitting = [button for button in buttons if len(button.command.encode()) <= MAX_BUTTON_BYTES]
@@ -44,6 +45,7 @@ def overview(caller: Caller, args: Args) -> Result:
     # Each has its label, the command that changes it, and its value.
     rows = [
         ("Model", "model", config.model and caller.model().name),
+        ("Worker", "worker", worker_of(config, chat) or (bool(config.workers) and "none")),
         ("Authority", "authority", str(authority_of(config, chat))),
         ("Agent", "agent", bool(config.agents) and (chat.agent or DEFAULT_AGENT)),
         ("Workspace", "workspace", str(workspace_of(config, chat))),
@@ -65,7 +67,7 @@ def authority(caller: Caller, args: Args) -> Result:
     level = authority_of(caller.config, caller.chat)
     text = f"This chat's authority is {bold(level)}: {_EXPLANATIONS[level]}."
     others = () if args.text else (str(each) for each in Authority if each is not level)
-    return Result(text, {"authority": level}, _choices(caller, "authority", others))
+    return Result(text, {"authority": level}, choices(caller, "authority", others))
 
 
 def model(caller: Caller, args: Args) -> Result:
@@ -80,7 +82,7 @@ def model(caller: Caller, args: Args) -> Result:
         lines.append("It is not in the config, so the default model's provider is asked for it.")
     if others := [code(each) for each in listed if each != name]:
         lines.append(f"In the config: {', '.join(others)}. /model default goes back to the first.")
-    buttons = _choices(caller, "model", (each for each in listed if each != name and not typed))
+    buttons = choices(caller, "model", (each for each in listed if each != name and not typed))
     return Result("\n".join(lines), {"model": name, "configured": listed}, buttons)
 
 
@@ -96,7 +98,7 @@ def agent(caller: Caller, args: Args) -> Result:
     lines = [f"This chat's agent is {bold(bound)}."]
     for name, text in about.items():
         lines.append(f"{'▸' if name == bound else '•'} {bold(name)}{text and ' · '}{escape(text)}")
-    buttons = _choices(caller, "agent", (name for name in about if name != bound))
+    buttons = choices(caller, "agent", (name for name in about if name != bound))
     return Result("\n".join(lines), {"agent": bound, "agents": list(about)}, buttons)
 
 

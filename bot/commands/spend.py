@@ -54,6 +54,8 @@ def spend(caller: Caller, args: Args) -> Result:
         )
     )
     lines += map(budget.guess_notice, guessed if month.usd else ())
+    if caller.config.workers or caller.chat.worker:
+        lines.append("A worker counts only as far as it reports; the rest of its cost is unknown.")
     heading = bold("Spend" if scope is None else "Spend in this chat")
     by_job = [{"name": name, "spent": spent} for name, spent in jobs]
     data = {"today": today, "month": month, "caps": caps, "jobs": by_job}

@@ -1,35 +1,18 @@
-"""/worker and --worker: choose the coding agent that takes the turns of a chat or a job."""
+"""/worker: shows or chooses the coding agent that takes a chat's turns."""
 
-from bot.commands import values
+from bot.commands import settings
 from bot.commands.records import Args, Caller, Result
+from bot.commands.worker_option import worker_named
 from bot.errors import Refusal
 from bot.markup import bold, code
 from bot.models.messages import ModelError
 from bot.workers.choice import OWN_AGENT, find_worker, program_of, worker_names, worker_of
 
-_OWN_AGENT_WORDS = (OWN_AGENT, "off", "keepat")
-
-
-def worker_named(caller: Caller, typed: str) -> str:
-    """The name to store. A worker that is not installed is refused."""
-    caller.require_owner("choose a worker")
-    known = {name.lower(): name for name in worker_names(caller.config)}
-    if typed.lower() not in known and typed.lower() in ("default", *_OWN_AGENT_WORDS):
-        return "" if typed.lower() == "default" else OWN_AGENT
-    name = known[values.one_of(*known, OWN_AGENT)(typed)]
-    try:
-        program_of(find_worker(caller.config, name))
-    except ModelError as error:
-        raise Refusal(str(error)) from None
-    return name
-
 
 def worker(caller: Caller, args: Args) -> Result:
     config, chat = caller.config, caller.chat
     if typed := args.words.get("NAME"):
-        chat.worker = worker_named(caller, typed)
-        caller.store.chats.save(chat)
-        caller.audit(f"set the chat's worker to {chat.worker or 'the default'}")
+        settings.change(caller, "worker", worker_named(caller, typed))
     name = worker_of(config, chat)
     installed = [each for each in worker_names(config) if _is_installed(caller, each)]
     if name:
@@ -42,7 +25,11 @@ def worker(caller: Caller, args: Args) -> Result:
         lines.append(f"Installed: {', '.join(others)}. Choose one with /worker NAME.")
     elif not name:
         lines.append("None is installed. `keepat doctor` says how to add one.")
-    return Result("\n".join(lines), {"worker": name or None, "installed": installed})
+    offered = [
+        each for each in (*installed, *[OWN_AGENT] * bool(name and config.model)) if each != name
+    ]
+    buttons = settings.choices(caller, "worker", () if typed else offered)
+    return Result("\n".join(lines), {"worker": name or None, "installed": installed}, buttons)
 
 
 def _is_installed(caller: Caller, name: str) -> bool:
