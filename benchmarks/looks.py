@@ -85,9 +85,13 @@ async def start_peer(place: tuple, urls: list[str]) -> Program:
     peer.launch()
     await until(lambda: _is_listening(port), 120, "the peer")
     period = {"time_between_check_use_default": False, "time_between_check": {"seconds": PERIOD}}
-    async with aiohttp.ClientSession(headers={"x-api-key": "unused"}, raise_for_status=True) as http:
+    async with aiohttp.ClientSession(
+        headers={"x-api-key": "unused"}, raise_for_status=True
+    ) as http:
         for url in urls:
-            async with http.post(f"http://127.0.0.1:{port}/api/v1/watch", json={"url": url} | period):
+            async with http.post(
+                f"http://127.0.0.1:{port}/api/v1/watch", json={"url": url} | period
+            ):
                 pass
     return peer
 
@@ -128,7 +132,9 @@ async def main() -> None:
         theirs = await measure(start_peer, kind, options.seconds) if has_peer else [0] * len(ours)
         rows.append((kind, "Looks made, % of those due", ours[0], theirs[0] or "", ""))
         for name, our, their in zip(MEASURES, ours[1:], theirs[1:], strict=True):
-            rows.append((kind, name, our, their or "", f"{their / our:.1f}x" if our and their else ""))
+            rows.append(
+                (kind, name, our, their or "", f"{their / our:.1f}x" if our and their else "")
+            )
     print_table(["Pages", "", "keepat", "changedetection.io", "Ratio"], rows)
 
 

@@ -43,7 +43,10 @@ def copy_job(store: Store, job: Job, chat: Chat, number: int, next_at: float) ->
     for run in store.runs.log(job.id, -1):
         store.runs.add(replace(run, job=copy.id, slot=None, **home))
     for probe in store.probes.of(job.id):
-        store.probes.add(replace(probe, job=copy.id, target=f"{probe.target}?{number}"))
+        twin = store.probes.add(replace(probe, job=copy.id, target=f"{probe.target}?{number}"))
+        if snapshot := store.snapshots.find(probe.snapshot):
+            twin.snapshot = store.snapshots.add(replace(snapshot, probe=twin.id)).id
+            store.probes.save(twin)
     return copy
 
 

@@ -1,18 +1,20 @@
 """Makes one HTTP request, checking the address first and connecting to the one that was checked."""
 
+import time
 import zlib
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from ipaddress import ip_address
 
 import httpx
+from msgspec import Struct
 
+from bot import proxies
 from bot.addresses import AllowList, IpAddress
-from bot.authority import Authority, Need
+from bot.authority import Authority, Grant, Need
 from bot.errors import Refusal
 from bot.http import Transport
 from bot.pages.page import Page
-from bot.proxies import route
 from bot.tools.gate import Gate
 from bot.tools.grants import host_grant
 from bot.workspace.sandbox.network import Network
@@ -20,6 +22,14 @@ from bot.workspace.sandbox.network import Network
 MAX_BYTES = 20_000_000  # before and after decompression
 MAX_IDLE_CONNECTIONS = 64  # kept open for reuse
 CONNECT_SECONDS = 6
+ROUTE_SECONDS = 30  # a host's addresses are remembered for at most this long
+
+
+class _Route(Struct, frozen=True):
+    # None stands for the user's proxy, which is given the name once that has passed.
+    addresses: Sequence[IpAddress | None]
+    grant: Grant
+    is_allowed: bool  # without a grant or an approval
 
 
 class Web:
@@ -29,6 +39,8 @@ class Web:
     def __init__(self, allow: Sequence[str]) -> None:
         self._allowed = AllowList(allow)
         self._idle: list[tuple[object, Transport]] = []
+        self._routes: dict[str, _Route] = {}
+        self._routes_expire = 0.0
 
     async def send(self, request: httpx.Request, gate: Gate, asked: str) -> Page:
         """`asked` is the address that led to this request, for a card to show."""
@@ -45,16 +57,27 @@ class Web:
     async def _checked_addresses(
         self, target: httpx.URL, asked: str, gate: Gate
     ) -> Sequence[IpAddress | None]:
-        """None stands for the user's proxy, which is given the name once that has passed."""
         if target.scheme not in ("http", "https"):
             raise Refusal("only http:// and https:// addresses can be fetched")
-        origin, host = f"{target.scheme}://{target.netloc.decode()}", target.raw_host.decode()
-        grant = host_grant(origin)
-        proxy, addresses = await route(origin, host)
-        if not self._allowed.allows(host, int(grant.subject.rpartition(":")[2]), addresses):
-            action = f"fetch from the private address {grant.subject}"
-            gate.require(Need(Authority.YOLO, action, asked, always=grant))
-        return [None] if proxy else addresses
+        route = await self._route(target)
+        if not route.is_allowed:
+            action = f"fetch from the private address {route.grant.subject}"
+            gate.require(Need(Authority.YOLO, action, asked, always=route.grant))
+        return route.addresses
+
+    async def _route(self, target: httpx.URL) -> _Route:
+        """The verdict is kept together with the addresses that it is about."""
+        origin, now = f"{target.scheme}://{target.netloc.decode()}", time.monotonic()
+        if now >= self._routes_expire:
+            self._routes, self._routes_expire = {}, now + ROUTE_SECONDS
+        if not (found := self._routes.get(origin)):
+            host, grant = target.raw_host.decode(), host_grant(origin)
+            proxy, addresses = await proxies.route(origin, host)
+            is_allowed = self._allowed.allows(
+                host, int(grant.subject.rpartition(":")[2]), addresses
+            )
+            found = self._routes[origin] = _Route([None] if proxy else addresses, grant, is_allowed)
+        return found
 
     async def _send_to(self, request: httpx.Request, address: IpAddress | None) -> Page:
         key = (request.url.scheme, request.url.netloc, address)
@@ -96,9 +119,10 @@ async def _exchange(
     transport: Transport, request: httpx.Request, address: IpAddress | None, port: int | None
 ) -> Page:
     url = request.url
+    is_aimed = not address or (str(address), port) == (url.host, url.port)
     aimed = httpx.Request(
         request.method,
-        url.copy_with(host=str(address), port=port) if address else url,
+        url if is_aimed else url.copy_with(host=str(address), port=port),
         headers=request.headers,
         stream=request.stream,
         extensions={

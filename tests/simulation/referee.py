@@ -273,7 +273,19 @@ class Referee:
         if self.rows("SELECT id FROM runs WHERE id = ?", run["id"]):
             self._committing.append(lambda: self.paid.update({(day, self._is_capped(run)): PRICE}))
 
+    def _look_started(self, command, is_wide, write):
+        """A look belongs to no run. It only reads, with no more rights than a job with a probe."""
+        self.note(f"  a look runs {command}")
+        jobs = [self.jobs[row["job"]] for row in self.rows("SELECT job FROM probes")]
+        networked = {job for _, job in self._networked}
+        may_be_wide = any(job["authority"] == "yolo" or job["id"] in networked for job in jobs)
+        may = not is_wide or may_be_wide or command in self._approved
+        self.require(command == "probe" and may and not write, UNAPPROVED, f"a look ran {command}")
+        return contextlib.nullcontext()
+
     def command_started(self, command, outside=False, network=False, write=False):
+        if asyncio.current_task() not in self._sim.bot.engine.dispatcher.tasks.values():
+            return self._look_started(command, outside or network, write)
         run = self._run()
         self.note(f"  run {run['id']} runs {command}{' outside' * outside}{' online' * network}")
         [chat] = self.rows("SELECT * FROM chats WHERE id = ?", run["chat"])
