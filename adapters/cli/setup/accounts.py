@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 
 import msgspec
 
@@ -29,15 +28,14 @@ def add_accounts(config: Config) -> Config:
     while True:
         mail = f"Mail (now {config.mail.user})" if config.mail else "Mail"
         first = "Nothing more" if config.mail or config.calendars else "Not now"
-        if not (
-            choice := pick("Shall it read your mail or a calendar?", [first, mail, "Calendar"])
-        ):
+        choice = pick("Shall it read your mail or a calendar?", [first, mail, "Calendar"])
+        if not choice:
             return config
         try:
             settings = _ask_mail(config) if choice == 1 else _ask_calendar(config)
             config = update_config(config.home, os.environ, settings)
         except Refusal as refusal:
-            print(f"✗ {re.sub(r'^.*, line 1: [^ ]+ ', '', refusal.cause)}")
+            print(f"✗ {refusal.cause}")
 
 
 def _ask_mail(config: Config) -> dict[str, object]:
@@ -47,13 +45,14 @@ def _ask_mail(config: Config) -> dict[str, object]:
     user = ask("Your address or user name", config.mail.user if config.mail else "")
     section: dict[str, object] = {"user": user}
     if provider := providers.of_address(user):
+        if not provider.takes_passwords:
+            raise Refusal(provider.advice)
         host, port = provider.host, provider.port
         print(f"{provider.name} is at {host}.")
     else:
         print("On your own domain, Google is imap.gmail.com and Fastmail is imap.fastmail.com.")
-        host, _, typed = ask(
-            "Its IMAP server, as HOST or HOST:PORT", f"imap.{user.rpartition('@')[2]}"
-        ).partition(":")
+        guess = f"imap.{user.rpartition('@')[2]}"
+        host, _, typed = ask("Its IMAP server, as HOST or HOST:PORT", guess).partition(":")
         port = int(typed) if typed.isdecimal() else 0
     print(providers.advice_for(host, port))
     password = _literal(ask("The app password (not shown)", secret=True))
@@ -83,7 +82,10 @@ def _ask_calendar(config: Config) -> dict[str, object]:
 
 
 def _parsed(config: Config, settings: dict[str, object]) -> Config:
-    return parse_config(msgspec.json.encode(settings).decode(), config.home, {})
+    try:
+        return parse_config(msgspec.json.encode(settings).decode(), config.home, {})
+    except Refusal as refusal:  # it names a line of the file, where this is not yet written
+        raise Refusal(refusal.cause.rpartition("line 1: ")[2]) from None
 
 
 def _literal(typed: str) -> str:

@@ -10,6 +10,7 @@ from bot.chat_settings import mcp_servers_of
 from bot.engine.context import Runtime
 from bot.readings import Aspect, Content, Reading
 from bot.store import Chat, Probe
+from bot.tools import account_probes
 from bot.tools.context import ToolContext
 from bot.tools.grants import host_grant
 from bot.tools.probe import is_url, narrow_text, read_command, read_url
@@ -27,7 +28,13 @@ async def _read_mcp(runtime: Runtime, chat: Chat, ctx: ToolContext, target: str,
     return Reading(Content(text), exposure=Exposure.BOTH)
 
 
-SOURCES = (Source(lambda runtime, target: runtime.mcp.is_probe(target), _read_mcp),)
+SOURCES = (
+    Source(lambda runtime, target: runtime.mcp.is_probe(target), _read_mcp),
+    Source(
+        lambda runtime, target: account_probes.takes(runtime.config, target),
+        lambda runtime, *rest: account_probes.read(runtime.config, *rest),
+    ),
+)
 
 
 async def read(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe) -> Reading:

@@ -9,6 +9,7 @@ class Provider(Struct, frozen=True):
     domains: tuple[str, ...]
     advice: str = "Allow IMAP in its settings, and make an app password there."
     port: int = 0
+    takes_passwords: bool = True
 
 
 PROVIDERS = (
@@ -44,6 +45,7 @@ PROVIDERS = (
         ("outlook.com", "hotmail.com", "hotmail.co.uk", "live.com", "msn.com"),
         "Microsoft no longer takes passwords over IMAP, not even app passwords. Forward the mail "
         "to another mailbox, or connect an MCP server for Outlook with `keepat mcp add`.",
+        takes_passwords=False,
     ),
     Provider(
         "Proton Mail",

@@ -41,6 +41,7 @@ class McpHub:
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.report = report
+        self._reaches_owners = any(section.token for section in config.platforms.values())
         self._servers = {
             name: Server(name, settings, config.home, report)
             for name, settings in config.mcp_servers.items()
@@ -105,10 +106,9 @@ class McpHub:
     async def _first_connect(self, server: Server) -> None:
         try:
             await server.connected()
-        except SignInNeeded:
-            pass  # the owners were told
         except ToolError as error:
-            if server.name not in self._retry_at:
+            is_told = isinstance(error, SignInNeeded) and self._reaches_owners
+            if not (is_told or server.name in self._retry_at):
                 self._unreported[server.name] = self._secrets.redact(str(error))
         finally:
             self._retry_at[server.name] = self._now() + RETRY_SECONDS

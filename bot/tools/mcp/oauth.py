@@ -74,8 +74,9 @@ async def sign_in(
         await auth.finish_authorization(await visit(request.url, request.state), session_id=session)
     except PreRegistrationRequiredError as error:
         raise ToolError(
-            f"It signs in only apps that you register yourself. Register one at {error.issuer} "
-            f"with the redirect {FIXED_REDIRECT}, and give its --client-id and --client-secret."
+            "It wants a key, or an OAuth app that you register yourself. Give a key with --header. "
+            f"For an app, register the redirect {FIXED_REDIRECT} at {error.issuer}, and give its "
+            "--client-id and --client-secret."
         ) from None
     except OAuthError as error:
         why = "Access was denied" if error.reason == "access_denied" else str(error).rstrip(".")

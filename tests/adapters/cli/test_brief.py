@@ -1,5 +1,6 @@
 """The morning brief, from set-up to the recipe as it is printed, with a real Dovecot."""
 
+import asyncio
 import base64
 import quopri
 import re
@@ -126,3 +127,19 @@ async def test_set_up_tries_each_account_and_the_doctor_tries_them_again(keepat)
         report = (await keepat("doctor")).out
     assert re.search(r"✗ Mail.*refused the connection", report)
     assert "✓ Calendar" in report
+
+
+async def test_the_libraries_stay_out_of_the_bot_until_they_are_used(keepat):
+    mail = {"user": USER, "password": PASSWORD, "host": "127.0.0.1", "port": 1}
+    keepat.configure(mail=mail, calendars={"work": "http://127.0.0.1:1/a.ics"})
+    keepat.model.script = lambda request: " ".join(request.tools)
+    keepat.environ["PYTHONPROFILEIMPORTTIME"] = "1"
+    bot = await keepat.start("run")
+    imports = asyncio.create_task(bot.stderr.read())
+    await keepat.bot("foreground")
+    assert "mail calendar" in (await keepat("chat", "hello")).out
+    bot.terminate()
+    imported = set(re.findall(r"(?m)\| +([\w.]+)$", (await imports).decode()))
+    assert "bot.tools.files" in imported
+    unused = {"mcp", "icalendar", "pypdfium2", "python_calamine", "bot.tools.mail.imap"}
+    assert not imported & unused
