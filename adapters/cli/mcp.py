@@ -6,11 +6,13 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Collection
 from typing import Any, NoReturn
 
 import msgspec
 
 from adapters.app import folders
+from adapters.app.config import yaml_tree
 from adapters.app.config.edit import update_config
 from adapters.app.config.load import find_home, load, parse_config
 from adapters.cli.prompts import ask, pick
@@ -49,10 +51,11 @@ def main(arguments: list[str]) -> int:
 
 def _add(home: Home, name: str, server: dict[str, Any], trust: str) -> None:
     config = load(home, os.environ)
-    if known := config.mcp_servers.get(name):
-        if server == {"url": known.url} and not trust:
-            _login(config, name)
-            return
+    known = config.mcp_servers.get(name)
+    if known and server == {"url": known.url} and not trust:
+        _login(config, name)
+        return
+    if known or name in _written_servers(home):
         raise Refusal(f"There is already an MCP server {name} in {home.config_file}.")
     section = msgspec.json.encode({"mcpServers": {name: server}}).decode()
     tools = _list_tools(parse_config(section, home, os.environ), name, f"{name} was not added.")
@@ -65,6 +68,13 @@ def _add(home: Home, name: str, server: dict[str, Any], trust: str) -> None:
     print(f"Added {name} to {home.config_file}, with trust: {server['trust']}.")
     if running_host(str(home.data)):
         print("A running bot takes it up within seconds.")
+
+
+def _written_servers(home: Home) -> Collection[str]:
+    """The names in the file, with those of disabled servers."""
+    root = yaml_tree.parse(yaml_tree.read_text(home.config_file), home.config_file, os.environ)
+    servers = root.content.get("mcpServers") if isinstance(root.content, dict) else None
+    return servers.content if servers and isinstance(servers.content, dict) else ()
 
 
 def _login(config: Config, name: str) -> None:

@@ -88,7 +88,7 @@ class Dovecot(contextlib.AbstractContextManager):
         ):
             self.port, self.tls_port = a.getsockname()[1], b.getsockname()[1]
         make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-        names = "-subj /CN=localhost -addext subjectAltName=IP:127.0.0.1"
+        names = "-subj /CN=localhost -addext subjectAltName=IP:127.0.0.1,DNS:imap.example"
         files = "-keyout key.pem -out cert.pem"
         subprocess.run(
             f"{make} {names} {files}".split(), cwd=self.root, check=True, capture_output=True

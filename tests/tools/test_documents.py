@@ -8,6 +8,7 @@ from datetime import date, datetime
 import docx
 import openpyxl
 import pytest
+from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
@@ -59,6 +60,22 @@ async def test_a_pdf_is_read_by_its_content_whatever_its_name(read):
     assert (part.output, part.remark) == ("[Page 2]\nTwo\n", "The file goes on, in line 5.")
 
 
+async def test_what_is_filled_into_a_form_is_read(read):
+    field = (
+        "<</Type /Annot /Subtype /Widget /FT /Tx /T (name) /V (Ada Lovelace) /F 4 /Rect [50 600 "
+        "300 630]>>"
+    )
+    font = "<</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>"
+    form = f"/AcroForm <</Fields [9 0 R] /DA (/H 12 Tf 0 g) /DR <</Font <</H {font}>>>>>>"
+    content = (
+        pdf_of("Name:")
+        .replace(b"/Pages 2 0 R", f"/Pages 2 0 R {form}".encode())
+        .replace(b"/Contents", b"/MediaBox [0 0 612 792] /Annots [9 0 R] /Contents")
+        .replace(b"trailer", f"9 0 obj\n{field}\nendobj\ntrailer".encode())
+    )
+    assert (await read("form.pdf", content)).output == "[Page 1]\nName:\nAda Lovelace"
+
+
 async def test_a_scanned_pdf_is_shown_as_pictures(read):
     pages = [Image.new("RGB", (200, 300), (60 * n, 0, 0)) for n in range(4)]
     scan = saved(pages[0], "PDF", save_all=True, append_images=pages[1:])
@@ -86,6 +103,14 @@ async def test_a_word_document(read):
         document.add_table(1, 2).rows[0].cells, ("Deposit", "1,900"), strict=True
     ):
         cell.text = text
+    link = document.part.relate_to(
+        "https://example.org/", RELATIONSHIP_TYPE.HYPERLINK, is_external=True
+    )
+    markup = (
+        f'<w:hyperlink {nsdecls("w", "r")} r:id="{link}"><w:r><w:t>Rules</w:t></w:r></w:hyperlink>'
+    )
+    document.add_paragraph()._p.append(parse_xml(markup))
+    document.add_comment(rent.runs, "Too much?")
     document.sections[0].footer.paragraphs[0].text = "Draft 2"
     assert (await read("Lease.DOCX", saved(document))).output.splitlines() == [
         "# Lease",
@@ -94,6 +119,10 @@ async def test_a_word_document(read):
         "2. No smoking",
         "- Keys",
         "| Deposit | 1,900 |",
+        "Rules <https://example.org/>",
+        "",
+        "[Comments]",
+        "Too much?",
         "",
         "[Footer]",
         "Draft 2",

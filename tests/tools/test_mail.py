@@ -20,6 +20,7 @@ from bot.tools.mail import imap
 from bot.tools.mail.tool import mail_tool
 from bot.tools.tool import ToolError
 from tests.rig.dovecot import PASSWORD, Dovecot, letter
+from tests.rig.proxy import FakeProxy
 
 pytestmark = pytest.mark.dovecot
 
@@ -230,6 +231,20 @@ async def test_nothing_is_marked_or_moved(mail, server):
 async def test_each_way_to_connect(mail, server, security):
     port = server.tls_port if security in ("auto", "tls") else server.port
     assert ids(await mail(account={"port": port, "security": security}, limit=1)) == [5]
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_distant_server_is_reached_through_the_proxy_and_never_in_plain(
+    mail, server, monkeypatch, request, scheme
+):
+    async with FakeProxy(scheme) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url)
+        with pytest.raises(ToolError, match="certificate is not trusted"):
+            await mail(account={"host": "imap.example"})
+        request.getfixturevalue("trusted")
+        for port in (server.port, server.tls_port):
+            assert ids(await mail(account={"host": "imap.example", "port": port}, limit=1)) == [5]
+    assert set(proxy.hosts) == {"imap.example"}
 
 
 @pytest.mark.parametrize("security", ["auto", "tls", "starttls"])

@@ -5,6 +5,7 @@ imaplib blocks, cannot be cancelled, and takes one non-ASCII word in a search at
 
 import asyncio
 import re
+import secrets
 import socket
 import ssl
 from collections.abc import AsyncIterator
@@ -41,7 +42,6 @@ class Rejected(ToolError):
 class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
-        self._commands = 0
         self._room = MAX_REPLY_BYTES
 
     async def greeting(self) -> None:
@@ -50,9 +50,9 @@ class Connection:
 
     async def command(self, *words: Word) -> list[list[Value]]:
         """Return the untagged responses, each without its `*`."""
-        self._commands += 1
         self._room = MAX_REPLY_BYTES
-        pending = tag = b"K%d" % self._commands
+        # Nobody can guess it, and so slip in its answer while the line is not yet encrypted.
+        pending = tag = b"K%06X" % secrets.randbits(24)
         responses: list[list[Value]] = []
         for word in words:
             # No space follows an opening parenthesis or precedes a closing one.
@@ -63,7 +63,7 @@ class Connection:
                 pending += b'"%s"' % re.sub(rb'(["\\])', rb"\\\1", word.encode())
             else:
                 self._writer.write(b"%s{%d}\r\n" % (pending, len(word.encode())))
-                responses += await self._responses(tag)
+                responses += await self._responses(tag, is_unfinished=True)
                 self._writer.write(word.encode())
                 pending = b""
         self._writer.write(pending + b"\r\n")
@@ -85,10 +85,10 @@ class Connection:
             self._writer.write(b"K0 LOGOUT\r\n")
         self._writer.transport.abort()
 
-    async def _responses(self, tag: bytes) -> list[list[Value]]:
-        """Read until the command ends, or the server asks for the rest of it."""
-        responses = []
-        while not (line := await self._line()).startswith((b"+", tag + b" ")):
+    async def _responses(self, tag: bytes, is_unfinished: bool = False) -> list[list[Value]]:
+        """Read until the command ends, or the server asks for the rest of an unfinished one."""
+        responses, ends = [], (tag + b" ", *[b"+"] * is_unfinished)
+        while not (line := await self._line()).startswith(ends):
             if line.upper().startswith(b"* BYE"):
                 raise ConnectionError(f"it hung up, and said: {_words(line[5:])}")
             responses.append((await self._values(line))[1:])

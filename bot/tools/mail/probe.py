@@ -30,7 +30,10 @@ async def read(
             uids = (await folder.search(search.keys))[-SHOWN_AT_FIRST:]
             seen = max(0, folder.next_uid - 1, *uids)
         fetched = await folder.previews(uids[::-1])
-    summaries = await child_process.call(message.summarize, fetched, ctx.now.tzinfo) if uids else []
+    summaries = []
+    if fetched:
+        zone = ctx.now.tzinfo
+        summaries = await child_process.call(message.summarize, fetched, zone, in_background=True)
     items = tuple(
         Item(
             f"{folder.validity}:{each.uid}",

@@ -97,3 +97,8 @@ async def test_a_token_is_refreshed_and_the_owner_is_told_once_when_it_dies(worl
         await world.ask("who?")
         assert len(notices()) == 2
         await world.stop()
+
+
+async def test_a_disabled_server_is_not_written_over(keepat):
+    keepat.configure(mcpServers={"vault": {"command": "vault", "disabled": True}})
+    assert "already an MCP server" in (await keepat("mcp", "add", "vault", "--", "true")).err
