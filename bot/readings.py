@@ -54,13 +54,15 @@ class Content(Struct, frozen=True, omit_defaults=True):
     text: str
     items: tuple[Item, ...] | None = None  # if there are any, they are compared instead of the text
     offer: Offer = Offer()
-    is_markup: bool = False  # the selectors among the ignored parts have been applied
+    is_markup: bool = False
+    removed: tuple[str, ...] = ()  # the ignored parts that were taken as selectors or fields
     is_missing: bool = False  # the page's status is 404 or 410
     is_format_1: bool = False  # the first release stored it: only text, cut at 50,000 characters
 
     def cleaned(self, clean: Callable[[str], str]) -> "Content":
         items = self.items and tuple(Item(*map(clean, astuple(item))) for item in self.items)
-        return replace(self, text=clean(self.text), items=items)
+        offer = replace(self.offer, currency=clean(self.offer.currency))
+        return replace(self, text=clean(self.text), items=items, offer=offer)
 
 
 class Version(Struct, frozen=True, omit_defaults=True):

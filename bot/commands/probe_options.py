@@ -10,7 +10,7 @@ from bot.errors import Refusal
 from bot.jobs.options import PROBE
 from bot.jobs.watch.probes import PROBE_LIMIT
 from bot.markup import shorten
-from bot.pages.ignored import check_ignore, is_selector
+from bot.pages.ignored import check_ignore, is_field, is_selector
 from bot.pages.numbers import lone_number
 from bot.pages.selectors import check_select
 from bot.secrets import REDACTED
@@ -65,6 +65,8 @@ def _change(args: Args, probe: Probe) -> None:
     probe.rules = replace(
         rules,
         ignore=_ignores(args, rules.ignore),
+        from_link=rules.from_link
+        and not {"select", "below", "above", "stock"} & args.options.keys(),
         headers=_headers(args, rules.headers),
         price_only=rules.price_only or "price" in args,
         condition=_condition(args, rules.condition),
@@ -75,7 +77,10 @@ def _change(args: Args, probe: Probe) -> None:
 
 
 def _how_it_is_read(probe: Probe) -> tuple[object, ...]:
-    rules, removed = probe.rules, [*filter(is_selector, probe.rules.ignore)]
+    rules, removed = (
+        probe.rules,
+        [each for each in probe.rules.ignore if is_selector(each) or is_field(each)],
+    )
     return probe.selector, probe.view.aspect, rules.condition, rules.headers, removed
 
 

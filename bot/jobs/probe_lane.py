@@ -9,9 +9,11 @@ import contextlib
 import logging
 import random
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
+from zoneinfo import ZoneInfo
 
-from bot.chat_settings import workspace_of
+from bot.chat_settings import workspace_of, zone_of
 from bot.delivery.enqueue import invalidate_boards
 from bot.engine.context import RunContext, Runtime
 from bot.jobs import on_schedule
@@ -113,7 +115,8 @@ class ProbeLane:
         ]
         workspace = runtime.workspaces.at(workspace_of(runtime.config, chat, job.settings))
         gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
-        contexts = [ToolContext(self._services, workspace, gate) for gate in gates]
+        now = datetime.fromtimestamp(store.now, ZoneInfo(zone_of(runtime.config, job.settings)))
+        contexts = [ToolContext(self._services, workspace, gate, now=now) for gate in gates]
         task = asyncio.create_task(self._look(due, chat, [*zip(pinned, contexts, strict=True)]))
         self._looking[job.id] = due, task
         task.add_done_callback(partial(self._forget, job.id))

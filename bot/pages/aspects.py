@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.diff import digest_of
+from bot.pages.ignored import is_selector
 from bot.pages.numbers import data_number, find_number, lone_number
 from bot.readings import Aspect, Content, Offer, View
 
@@ -35,7 +36,8 @@ def narrowed(
         if rest := text[MAX_CHARACTERS:]:
             digest = digest_of(rest.encode(errors="replace"))
             text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
-        return Extract(replace(content, text=text, offer=offer))
+        removed = tuple(filter(is_selector, view.ignore)) if content.is_markup else content.removed
+        return Extract(replace(content, text=text, offer=offer, removed=removed))
     return _offer_alone(offer, text, view)
 
 
@@ -58,4 +60,4 @@ def _offer_alone(offer: Offer, text: str, view: View) -> Extract:
             cause = f"{place}, which has no number." if place else f"It states no price. {hint}"
             return Extract(problem=cause)
         offer = Offer(in_stock=False)
-    return Extract(Content(str(offer), offer=offer, is_markup=True))
+    return Extract(Content(str(offer), offer=offer, is_markup=True, removed=view.ignore))

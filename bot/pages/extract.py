@@ -52,17 +52,22 @@ def from_text(text: str, view: View) -> Extract:
         return replace(for_probe(page, view), refresh=None, needs_browser=False)
     if document is _NOT_JSON:
         return narrowed(Content("\n".join(line.rstrip() for line in text.splitlines())), view)
-    for path in view.ignore:
+    fields = tuple(
+        each for each in view.ignore if selectors.without_field(document, each) != document
+    )
+    for path in fields:
         document = selectors.without_field(document, path)
     if view.select:
         found = selectors.in_json(document, view.select)
-        return narrowed(None if found is None else Content(found), view, is_data=True)
+        return narrowed(
+            None if found is None else Content(found, removed=fields), view, is_data=True
+        )
     if "jsonfeed.org" in text[:1000]:
         from bot.pages.feeds import json_feed
 
         if feed := json_feed(document):
             return narrowed(feed, view)
-    return narrowed(Content(selectors.format_json(document)), view)
+    return narrowed(Content(selectors.format_json(document), removed=fields), view)
 
 
 def _json_in(text: str, *, may_have_more: bool) -> Any:

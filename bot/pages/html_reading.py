@@ -29,6 +29,8 @@ def for_probe(page: Page, view: View) -> Extract:
     if view.select:
         content = _selected(document, view, language)
         found = narrowed(content, view, language)
+        if page.is_rendered and symptoms.is_still_loading(found.content.text):
+            return Extract(problem="The page never finishes loading.")
         is_missing = bool(found.problem or symptoms.is_placeholder(found.content.text))
         return replace(
             found, needs_browser=may_be_drawn and is_missing, is_frame=whole.needs_browser
@@ -41,8 +43,10 @@ def for_probe(page: Page, view: View) -> Extract:
     found = narrowed(Content(text, offer=offer, is_markup=True), view, language)
     if view.aspect is not Aspect.TEXT and offer and not found.problem:
         return found
-    if not body or (page.is_rendered and symptoms.is_placeholder(body)):
+    if not body:
         found = Extract(problem="The page is blank.")
+    elif page.is_rendered and symptoms.is_still_loading(body):
+        found = Extract(problem="The page never finishes loading.")
     needs_browser = whole.needs_browser or (may_be_drawn and bool(found.problem))
     return replace(found, needs_browser=needs_browser, is_frame=whole.needs_browser)
 

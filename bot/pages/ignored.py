@@ -25,6 +25,11 @@ def is_selector(ignore: str) -> bool:
     return _TAGS.issuperset(names) and is_css(ignore)
 
 
+def is_field(ignore: str) -> bool:
+    """Whether it could name a field of JSON, such as `updated_at` or `jobs[].took`."""
+    return bool(re.fullmatch(r"[\w$.@-]+(?:\[\*?\][\w.-]*)*", ignore))
+
+
 def pattern_of(ignore: str) -> re.Pattern[str]:
     """A regular expression hides what it matches. Plain words hide each line that has them."""
     if slashed := _SLASHED.fullmatch(ignore):

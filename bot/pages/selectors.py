@@ -118,7 +118,7 @@ def in_json(document: Any, select: str) -> str | None:
             parent = jmespath.search(outer or "@", document)
             return "null" if isinstance(parent, dict) and key in parent else None
         return None
-    return _valid(found) if isinstance(found, str) else format_json(found)
+    return found if isinstance(found, str) else format_json(found)
 
 
 def without_field(document: Any, path: str, above: str = "") -> Any:
@@ -133,8 +133,4 @@ def without_field(document: Any, path: str, above: str = "") -> Any:
 
 
 def format_json(value: Any) -> str:
-    return _valid(json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False))
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+    return json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)

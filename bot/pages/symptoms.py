@@ -14,8 +14,9 @@ _REFRESH = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _PLACEHOLDER = re.compile(
-    r"(?im)^\W*(?:(?:loading|please wait|chargement|cargando|carregando|caricamento|wird geladen"
-    r"|laden|lädt|загрузка|加载中|読み込み中)\b[^\n\d]{0,30}|\{\{.*\}\})\W*$"
+    r"(?im)^[^\w\n]*(?:(?:loading|please wait|chargement|cargando|carregando|caricamento"
+    r"|wird geladen"
+    r"|laden|lädt|загрузка|加载中|読み込み中)(?:[^\n\d]{0,30}(?:\.\.|…|wait))?|\{\{.*\}\})[^\w\n]*$"
 )
 _WANTS_SCRIPTS = re.compile(
     r"(?i)(?:enable|requires?|needs?|turn on|activate|without)\b.{0,30}\bjavascript"
@@ -45,6 +46,11 @@ def is_placeholder(text: str) -> bool:
     return not _PLACEHOLDER.sub("", text).strip()
 
 
+def is_still_loading(text: str) -> bool:
+    """Whether a short text has a line that only stands in for what is to come."""
+    return len(text) < SHORT_TEXT and bool(_PLACEHOLDER.search(text))
+
+
 def is_drawn_by_scripts(document: Document, text: str) -> bool:
     """`text` is that of the body."""
     if not has_scripts(document):
@@ -58,19 +64,20 @@ def is_drawn_by_scripts(document: Document, text: str) -> bool:
     return bool(
         is_frame
         or not text
-        or _PLACEHOLDER.search(text)
+        or is_still_loading(text)
         or _WANTS_SCRIPTS.search(warnings)
         or _fills_an_empty_element(document)
     )
 
 
 def _fills_an_empty_element(document: Document) -> bool:
-    """A script that is loaded from elsewhere may fill any of them."""
+    """A script that is not in the page may fill any element that has an id."""
     code = " ".join(script.text() for script in document.css("script"))
-    boxes = document.css(":is(div, span, p, ul, ol, section, table, tbody, h1, h2)[id]")
+    boxes = document.css("div, span, p, ul, ol, section, table, tbody, h1, h2")
     empty = [attribute(box, "id") for box in boxes if not box.text().strip()]
-    is_unknown = any("//" not in attribute(each, "src") for each in document.css("script[src]"))
-    return any(is_unknown or re.search(rf"\b{re.escape(name)}\b", code) for name in empty)
+    is_loaded = any(empty) and document.css_first("script[src]")
+    is_filled = empty and re.search(r"inner(HTML|Text)|textContent|\.(append|html\(|text\()", code)
+    return bool(is_loaded or is_filled or re.search(r"document\.(write|body\.(inner|app))", code))
 
 
 def is_challenge(text: str) -> bool:

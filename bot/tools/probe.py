@@ -80,7 +80,7 @@ async def read_url(
     from bot.tools.web.reader import read_page
     from bot.tools.web.visit import FetchError, Visit
 
-    visit = Visit(ctx, url, headers)
+    visit, secrets = Visit(ctx, url, headers), ctx.services.secrets.plus(_secret_parts(headers))
     try:
         page = first = await visit.get(url, known)
         if page.status == 304 and known.url:
@@ -91,14 +91,13 @@ async def read_url(
             read = partial(extract.for_probe, view=view)
             page, found = await read_page(visit, page, read, in_background=True)
     except FetchError as error:
-        raise ProbeError(error.cause, error.trouble) from None
+        raise ProbeError(secrets.redact(error.cause), error.trouble) from None
     if page.status in MISSING:  # its text is left out, since that often has an id or a time
         return Reading(Content(f"HTTP status {page.status}", is_missing=True), is_error=True)
     if page.status >= 300:
         raise _refused(url, page)
     if not (page.body.strip() or page.status == 204 or page.media_type == "text/plain"):
         raise ProbeError("The page is blank.")
-    secrets = ctx.services.secrets.plus(_secret_parts(headers))
     content = _checked(found, secrets)
     # What a page's scripts draw, or what it refreshes to, can change while its own bytes do not.
     version = _version(page, found.has_skeleton) if page is first else Version()
@@ -177,6 +176,7 @@ async def read_command(
 ) -> Reading:
     """`outside` and `network` ask for those, as the shell tool's do."""
     try:
+        await ctx.workspace.create()
         command = ShellCommand(ctx, line, COMMAND_SECONDS, is_probe=True)
         result = await command.unattended(outside=outside, network=network)
     except (ToolError, WorkspaceError) as error:
@@ -231,4 +231,7 @@ async def narrow_text(ctx: ToolContext, text: str, view: View) -> Content:
 def _checked(found: Extract, secrets: Secrets) -> Content:
     if found.problem:
         raise ProbeError(secrets.redact(found.problem.strip()))
-    return found.content.cleaned(secrets.redact)
+    # JSON can spell half a surrogate pair, which cannot be stored.
+    return found.content.cleaned(
+        lambda text: secrets.redact(text).encode(errors="replace").decode()
+    )

@@ -123,3 +123,13 @@ async def test_stopping_a_fetch_ends_the_browser(context_at, website):
     await asyncio.gather(task, return_exceptions=True)
     assert started
     await until(lambda: not any(it.is_running() and it.status() != "zombie" for it in started))
+
+
+@pytest.mark.chromium
+async def test_a_page_whose_data_fails_to_load_is_down(context_at, website, monkeypatch):
+    monkeypatch.setattr(browser, "PATIENT_SECONDS", 0.6)
+    website.put("/api", "", status=503)
+    url = website.put("/", APP.format(f"root.append('Loading...'); {FROM_API}"))
+    with pytest.raises(ProbeError, match="503") as raised:
+        await read_url(context_at("yolo"), url)
+    assert raised.value.trouble == "down"

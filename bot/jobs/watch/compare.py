@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.jobs.watch.noise import restless_parts
-from bot.pages.ignored import is_selector, masked
+from bot.pages.ignored import masked
 from bot.readings import Content, Item
 
 DIFF_SIZE = 3500  # characters
@@ -17,6 +17,8 @@ CONTEXT_WORDS = 6
 MAX_ALIGNED = 20_000  # lines or words; aligning takes their square / 8 bytes
 ITEMS_LISTED, ITEMS_REMEMBERED = 50, 1000
 _CUT_IN_FORMAT_1 = re.compile(r"\n\[[\d,]+ more characters, digest \w+\]\Z")
+
+_ITEM_TEXT = {"description", "summary", "content"}  # ignoring one of these leaves only the titles
 
 Block = tuple[int, int, int, int]  # the start and end of a change, in the old and in the new
 
@@ -35,7 +37,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
 
 def compare(old: Content, new: Content, ignores: Sequence[str]) -> tuple[Change | None, Content]:
     """The change, if there is one, and the content with which to compare the next reading."""
-    patterns = [each for each in ignores if not (new.is_markup and is_selector(each))]
+    patterns = [each for each in ignores if each not in new.removed]
     if new.items is not None:
         return _compare_items(old, new, patterns)
     before, after = old.text, new.text
@@ -56,8 +58,10 @@ def _compare_items(
     """An item that has left the list is remembered, since it may come back."""
 
     def words(item: Item) -> list[str]:
-        return masked(f"{item.title}\n{item.text}", patterns).splitlines()
+        return masked(f"{item.title}\n{item.text * has_text}", patterns).splitlines()
 
+    has_text = _ITEM_TEXT.isdisjoint(patterns)
+    patterns = [each for each in patterns if each not in _ITEM_TEXT]
     items = new.items or ()
     known = _items_of_format_1(old, new) if old.is_format_1 else old.items or ()
     by_key = {item.key: item for item in known}

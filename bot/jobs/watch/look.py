@@ -1,6 +1,7 @@
 """One look at a probe: reads it, tries again if that fails, and compares it with its snapshot."""
 
 import dataclasses
+import time
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from bot.tools.context import ToolContext
 from bot.tools.gate import NeedsApproval
 from bot.tools.probe import SMALL_CHARACTERS, Confined, ProbeError
 
+SLOW_SECONDS = 4
 _AT_EACH_LOOK = ", at each look"  # ends the action of a need that is approved for a probe's life
 
 
@@ -64,12 +66,7 @@ async def look(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe, by_
         async with slots.take(host, chat.id, by_hand=by_hand):
             if not by_hand and (until := slots.held_until(host)) > runtime.store.now:
                 raise HostIsHeld(until)
-            try:
-                found = await _look_once(runtime, chat, ctx, probe)
-            except ProbeError as error:
-                if error.retry_after or error.trouble is Trouble.PASSING:
-                    raise
-                found = await _look_once(runtime, chat, ctx, probe)
+            found = await _look_with_retry(runtime, chat, ctx, probe)
     except ProbeError as error:
         if error.retry_after:
             slots.hold(host, runtime.store.now + error.retry_after)
@@ -98,6 +95,18 @@ async def read_for_good(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: P
         raise
     except (Refusal, OSError) as error:
         raise ProbeError(str(error)) from None
+
+
+async def _look_with_retry(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe) -> Look:
+    """What answered, and still took long to fail, would only take as long again."""
+    began = time.monotonic()
+    try:
+        return await _look_once(runtime, chat, ctx, probe)
+    except ProbeError as error:
+        is_slow = error.trouble is Trouble.BLIND and time.monotonic() - began > SLOW_SECONDS
+        if error.retry_after or error.trouble is Trouble.PASSING or is_slow:
+            raise
+    return await _look_once(runtime, chat, ctx, probe)
 
 
 async def _look_once(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe) -> Look:

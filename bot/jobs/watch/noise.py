@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 MAX_PARTS, MAX_WORDS = 12, 12
-_NUMBER = r"\d[\d:.,/-]*"
 # The words of a date or an age. They belong to the part even at a look when they have not changed.
 _TIME = re.compile(
     r"(?i)\W*(?:\d[\d:.,/T+-]*(?:Z|st|nd|rd|th|[smhd]|[ap]m)?|[ap]\.?m|(?:sec|min|hour|day)\w*"
@@ -34,15 +33,25 @@ def restless_parts(
 
 
 def _patterns(before: str, after: str, above: str) -> Iterator[str]:
-    """From the shortest, to one that also names the line above."""
+    """Best first. A bare number is named by the line above, lest it match another one later."""
     from rapidfuzz.distance import Postfix, Prefix
 
     old, new = before.split(), after.split()
     start = Prefix.similarity(old, new)
     end = len(new) - Postfix.similarity(old[start:], new[start:])
-    if len(old) != len(new) or not 0 < end - start <= MAX_WORDS or len(after) > 5000:
+    changed, is_named = (
+        " ".join(new[start:end]),
+        0 < len(above) <= 100 and not re.search(r"\d", above),
+    )
+    if len(after) > 5000 or _MONEY.search(" ".join(new[start : end + 1])):
         return
-    if _MONEY.search(" ".join(new[start : end + 1])):
+    if len(old) != len(new) or not 0 < end - start <= MAX_WORDS or not re.search(r"\d", changed):
+        # Other words each time, such as a quote of the day.
+        label = re.match(r"[^:\d]{2,40}: ", after)
+        if label and before.startswith(label[0]):
+            yield rf"^{_literal(label[0])}.*"
+        elif is_named and not _MONEY.search(after):
+            yield rf"^{_literal(above)}\n.*"
         return
     is_time = [bool(_TIME.fullmatch(word)) and not _MONEY.search(word) for word in new]
     has_time = any(is_time[start:end])
@@ -58,10 +67,12 @@ def _patterns(before: str, after: str, above: str) -> Iterator[str]:
     opening = r"(?<!\S)" if start > len(left) else "^ *" if after[:1] == " " else "^"
     closing = "$" if end + len(right) == len(new) else r"(?!\S)"
     pattern = (" " if " ".join(new) == after.strip() else r"\s+").join([*left, *shapes, *right])
-    if left or right or _NUMBER in pattern:
+    if left or right or re.search(r"\\d\+[:/-]", pattern):
         yield opening + pattern + closing
-    if above and len(above) <= 100 and not re.search(r"\d", above) and opening.startswith("^"):
+    if is_named and opening.startswith("^"):
         yield rf"{_literal(above)}\n{opening}{pattern}{closing}"
+    if r"\d" in pattern:
+        yield opening + pattern + closing
 
 
 def _context(words: Sequence[str]) -> list[str]:
@@ -71,8 +82,9 @@ def _context(words: Sequence[str]) -> list[str]:
 
 
 def _shape(before: str, after: str) -> str:
-    shapes = {_NUMBER.join(map(_literal, re.split(_NUMBER, word))) for word in (before, after)}
-    is_number = len(shapes) == 1 and not re.search(r"[^\W\d]{2}|^\D*$", after)
+    number = r"\d+" if re.search(r"\d[:/-]\d", after) else r"\d[\d.,]*"
+    shapes = {number.join(map(_literal, re.split(number, word))) for word in (before, after)}
+    is_number = len(shapes) == 1 and not re.search(r"\d[a-z]+\d|[a-z]\d|^\D*$", after)
     return shapes.pop() if is_number else r"\S+"
 
 

@@ -1,6 +1,6 @@
 """The `watch` tool, with which the agent pins probes, and the keeping of those pins."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,7 +12,7 @@ from bot.jobs.watch.assess import extended
 from bot.jobs.watch.look import lasting, read_for_good
 from bot.pages.selectors import check_select
 from bot.readings import Content, Reading, Trouble
-from bot.store import Health, Probe, ProbeRules, ProbeState, Snapshot
+from bot.store import Condition, Health, Probe, ProbeRules, ProbeState, Snapshot
 from bot.tools.context import ToolContext
 from bot.tools.probe import Confined, ProbeError, is_url
 from bot.tools.tool import FunctionTool, Outcome, ToolError
@@ -47,10 +47,9 @@ def watch_tool(ctx: RunContext) -> FunctionTool:
         if select:
             check_select(select)
         target = command.strip() or (url.strip() if "://" in url else f"https://{url.strip()}")
-        earlier = next((each.rules for each in pinned if each.target == target), None)
-        if is_url(target) and earlier is None:
+        if is_url(target) and all(each.target != target for each in pinned):
             await tool_ctx.check_url(target)
-        rules = replace(earlier or ProbeRules(), from_link=False)
+        rules = _earlier_rules(pinned, target, select)
         rules = replace(rules, outside=rules.outside or outside, network=rules.network or network)
         probe = Probe(job=ctx.job.id, target=target, selector=select, rules=rules)
         tool_ctx = probes.with_approvals(ctx, tool_ctx, probe)
@@ -61,15 +60,30 @@ def watch_tool(ctx: RunContext) -> FunctionTool:
             if not (is_url(target) and error.trouble is Trouble.DOWN):
                 raise ToolError(f"Not pinned. {error}") from None
             health = Health(Trouble.DOWN, str(error), ctx.store.now, failures=1)
-            data = msgspec.to_builtins(Pin(target, select, probe.rules, ProbeState(health=health)))
+            data = _as_data(probe, ProbeState(health=health))
             return Outcome(
                 remark=f"It is down. {error} Pinned: you are woken when it is back.", data=data
             )
-        pin = Pin(target, select, probe.rules, ProbeState(reading.version), reading.content)
-        data = msgspec.to_builtins(pin)
+        data = _as_data(probe, ProbeState(reading.version), reading.content)
         return Outcome(reading.text, "Pinned.", data=data, exposure=reading.exposure)
 
     return FunctionTool(watch)
+
+
+def _earlier_rules(pinned: list[Probe], target: str, select: str) -> ProbeRules:
+    """What people have set or allowed for this target holds when it is pinned again."""
+    same = [each for each in pinned if each.target == target]
+    if exact := next((each.rules for each in same if each.selector == select), None):
+        return exact
+    rules = same[0].rules if same else ProbeRules()
+    return replace(rules, from_link=False, price_only=False, condition=Condition())
+
+
+def _as_data(probe: Probe, state: ProbeState, content: Content | None = None) -> dict[str, Any]:
+    """The headers stay out of the journal."""
+    pin = Pin(probe.target, probe.selector, replace(probe.rules, headers={}), state, content)
+    data: dict[str, Any] = msgspec.to_builtins(pin)
+    return data
 
 
 async def _read(ctx: RunContext, tool_ctx: ToolContext, probe: Probe) -> Reading:
@@ -84,8 +98,11 @@ async def _read(ctx: RunContext, tool_ctx: ToolContext, probe: Probe) -> Reading
 def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
     """Replace the probes that earlier runs pinned with this run's. A person's probes stay."""
     store, pins = ctx.store, dict[tuple[str, str], Pin]()
+    pinned = store.probes.of(ctx.job.id)
     for result in ctx.journal.succeeded("watch"):
         pin = msgspec.convert(result.detail.data, Pin)
+        headers = _earlier_rules(pinned, pin.target, pin.select).headers
+        pin = replace(pin, rules=replace(pin.rules, headers=headers))
         pins.pop((pin.target, ""), None)  # the whole was read to find the part
         pins[pin.target, pin.select] = pin
     if not (pins or for_new_task):
@@ -93,7 +110,7 @@ def keep_pins(ctx: RunContext, *, for_new_task: bool) -> None:
     if len(pins) > probes.PROBE_LIMIT:  # with only some of them, changes would be missed
         pins = {}
     narrowed = {target for target, select in pins if select}
-    for probe in store.probes.of(ctx.job.id):
+    for probe in pinned:
         key = (probe.target, probe.selector)
         if probe.by_person and not (probe.rules.from_link and probe.target in narrowed):
             pins.pop(key, None)

@@ -13,8 +13,8 @@ from bot.readings import Aspect, Content, Trouble
 from bot.store import Choice, Invocation, Probe, Question, Store
 from bot.tools.probe import is_url
 
-MODEL_SIZE, SHOWN_SIZE = 4000, 700  # characters of a probe's content
-ITEMS_SHOWN = 3
+MODEL_SIZE, SHOWN_SIZE = 4000, 1000  # characters of a probe's content
+ITEMS_SHOWN, LINES_SHOWN = 3, 25
 
 
 def _source(probe: Probe) -> str:
@@ -97,10 +97,19 @@ def sight(store: Store, assessed: Assessment) -> str:
     price = (
         f" {bold(str(offer))}, and" if offer and content.is_markup and not probe.selector else ""
     )
-    text, rest = content.text[:SHOWN_SIZE], len(content.text) - SHOWN_SIZE
-    text += f"…\n[and {rest:,} more characters, which it also watches]" if rest > 0 else ""
     price += " an error, which it will watch as it is" if assessed.finding.is_error else ""
-    return f"👁 {source} shows{price}:\n{block(text or '(nothing)')}"
+    return f"👁 {source} shows{price}:\n{block(_sample(content.text) or '(nothing)')}"
+
+
+def _sample(text: str) -> str:
+    """A long page begins with its menus, so after its first lines come its first sentences."""
+    if len(text) <= SHOWN_SIZE and text.count("\n") < LINES_SHOWN:
+        return text
+    lines = text[:50_000].splitlines()
+    sentences = [line for line in lines[3:] if len(line) >= 60][:4]
+    shown = [*lines[:3], "…", *sentences] if len(sentences) > 1 else lines[:12]
+    size = f"[… it watches all {len(text):,} characters]"
+    return "\n".join([*(shorten(line, 160) for line in shown), size])
 
 
 def for_model(store: Store, assessed: Assessment) -> str:
@@ -127,7 +136,8 @@ def post_notice(ctx: RunContext, assessed: Assessment) -> None:
         state = "is back up" if assessed.is_outage_news else "can be read again"
         ctx.post(f"✅ {bold(title)}: {_source(probe)} {state}{_after(ctx.store, assessed)}.")
     elif assessed.is_outage_news:
-        ctx.warn(f"{title}: the site is down. You will hear when it is back.\n{problem}")
+        what = "the site" if is_url(probe.target) else "what it checks"
+        ctx.warn(f"{title}: {what} is down. You will hear when it is back.\n{problem}")
     elif assessed.notice:
         ctx.warn(f"{title} cannot see, so it may miss changes.\n{problem}")
 

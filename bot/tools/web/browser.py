@@ -4,7 +4,6 @@ import asyncio
 import base64
 import time
 from contextlib import suppress
-from urllib.parse import urldefrag
 from weakref import WeakKeyDictionary
 
 import httpx
@@ -12,7 +11,8 @@ from msgspec.structs import replace
 
 from bot.errors import Refusal
 from bot.pages.page import Page
-from bot.pages.symptoms import is_placeholder
+from bot.pages.symptoms import is_still_loading
+from bot.readings import Trouble
 from bot.tools.gate import NeedsApproval
 from bot.tools.web import chromium
 from bot.tools.web.chromium import ChromiumError, DevTools, Message
@@ -66,7 +66,7 @@ class _Tab:
         self._requests: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._count, self._bytes, self._active_at = 0, 0, time.monotonic()
-        self._failure = ""  # of a request for data
+        self._failure: FetchError | None = None  # the cause, if the page is not drawn
 
     async def render(self) -> Page:
         listening = asyncio.create_task(self._devtools.listen(self._on_event))
@@ -97,16 +97,17 @@ class _Tab:
         self._session = attached["sessionId"]
         await call("Page.enable", self._session)
         await call("Page.navigate", self._session, url=self._page.url)
-        await self._settle()
+        if not await self._settle() and self._failure:
+            raise self._failure
         url, html = await self._evaluate(_COPY)
         if not url.startswith("http"):
-            raise FetchError(f"Its scripts lead to a page that cannot be read. {self._failure}")
+            raise self._failure or FetchError("Its scripts lead to a page that cannot be read.")
         headers = {"content-type": "text/html; charset=utf-8"}
         body = html.encode(errors="replace")
         return replace(self._page, url=url, body=body, headers=headers, is_rendered=True)
 
-    async def _settle(self) -> None:
-        """A clock on the page does not count as new text, once it is longer than a moment."""
+    async def _settle(self) -> bool:
+        """Whether the page is drawn. Only the length of its text counts, as a clock ticks on."""
         deadline, size = time.monotonic() + SETTLE_SECONDS, -1
         while (now := time.monotonic()) < deadline:
             state, text = "loading", ""
@@ -114,12 +115,11 @@ class _Tab:
                 state, text = await self._evaluate(_STATE)
             if self._requests or state != "complete" or len(text) != size:
                 self._active_at, size = now, len(text)
-            is_waiting = not text or any(
-                map(is_placeholder, filter(str.strip, text.split("\n", 50)))
-            )
+            is_waiting = not text.strip() or is_still_loading(text)
             if now - self._active_at >= (PATIENT_SECONDS if is_waiting else QUIET_SECONDS):
-                return
+                return not is_waiting
             await asyncio.sleep(0.1)
+        return True
 
     async def _evaluate(self, code: str) -> list[str]:
         reply = await self._devtools.call(
@@ -164,10 +164,16 @@ class _Tab:
             async with self._slots:
                 page = await self._visit.send(request, by_script=True)
         except NeedsApproval:
-            self._failure = f"{urldefrag(asked['url']).url} is a private address."
+            place = request.url.netloc.decode()
+            self._failure = FetchError(
+                f"Its scripts need {place}, which `fetch.allow` does not list."
+            )
             return None
         except (Refusal, *FAILURES):
             return None
+        if page.status >= 500:
+            cause = f"Its scripts got HTTP status {page.status} from {request.url.host}."
+            self._failure = FetchError(cause, Trouble.DOWN)
         self._bytes += len(page.body)
         return page
 

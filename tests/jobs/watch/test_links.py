@@ -148,11 +148,13 @@ async def test_a_change_deep_in_a_long_page_is_shown_with_its_context(world, sit
         "<p>12:{n:02}",
         "<p>Kettle, €40 · {n} people are looking",
         "<p>Request id: a{n}f{n}c",
+        "<p>Visitors<p>{n}",
+        "<p>Tip of the day: {tip}",
     ],
 )
 async def test_a_part_that_changes_at_every_look_can_be_ignored_with_one_tap(world, site, noise):
     state = ["Open"]
-    site.body = lambda n: f"<h1>{state[0]}</h1>{noise.format(n=n)}<p>Room 12"
+    site.body = lambda n: f"<h1>{state[0]}</h1>{noise.format(n=n, tip='rest ' * n)}<p>Room 12"
     await world.start()
     await world.say(f"/watch 5m {site.url}")
     await world.wait(25 * MINUTE)
@@ -211,3 +213,20 @@ async def test_a_watch_that_cannot_work_is_refused_with_the_cause(world, site, o
     assert cause in await world.ask(f"/watch {site.url} {options}")
     assert not world.shown("✓")
     assert await world.data("tasks") == []
+
+
+async def test_an_ignored_field_hides_no_other_line_that_has_its_name(world, site):
+    data = '{{"note": "{}", "time": {}}}'
+    site.body = data.format("on time", 1)
+    await world.start()
+    await world.say(f"/watch {site.url} --ignore time")
+    quiet, late = await looks(world, site, data.format("on time", 2), data.format("not on time", 3))
+    assert not quiet
+    assert "not on time" in late
+
+
+async def test_ignoring_a_feeds_descriptions_leaves_only_new_entries(world, site):
+    site.body = feed(1)
+    await world.start()
+    await world.say(f"/watch {site.url} --ignore description")
+    assert [*map(bool, await looks(world, site, feed(1, edited=1), feed(2, 1)))] == [False, True]
