@@ -4,7 +4,6 @@ from scheduler.clock import Clock, SystemClock, TimerHandle
 from scheduler.cron import parse_cron
 from scheduler.days import day_of, local, next_midnight, next_month, parse_zone
 from scheduler.durations import format_duration, parse_duration
-from scheduler.english.lines import Certainty, Parsed
 from scheduler.english.meaning import Style
 from scheduler.english.zones import find_zone
 from scheduler.grammar import (
@@ -21,9 +20,11 @@ from scheduler.grammar import (
 )
 from scheduler.records import (
     Calendar,
+    Certainty,
     Cron,
     Every,
     Once,
+    Parsed,
     Reading,
     Schedule,
     ScheduleError,

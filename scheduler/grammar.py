@@ -5,10 +5,20 @@ import re
 
 from scheduler.cron import QUOTES, parse_cron
 from scheduler.durations import DURATION, MINUTE, parse_duration
-from scheduler.english import words
-from scheduler.english.lines import Certainty, Line, Parsed
+from scheduler.english import elsewhere, front, leftovers, words
+from scheduler.english.line import Line
 from scheduler.english.meaning import Style
-from scheduler.records import Every, Once, Reading, Schedule, ScheduleError, UnreadError, quoted
+from scheduler.records import (
+    Certainty,
+    Every,
+    Once,
+    Parsed,
+    Reading,
+    Schedule,
+    ScheduleError,
+    UnreadError,
+    quoted,
+)
 from scheduler.times import parse_moment
 from scheduler.timetable import in_full
 
@@ -16,14 +26,21 @@ _SCRIPT = Style(is_script=True)
 _CRON_START = re.compile(r"@\w+\Z|[\d*][\d*,/–-]*\s+[\d*][\d*,/–-]*\s+[\d*?lL]\S*\s+\S+\s+\S")
 
 
-def read_line(text: str, now: float, zone: str, style: Style) -> Parsed | None:
+def read_line(text: str, now: float, zone: str, style: Style, about: str = "") -> Parsed | None:
     """The readings of a line that holds a schedule and a text, or None if it has no schedule."""
-    return Line(text, now, zone, style).read()
+    line = Line(text, now, zone, style, about)
+    if found := front.read(line) or (None if style.only_front else elsewhere.read(line)):
+        return found
+    number = re.match(r"(?i)(?:(?:every|in) )?([-+.][0-9]\w*|[0-9]+[smhd]?)(?:\s|\Z)", line.text)
+    if number and not leftovers.foreign_in(line.cursor, 0):
+        cause = f"{quoted(number[1])} is not a length of time. Give a number and its unit."
+        raise ScheduleError(cause, "in 10m" if style.is_reminder else "every 10m")
+    return None
 
 
 def read_schedule(text: str, now: float, zone: str, style: Style, about: str = "") -> Parsed:
     """The readings of words that are all schedule. `about` is the text that goes with them."""
-    parsed = Line(text, now, zone, style, about).read()
+    parsed = read_line(text, now, zone, style, about)
     if not parsed or not (whole := [each for each in parsed.readings if not each.text]):
         raise UnreadError(f"{quoted(text)} is not a schedule.")
     return Parsed(whole, parsed.certainty if whole[1:] else Certainty.SURE)
@@ -31,14 +48,15 @@ def read_schedule(text: str, now: float, zone: str, style: Style, about: str = "
 
 def is_schedule(text: str, now: float, zone: str) -> bool:
     """Whether the words are all schedule, even if one that is in the past."""
+    line = Line(text, now, zone, _SCRIPT)
     try:
-        return Line(text, now, zone, _SCRIPT).is_all_schedule()
+        return any(not line.without(span) for span in line.front())
     except ScheduleError:
         return False
 
 
 def may_hold_time(text: str, now: float, zone: str) -> bool:
-    return Line(text, now, zone, _SCRIPT).may_hold_time()
+    return leftovers.any_in(Line(text, now, zone, _SCRIPT).cursor)
 
 
 def is_english(text: str) -> bool:

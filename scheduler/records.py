@@ -1,7 +1,9 @@
 """The kinds of schedule, what a line of text says about one, and the errors in reading it."""
 
 from calendar import monthrange
+from collections.abc import Sequence
 from datetime import date
+from enum import Enum, auto
 from typing import Literal
 
 from msgspec import Struct
@@ -80,6 +82,17 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     text: str = ""  # the line without its schedule
     until: float = 0
     runs: int = 0  # after which it ends
+
+
+class Certainty(Enum):
+    SURE = auto()
+    LIKELY = auto()  # the first reading stands, and the others are worth offering
+    UNSURE = auto()  # a person has to choose, even if there is only one
+
+
+class Parsed(Struct, frozen=True):
+    readings: Sequence[Reading]
+    certainty: Certainty
 
 
 class ScheduleError(ValueError):

@@ -23,6 +23,7 @@ _MEALS = {
     "(?:at )?(?:bedtime|bed time) |before bed ": Part(22, 17, 30),
     "late (?:evening|(?:at )?night) |late (?=tonight)": Part(22, 17, 30),
     "(?:at|with|before) breakfast (?:time )?|before work ": Part(8, 0, 12),
+    "(?:at |by )?(?:the )?end of (?=today |tomorrow )": Part(17, 12, 24),
     "after breakfast ": Part(9, 0, 12),
     "(?:at )?(?:lunchtime|lunch time) |at lunch ": Part(12, 11, 15),
     "(?:at )?(?:dinnertime|dinner time) |(?:at|with) dinner ": Part(19, 16, 24),
@@ -38,12 +39,13 @@ def clock(cursor: Cursor, *, is_led: bool) -> Clock | None:
     found = _relative(cursor, is_led) or _named(cursor) or _in_digits(cursor, is_led)
     if found:
         cursor.take(_TRAILING)
+        cursor.take_typed(r"(?i)approx(?:imately)?\b")
     return found
 
 
 def _named(cursor: Cursor) -> Clock | None:
-    if found := cursor.take("(?:12 |12:00 )?(?:oclock )?(noon|mid (?:- )?day|midnight) "):
-        return Clock(24 if found[1] == "midnight" else 12)
+    if found := cursor.take("(?:12 |12:00 )?(?:oclock )?(noon|mid (?:- )?(?:day|night)|midnight) "):
+        return Clock(24 if found[1].endswith("night") else 12)
     return None
 
 
@@ -57,7 +59,8 @@ def _relative(cursor: Cursor, is_led: bool) -> Clock | None:
     is_before = found[3] in ("to", "before", "until")
     is_spelt = cursor.typed(cursor.index - 2, cursor.index)[:1].isalpha()
     is_usual = found[2] or minutes in (5, 10, 15, 20, 25)
-    if is_before and not ((is_led or is_spelt) and is_usual and found[3] != "until"):
+    is_clear = is_led or is_spelt or found[3] == "before" or cursor.sees("noon |midnight ")
+    if is_before and not (is_clear and is_usual and found[3] != "until"):
         return None
     hour = _named(cursor) or _in_digits(cursor, is_led=True)
     if not hour or minutes > 59 or cursor.sees(UNIT):
@@ -74,12 +77,17 @@ def _in_digits(cursor: Cursor, is_led: bool) -> Clock | None:
     if not (found := cursor.take(_DIGITS)):
         return None
     hour, minute, is_24 = found[1] or found[4], found[2] or found[5], False
-    if not minute and cursor.is_glued() and is_led and (french := cursor.take(r"hour (\d\d )?")):
+    in_hours = r"(?i)h([0-5][0-9])?\b" if is_led else r"(?i)h([0-5][0-9])\b(?! ?m)"
+    is_french = not minute and cursor.is_glued() and (is_led or int(hour) > 6)  # 1h30 is a length
+    if is_french and (french := cursor.take_typed(in_hours)):
         minute, is_24 = french[1] or "0", True
     elif not minute and (apart := _minutes_apart(cursor, is_led)):
         minute = apart
     is_oclock = cursor.take("oclock |o (?:' )?clock ")
-    half = cursor.take(r"([ap])m " if not (is_led and cursor.is_glued()) else r"([ap])m? ")
+    is_short = cursor.is_glued() and (is_led or ":" in found[0])  # "at 5p"
+    half = cursor.take(
+        r"(?:(?:- )?ish |\. )?([ap])m " if not is_short else r"(?:ish |\. )?([ap])m? "
+    )
     if minute and not half and (is_led or hour[0] == "0" or ":" in found[0]):
         is_24 = bool(cursor.take("hour ")) or is_24
     is_clear = ":" in found[0] or half or is_oclock or is_24 or cursor.sees("(?:- )?ish ")
@@ -130,12 +138,13 @@ def hours(cursor: Cursor, *, is_expected: bool) -> tuple[Clock, Clock] | None:
     """With `is_expected`, as after "every hour", "9 to 5" needs no "from"."""
     lead = cursor.take("(?:only )?(?:(between) (?:the hour of )?|from )")
     first = _named(cursor) or _in_digits(cursor, is_led=True)
+    has_form = first and first.is_exact and not cursor.word(cursor.index - 1).isdigit()
     is_joined = cursor.take("and |- |to " if lead and lead[1] else "- |to |until |through ")
-    is_led = bool(lead or is_expected or (first and first.is_exact and is_joined))
+    is_led = bool(lead or is_expected or has_form)
     last = clock(cursor, is_led=is_led) if first and is_joined else None
     if not (first and last) or cursor.sees(r"#|of |" + UNIT):
         return None
-    is_range = lead or is_expected or first.is_exact or (is_joined and is_joined[0] == "- ")
+    is_range = lead or is_expected or has_form or (is_joined and is_joined[0] == "- ")
     return (first, last) if is_range else None
 
 

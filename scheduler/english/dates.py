@@ -1,12 +1,12 @@
 """Reads days: "tomorrow", "next friday", "15 March", "the last Friday of the month"."""
 
 from datetime import date, timedelta
-from typing import Literal, cast
+from typing import cast
 
 from msgspec.structs import replace
 
 from scheduler.english import words
-from scheduler.english.facts import Day, Facts, Stretch
+from scheduler.english.facts import Day, Facts, Stretch, Which
 from scheduler.english.lengths import UNIT
 from scheduler.english.tokens import Cursor, attempt
 from scheduler.records import LAST, WEEKEND, WORKDAYS, Days, ScheduleError, Unit, quoted
@@ -25,8 +25,9 @@ _HOLIDAYS = {
     "christmas (?:day )?": Days(day=25, months=(12,)),
     "boxing day ": Days(day=26, months=(12,)),
     "new year(?:'s)? evening |nye ": Days(day=31, months=(12,)),
-    "new year(?:'s)? day ": Days(day=1, months=(1,)),
+    "new year(?:'s)? (?:day )?": Days(day=1, months=(1,)),
     "valentine'?s (?:day )?": Days(day=14, months=(2,)),
+    "thanksgiving (?:day )?": Days((3,), nth=4, months=(11,)),
     "halloween ": Days(day=31, months=(10,)),
 }
 _WORKDAY = "weekday|(?:working|work|business|week) day"
@@ -95,9 +96,7 @@ def _weekdays(cursor: Cursor) -> Facts | None:
     if found[2] and not found[3] and (dated := _date_after_weekday(cursor)):
         options = (replace(each, weekdays=chosen) for each in dated.days[0].options)
         return replace(dated, days=(Day(tuple(options)),))
-    which: Literal["", "this", "next"] = (
-        "next" if found[1] == "next " else "this" if found[1] else ""
-    )
+    which = cast(Which, found[1].split()[-1] if found[1] else "")
     day = Day((Days(weekdays=chosen),), which or ("this" if found[4] else ""))
     if cursor.take("after next |week (?=at |to |$)"):
         soonest = cursor.today + timedelta(days=8)
@@ -114,11 +113,17 @@ def _date_after_weekday(cursor: Cursor) -> Facts | None:
 @attempt
 def _date(cursor: Cursor) -> Facts | None:
     index = cursor.index
+    if found := cursor.take(
+        r"(?:the )?(\d\d?) (?=of (?:the |this |next |every )+(?:current )?month )"
+    ):
+        return _of_month(cursor, _checked(cursor, index, [Days(day=int(found[1]))]))
     if numeric := _numeric(cursor):
         options = numeric
     elif found := cursor.take(r"(?:the )?(\d\d?|second)(?:th)? (?:day )?(?:of |- |/ |\. )?#(\d+) "):
         options = [Days(day=ordinal(found[1]), months=(int(found[2]),), year=_year(cursor))]
-    elif found := cursor.take(rf"#(\d+) (?:the |- )?(\d\d?|second)(?:th)? {_NOT_A_CLOCK}"):
+    elif found := cursor.take(
+        rf"#(\d+) (?:the |- |/ |, (?=\d+th))?(\d\d?|second)(?:th)? {_NOT_A_CLOCK}"
+    ):
         options = [Days(day=ordinal(found[2]), months=(int(found[1]),), year=_year(cursor))]
     elif found := cursor.take(rf"(?:the )?(\d\d?)th (?!{UNIT}|@)|the (second) |day (\d\d?) "):
         is_spelt = found[0][0] != "t" and cursor.typed(index, index + 1).isalpha()
@@ -129,6 +134,8 @@ def _date(cursor: Cursor) -> Facts | None:
         return _of_month(cursor, [days]) or _facts(_checked(cursor, index, [days])[0])
     else:
         return None
+    if weekday := cursor.take(r"(?:, |\( )@(\d) (?:\) |(?=at |to |$|\d))"):
+        options = [replace(each, weekdays=(int(weekday[1]),)) for each in options]
     return _facts(*_checked(cursor, index, options))
 
 
@@ -188,6 +195,8 @@ def _of_month(cursor: Cursor, chosen: list[Days]) -> Facts | None:
         return Facts(days=days, recurs=True)
     if not cursor.take("of |in "):
         return None
+    if cursor.take("(?:the )?current month "):
+        return Facts(days=days, within=Stretch(*period_of(cursor.today, "month")))
     if cursor.take("(?:the |a )?month "):
         return Facts(days=tuple(replace(day, is_soft=True) for day in days))
     if found := cursor.take(r"(every |the )?(?:#(\d+)|(quarter)|year) "):
@@ -196,7 +205,7 @@ def _of_month(cursor: Cursor, chosen: list[Days]) -> Facts | None:
         months, year = (int(found[2]),) if found[2] else months, _year(cursor)
         dated = tuple(Day((replace(each, months=months, year=year),)) for each in chosen)
         return Facts(days=dated, recurs=found[1] == "every ")
-    within = stretch(cursor) if cursor.sees("(?:this|next) month ") else None
+    within = stretch(cursor) if cursor.take("(?:the )?(?=(?:this|next) month )") else None
     return Facts(days=days, within=within) if within else None
 
 

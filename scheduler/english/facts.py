@@ -7,6 +7,8 @@ from msgspec import Struct, structs
 
 from scheduler.records import Days, Unit
 
+Which = Literal["", "this", "coming", "next"]
+
 
 class Length(Struct, frozen=True):
     months: int = 0
@@ -26,6 +28,9 @@ class Clock(Struct, frozen=True):
         return self.hour * 60 + self.minute
 
 
+THIS_TIME = Clock(-1)  # "tomorrow at this time"
+
+
 class Part(Struct, frozen=True):
     """A part of the day, in hours since its start."""
 
@@ -37,8 +42,13 @@ class Part(Struct, frozen=True):
 
 class Day(Struct, frozen=True):
     options: tuple[Days, ...]  # two for 3/4, which is in March or in April
-    which: Literal["", "this", "next"] = ""
+    which: Which = ""
     is_soft: bool = False  # "the first of the month" may mean every month's
+
+    @property
+    def is_dated(self) -> bool:
+        """False for "Monday" and "the 5th", which may be part of a repeat."""
+        return bool(self.which or self.options[0].year)
 
 
 class Stretch(Struct, frozen=True):

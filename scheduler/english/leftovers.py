@@ -8,68 +8,98 @@ from scheduler.english import words
 from scheduler.english.spans import is_timely
 from scheduler.english.tokens import Cursor
 
-_MISSPELT = ["tomorrow", "tonight", "weekdays", "weekends", *(name.lower() for name in day_name)]
-_EXCEPTIONS = ("except", "excluding")
-_RELATIVE = ("before", "after", "past", "last", "other", "every", "until", "except", "since", "or")
 REACH = 5  # words
 
+_MISSPELT = ["tomorrow", "tonight", "weekdays", "weekends", *(name.lower() for name in day_name)]
+_RELATIVE = ("before", "after", "past", "last", "other", "every", "until", "except", "since", "or")
+_FEASTS = ("good", "black", "palm", "easter", "cyber", "whit", "ash", "shrove", "maundy", "holiday")
+_NUMBER_LEFT = (
+    r"(?:or|-|/|until|every) \d+ |(?:(?:and|on|at|in) (?:the )?)?[\d./]+ (?:- \d+ )?(?:to |$)"
+    r"|to (?:\d\S* (?:[ap]m |to )|noon |midnight )|(?:@\d|#\d+) to "
+)
+_ZONE_LEFT = r"(?:[A-Z]\w+ ){1,2}time\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"
 
-def is_foreign(word: str) -> bool:
+
+def _is_foreign(word: str) -> bool:
     """Chinese and Japanese have no spaces, so there a word is looked for at the start."""
     return word in words.FOREIGN or (word >= "\u3000" and word[:2] in words.FOREIGN)
 
 
 def _is_misspelt(word: str, likeness: float = 0.85) -> bool:
-    is_possible = len(word) > 5 and word.isalpha() and word not in words.TIME_WORDS
+    is_possible = 5 < len(word) < 13 and word.isalpha() and word not in words.TIME_WORDS
     return is_possible and bool(difflib.get_close_matches(word, _MISSPELT, 1, likeness))
+
+
+def _is_plain(word: str) -> bool:
+    """Whether a word says when wherever it stands."""
+    return word in words.ADVERBS or _is_foreign(word) or _is_misspelt(word)
 
 
 def _is_time_word(word: str) -> bool:
     is_number = bool(re.fullmatch(r"[\d./]+|thing|times", word))
-    return (is_timely(word) and not is_number) or is_foreign(word) or _is_misspelt(word)
+    return (is_timely(word) and not is_number) or _is_plain(word)
+
+
+def foreign_in(cursor: Cursor, index: int) -> str:
+    """A word of time in another language, near the start or the end of the text."""
+    near = (*cursor.tokens[index : index + 3], *cursor.tokens[index:][-3:])
+    return next((token.word for token in near if _is_foreign(token.word)), "")
 
 
 def after_schedule(cursor: Cursor, index: int) -> str:
     """The unread words of time that begin at a token, or ""."""
     index += cursor.word(index) in (",", "(")
-    if cursor.typed(index, index + 1).lower() in _EXCEPTIONS:
-        return cursor.typed(index, index + 2)
     cursor.index = index
-    if cursor.sees(r"(?:or|-|/|until|every) \d+ |(?:and|on|at|in) (?:the )?\d+ (?:to |$)") or (
-        cursor.word(index - 1).isdigit() and cursor.sees(r"[0-5]\d (?!minute|hour|second)")
-    ):
+    is_minutes = cursor.word(index - 1).isdigit() and cursor.sees(r"[0-5]\d (?!minute|hour|second)")
+    is_exception = cursor.typed(index, index + 1).lower() in ("except", "excluding", "unless")
+    if is_exception or is_minutes or cursor.sees(_NUMBER_LEFT):
         return cursor.typed(index, index + 2)
-    if zone := cursor.take_typed(r"(?:[A-Z]\w+ ){1,2}time\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"):
-        return zone[0] if cursor.word(index) not in words.VERBS else ""
+    if cursor.word(index) not in words.VERBS and (zone := cursor.take_typed(_ZONE_LEFT)):
+        return zone[0]
+    # In "Friday 8h GMT to call Bob", the text begins only at "to".
+    gap = None if cursor.is_break(index) else cursor.sees(r"((?:\S+ ){1,5}?)to (\w+) ")
+    if gap and gap[2] in words.VERBS and any(map(is_timely, gap[1].split())):
+        return cursor.typed(index, index + gap[1].count(" "))
     is_led = False
     for at in range(index, index + REACH):
         word = cursor.word(at)
         if _is_time_word(word) or (is_led and _is_misspelt(word, 0.72)):
-            is_plain = word in words.ADVERBS or is_foreign(word) or _is_misspelt(word)
-            is_last = cursor.word(at + 1) in ("to", "before", "after", "of", "from", "early")
-            is_whole = at + 1 == len(cursor.tokens) or cursor.text[cursor.tokens[at].end] in " ,"
-            is_meal = word in ("lunch", "dinner", "breakfast", "holiday") and not is_led
-            is_doubtful = (is_led or is_plain or is_last) and (is_whole or is_foreign(word))
-            return cursor.typed(index, at + 1) if is_doubtful and not is_meal else ""
-        if not (word in words.PREPOSITIONS or word in words.DETERMINERS or word[:1].isdigit()):
-            return ""
-        if word == "that":
+            return cursor.typed(index, at + 1) if _says_when(cursor, at, is_led) else ""
+        if word == "that" or not _is_function_word(word):
             return ""
         is_led |= word in words.PREPOSITIONS
     return ""
 
 
-def before_schedule(cursor: Cursor, index: int) -> str:
-    """The unread words of time that end at a token, or ""."""
+def _is_function_word(word: str) -> bool:
+    return word in words.PREPOSITIONS or word in words.DETERMINERS or word[:1].isdigit()
+
+
+def _says_when(cursor: Cursor, at: int, is_led: bool) -> bool:
+    """False for the word of time in "day care", "monday.com" and "lunch to go"."""
+    word, end = cursor.word(at), cursor.tokens[at].end
+    if word.isalpha() and cursor.text[end : end + 1] not in ("", " ", ",", "\n"):
+        return False
+    is_last = cursor.word(at + 1) in ("to", "before", "after", "of", "from", "early")
+    return is_led or _is_plain(word) or (is_last and word not in words.MEALS)
+
+
+def before_schedule(cursor: Cursor, index: int, after: int) -> str:
+    """The unread words of time that end at the schedule's first token, or ""."""
     word, earlier = cursor.word(index - 1), cursor.word(index - 2)
     is_name = cursor.typed(index - 1, index).lower() in words.HOMONYMS
-    is_plain = word in words.ADVERBS or is_foreign(word) or _is_misspelt(word)
     is_led = (
         _is_time_word(word) and not is_name and earlier in (*_RELATIVE, "on", "at", "in", "next")
     )
     is_linked = word in ("and", "of", "-", "/", "to") and _is_time_word(earlier)
-    if word in _RELATIVE or is_plain or is_led or is_linked:
-        return cursor.typed(index - 2, index + 1)
+    is_feast = word in _FEASTS and cursor.word(index)[0] == "@"
+    # In "the second closest Monday to call Bob", the text begins only at "to".
+    opening = [token.word for token in cursor.tokens[:index]]
+    is_opened = opening[0] in words.CONNECTORS or not words.VERBS.isdisjoint(opening)
+    is_all_time = all(_is_function_word(each) or is_timely(each) or each == "," for each in opening)
+    is_inside = is_all_time or (cursor.word(after) == "to" and not is_opened)
+    if word in _RELATIVE or _is_plain(word) or is_led or is_linked or is_feast or is_inside:
+        return cursor.typed(index - 2 + (word in _RELATIVE), after)
     return ""
 
 

@@ -8,11 +8,11 @@ from scheduler.records import ScheduleError, quoted
 _MONTH = 30 * DAY
 _SIZES = {"second": 1, "minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _SIZES |= {"fortnight": 14 * DAY, "month": _MONTH, "quarter": 3 * _MONTH, "year": 12 * _MONTH}
-UNIT = f"({'|'.join(_SIZES)}) "
+UNIT = rf"(?!quarter (?:past|after|to \d))({'|'.join(_SIZES)}) "
 _AMOUNTS = {
     r"(?:a )?(?:half|1/2|½) (?:of )?(?:a |- )?": 0.5,
     r"(?:a |1 )?(?:quarter|1/4) (?:of )?(?:a )?(?=hour )": 0.25,
-    r"(?:3 quarter|3/4) (?:of )?(?:a )?(?=hour )": 0.75,
+    r"(?:3 (?:- )?quarter|3/4) (?:of )?(?:a )?(?=hour )": 0.75,
     r"(?:a )?(?:couple|pair) (?:of )?": 2,
     r"(?:a )?few ": 3,
     r"a |another ": 1,

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from scheduler.days import local
 from scheduler.durations import DAY, HOUR
-from scheduler.english import changes, clauses, once, repeats
-from scheduler.english.facts import Clock, Facts, Length
+from scheduler.english import changes, once, repeats
+from scheduler.english.facts import THIS_TIME, Clock, Facts, Length
+from scheduler.english.repeat_clauses import as_repeat
 from scheduler.english.setting import Mismatch, Setting
 from scheduler.records import Every, Once, Reading, Schedule
 
@@ -33,8 +34,10 @@ def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
         is_home = setting.home in facts.zones
         setting.zone = setting.home if is_home else setting.pick(*facts.zones) or setting.home
     if facts.either:
-        facts = _joined(replace(facts, either=()), setting.pick(*facts.either))
-    if facts.clocks == (Clock(-1),):  # "at this time"
+        if not (chosen := replace(facts, either=()).joined(setting.pick(*facts.either))):
+            raise Mismatch
+        facts = chosen
+    if facts.clocks == (THIS_TIME,):
         now = local(setting.now, setting.zone)
         facts = replace(facts, clocks=(Clock(now.hour, now.minute),))
     if style.replaces:
@@ -42,15 +45,7 @@ def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
             return Reading(changed)
         facts = changed
     if facts.length:
-        is_wait = style.is_reminder and facts.stated() <= {"length", "clocks", "parts"}
-        if is_wait:
-            facts = _joined(replace(facts, length=None), Facts(delay=facts.length))
-        else:
-            facts = (
-                _joined(facts, None)
-                if facts.repeats
-                else _joined(clauses.as_repeat(facts), Facts())
-            )
+        facts = _with_length(facts, style)
     if facts.past_hour and not facts.interval:
         facts = replace(facts, interval=HOUR)
     if style.usual and not facts.repeats and facts.stated() & _OF_A_REPEAT and not facts.clocks:
@@ -65,10 +60,16 @@ def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
     return Reading(Once(first, setting.home, tuple(later)))
 
 
-def _joined(facts: Facts | None, more: Facts | None) -> Facts:
-    if facts is None or more is None or (joined := facts.joined(more)) is None:
+def _with_length(facts: Facts, style: Style) -> Facts:
+    """A length with no "in" or "every" is a reminder's wait, and any other job's interval."""
+    if style.is_reminder and facts.stated() <= {"length", "clocks", "parts"}:
+        return replace(facts, length=None, delay=facts.length)
+    has_date = (
+        style.is_reminder and not facts.recurs and facts.stated() & {"start", "days", "within"}
+    )
+    if has_date or facts.delay or facts.interval or not (repeating := as_repeat(facts)):
         raise Mismatch
-    return joined
+    return repeating
 
 
 def _may_repeat(facts: Facts, setting: Setting, style: Style) -> bool:

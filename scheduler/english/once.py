@@ -48,6 +48,8 @@ def moments(facts: Facts, setting: Setting) -> list[float]:
 
 def _moments(facts: Facts, setting: Setting) -> list[float]:
     if delay := facts.delay:
+        if facts.days == (Day((Days.only(setting.today),)),) and delay.seconds:
+            facts = replace(facts, days=())  # "today in an hour"
         if facts.stated() <= {"delay", "zones"}:
             start = local(setting.now, setting.zone)
             return [
@@ -64,13 +66,15 @@ def _moments(facts: Facts, setting: Setting) -> list[float]:
 
 def _dated(facts: Facts, delay: Length, setting: Setting) -> Facts:
     """Replace the delay of "in 2 days at 9" or "a week before 3 May" by the date that it gives."""
-    if delay.seconds or facts.within or (facts.days and (facts.start or delay.unit == "day")):
+    if delay.seconds or facts.within or (facts.days and facts.start):
         raise Mismatch
     base = setting.today
     if facts.start:
         base = date_of(facts.start.days[0], facts.start.within, setting)
     day = local(after(local(setting.at(base, 720), setting.zone), delay), setting.zone).date()
-    if not facts.days:
+    if delay.unit == "day" and not all(each.options[0].matches(day) for each in facts.days):
+        raise Mismatch
+    if not facts.days or delay.unit == "day":
         return Facts(days=(Day((Days.only(day),)),), clocks=facts.clocks, parts=facts.parts)
     within = Stretch(*period_of(day, "month" if delay.months else "week"))
     return replace(facts, delay=None, within=within)
@@ -111,6 +115,9 @@ def _on_day(facts: Facts, day: Day, setting: Setting) -> list[float]:
     minutes = halves.times_of_day(facts, setting) or [USUAL_TIME]
     if minutes == [MIDNIGHT] and not (facts.parts or is_today):
         minutes = [setting.pick(MIDNIGHT, 0)]
+    if is_today and is_fixed and min(minutes) > MIDNIGHT:  # "tonight at 2", said after midnight
+        early = [at - MIDNIGHT for at in minutes]
+        minutes = early if setting.at(first, min(early)) > setting.now else minutes
     times = [setting.at(first, at, second) for at in minutes]
     is_plain_weekday = not (day.which or facts.within or day.options[0].day or len(facts.days) > 1)
     if is_today and is_plain_weekday and min(times) > setting.now:
@@ -156,7 +163,11 @@ def date_of(
         found = next((each for each in matching if each >= first), matching[-1])
     else:
         pattern = replace(days, weekdays=()) if days.day else days
-        first = date(days.year, 1, 1) if days.year else first + timedelta(day.which == "next")
+        first = (
+            date(days.year, 1, 1)
+            if days.year
+            else first + timedelta(day.which in ("next", "coming"))
+        )
         if not (coming := next(filter(pattern.matches, dates_from(first)), default)):
             raise Mismatch("There is no such day.")
         found = coming

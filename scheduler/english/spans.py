@@ -11,6 +11,7 @@ from scheduler.english.tokens import Cursor, ends_word
 from scheduler.records import ScheduleError
 
 MAX_CLAUSES = 12
+LONGEST = 30  # tokens in a schedule that ends a long text
 LOOKAHEAD = 4  # a schedule has a number or a word of time among this many first words
 
 _ZONES_THAT_ARE_WORDS = {"pt", "ct", "mt", "et", "eastern", "central", "mountain", "pacific", "ist"}
@@ -57,8 +58,13 @@ def is_timely(word: str) -> bool:
     return word[:1].isdigit() or (word[:1] in "@#" and len(word) > 1) or word in words.TIME_WORDS
 
 
-def all_from(cursor: Cursor, first: int, now: float, zone: str) -> list[list[Span]]:
-    """What `growing` gives at each place, from `first` on, where a schedule may begin."""
+def all_from(
+    cursor: Cursor, first: int, now: float, zone: str, *, is_strict: bool
+) -> list[list[Span]]:
+    """What `growing` gives at each place, from `first` on, where a schedule may begin.
+
+    With `is_strict`, a time that cannot be, such as "at 25:00", is an error and not text.
+    """
     found, index = [], first
     while index < len(cursor.tokens):
         start = cursor.tokens[index].start
@@ -70,7 +76,7 @@ def all_from(cursor: Cursor, first: int, now: float, zone: str) -> list[list[Spa
             try:
                 spans = [span for span in growing(cursor, index, now, zone) if not span.is_clash]
             except ScheduleError:
-                if cursor.word(index) in ("at", "on", "every") and not first:
+                if cursor.word(index) in ("at", "on", "every") and is_strict:
                     raise
         found += [spans] if spans else []
         index = spans[-1].after if spans else index + 1
@@ -93,3 +99,31 @@ def may_describe(cursor: Cursor, span: Span) -> bool:
 def is_homonym(cursor: Cursor, span: Span) -> bool:
     typed = cursor.typed(span.clause, span.after).lower()
     return typed in words.HOMONYMS or bool(re.fullmatch(r"\d/\d|christmas|halloween", typed))
+
+
+def is_last(cursor: Cursor, span: Span) -> bool:
+    rest = (token.word for token in cursor.tokens[span.after :])
+    return all(word == "please" or (len(word) == 1 and not word.isalnum()) for word in rest)
+
+
+def is_bound(cursor: Cursor, span: Span) -> bool:
+    """Whether the word before ties a span to the text, as in "a table for Friday"."""
+    return cursor.word(span.first - 1) in words.BINDING and not span.facts.repeats
+
+
+def says_when(cursor: Cursor, span: Span) -> bool:
+    """False for "the 3pm meeting", "sun cream", "at 10 Downing Street" and what is in quotes."""
+    facts, word, ends_line = span.facts, cursor.word(span.first), is_last(cursor, span)
+    before = cursor.text[: cursor.tokens[span.first].start]
+    if before.count('"') % 2 + before.count("`") % 2 + before.count("“") > before.count("”"):
+        return False
+    is_bare = word not in words.PREPOSITIONS | words.ADVERBS | {"this", "next"}
+    if is_bare and cursor.word(span.first - 1) in words.DETERMINERS - {"-", "that"}:
+        return False
+    is_complete = ends_line or cursor.is_break(span.after)
+    if span.clause != span.first:
+        return bool(is_complete or not is_bare or facts.clocks)
+    if (is_homonym(cursor, span) and not ends_line) or (is_bare and facts.stated() == {"parts"}):
+        return False
+    is_number = facts.clocks and cursor.word(span.after - 1).isdigit()
+    return ends_line or not (is_number or is_bare) or (is_complete and not facts.length)

@@ -12,10 +12,12 @@ from scheduler.english import words
 P = ParamSpec("P")
 T = TypeVar("T")
 
+HEAD_SIZE, TAIL_SIZE = 700, 200  # the characters that are read at each end of a long text
+
 _TOKEN = re.compile(
     r"2(?:day|nite|moro|morrow|mrw)\b|[0-9]{1,2}(?:st|nd|rd|th)\b"
-    r"|[0-9]{1,4}-[0-9]{1,2}-[0-9]{2,4}|[0-9]+(?:[:./][0-9]+)*"
-    r"|[ap]\.m\b\.?|[^\W0-9_]+(?:['’][^\W0-9_]+)*|\n|\S",
+    r"|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}|[0-9]{1,2}-[0-9]{1,2}-[0-9]{2,4}|[0-9]+(?:[:./][0-9]+)*"
+    r"|[ap](?:\. ?| \. | )m(?![\w&])(?: ?\.(?!\w))?|[^\W0-9_]+(?:['’][^\W0-9_]+)*|\n|\S",
     re.IGNORECASE,
 )
 _END_OF_WORD = re.compile(r"[,:;.!?)]*(?:\s|\Z)|[,—]")
@@ -38,7 +40,7 @@ def _spelt(text: str, found: re.Match[str], previous: Token | None) -> str:
         return f"{words.ORDINALS[word]}th"
     if word[0].isdigit() and word.endswith(("st", "nd", "rd")):
         return f"{word[:-2]}th"
-    if word[1:3] == ".m":
+    if re.fullmatch(r"[ap][. ]+m[. ]*", word):
         return f"{word[0]}m"
     return words.SPELLING.get(word, "\\n" if word == "\n" else word)
 
@@ -58,7 +60,7 @@ def _joined(text: str, first: Token, second: Token) -> str:
     return ""
 
 
-def tokenize(text: str, start: int, end: int) -> list[Token]:
+def _tokenize(text: str, start: int, end: int) -> list[Token]:
     tokens: list[Token] = []
     for found in _TOKEN.finditer(text, start, end):
         last = tokens[-1] if tokens else None
@@ -89,9 +91,13 @@ _compiled = functools.cache(re.compile)
 class Cursor:
     """A place in the tokens. Patterns see the tokens as one string, with a space after each."""
 
-    def __init__(self, text: str, today: date, start: int, end: int) -> None:
+    def __init__(self, text: str, today: date) -> None:
         self.text, self.today = text, today
-        self.tokens = tokenize(text, start, end)
+        if (size := len(text)) <= HEAD_SIZE + TAIL_SIZE:
+            self.tokens = _tokenize(text, 0, size)
+        else:
+            head, tail = _tokenize(text, 0, HEAD_SIZE), _tokenize(text, size - TAIL_SIZE, size)
+            self.tokens = [*head, Token("…", HEAD_SIZE, size - TAIL_SIZE), *tail]
         self.index = 0
         self._line = "".join(f"{token.word} " for token in self.tokens)
         self._offsets = [0]

@@ -50,7 +50,7 @@ _SPELLINGS = {
     "afternoon": "arvo",
     "evening": "eve",
     "night": "nite",
-    "noon": "midday",
+    "noon": "midday noonish",
     "weekday": "workday wkday",
     "weekdays": "workdays wkdays",
     "weekend": "wknd wkend",
@@ -112,7 +112,7 @@ PREPOSITIONS = _set(
 )
 DETERMINERS = _set(
     """the a this that next last other following coming my your his her our their some few couple
-    half early late mid end start same bank public working business -"""
+    half early late mid end start same current bank public working business -"""
 )
 # A schedule is complete where one of these follows it.
 CONNECTORS = _set("to that about re please i we me if and so for with then , : ; . ! ? - — \\n")
@@ -123,6 +123,10 @@ VERBS = _set(
     set show start stop stretch submit summarise summarize switch take tell text total turn wake
     wash water write"""
 )
+# These tie the time after them to the text: "a table for Friday".
+BINDING = _set("for about of from re is are due than by to")
+STATEMENTS = _set("that about is are it's starts opens closes have has")
+MEALS = _set("breakfast lunch dinner holiday")
 # What follows "the 3rd" when it is no date.
 COUNTED = _set("floor time page chapter item one dose draft round half place row line attempt")
 MORNING_HINTS = _set("wake alarm breakfast sunrise morning")

@@ -70,7 +70,7 @@ def _places() -> dict[str, str]:
 def find_zone(text: str) -> str:
     """The zone of a name as people give it: "tokyo", "New York", "PST", "GMT+2"."""
     typed = " ".join(text[:MAX_ZONE_CHARACTERS].split())
-    if offset := _offset(cursor := Cursor(typed, date.min, 0, len(typed))):
+    if offset := _offset(cursor := Cursor(typed, date.min)):
         return offset[0] if cursor.sees("$") else parse_zone(text)
     name = typed.lower().removesuffix(" time")
     return _places()[name] if name in _places() and name not in _SHARED else parse_zone(text)
