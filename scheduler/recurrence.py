@@ -86,8 +86,11 @@ def describe(calendar: Calendar) -> str:
     clocks = [f"{at // 60:02}:{at % 60:02}" for at in times]
     steps = {(later - earlier) % 1440 for earlier, later in pairwise(times)}
     if len(times) > 4 and len(steps) == 1:
-        step = format_duration(steps.pop() * 60)
-        words = f"every {step} from {clocks[0]} to {clocks[-1]}, {dates}"
+        step = steps.pop()
+        hours = f"from {clocks[0]} to {clocks[-1]}"
+        if step * len(times) == 1440:
+            hours = f"at {clocks[0][2:]}" if step == 60 else f"from {clocks[0]}"
+        words = f"every {format_duration(step * 60)} {hours}" + f", {dates}" * (dates != "daily")
     else:
         words = f"{dates} at {_listed(clocks if len(clocks) <= 8 else [*clocks[:7], 'more'])}"
     skipped = _listed([_days_in_words(each) for each in calendar.skipped])

@@ -155,7 +155,7 @@ class _Reader:
         word = found[found.lastindex or 0]
         if name == "N" and not re.fullmatch(r"[0-9]{1,18}", word):
             return False
-        if name.islower() and (word := word.lower().rstrip(",:")) not in name.split("|"):
+        if name.islower() and (word := word.lower().rstrip(",:.…")) not in name.split("|"):
             return False
         self._args.words["MODE" if name.islower() else name] = word
         self._rest = self._rest[found.end() :]

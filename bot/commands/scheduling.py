@@ -21,7 +21,7 @@ from scheduler import Certainty, Cron, Once, Parsed, Reading, Style, UnreadError
 READING = values.READING
 LABEL_SIZE = 60
 
-_JOINING_WORD = re.compile(r"(?i)\A(?:to|that|about)\s+(?=\S)")
+_SPOKEN = re.compile(r"(?i)\A(?:to|that|about)\s+(?=\S)|(?<=\S),? (?:please|pls|thanks|thx)[.!]?\Z")
 _QUESTION = re.compile(r"(?i)(?:again,? )?(?:what|how|who|whose|where|why|which|whether)\b")
 _FOR_THE_MODEL = (
     "a command whose time keepat could not read. If it gives one, in any language, call `schedule`"
@@ -80,8 +80,8 @@ def settle(caller: Caller, args: Args, style: Style, zone: str = "") -> Result |
 
 
 def tidy(args: Args, text: str) -> str:
-    """After "remind me", "to call mum" is "call mum"."""
-    return _JOINING_WORD.sub("", text) if args.words.get("MODE") == "me" else text
+    """After "remind me", "to call mum please" is "call mum"."""
+    return _SPOKEN.sub("", text) if args.words.get("MODE") == "me" else text
 
 
 def _read(args: Args, now: float, zone: str, style: Style) -> Parsed | None:

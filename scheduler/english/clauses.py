@@ -83,7 +83,8 @@ def _limit(cursor: Cursor, known: Facts) -> Facts | None:
         last = period_of(cursor.today, cast(Unit, found[1] or "day"))[1]
         return Facts(until=Facts(days=(Day((Days.only(last),)),)))
     if cursor.take(
-        "for (?:the next |the coming |next (?=\\d)|about |up to )?|(?:and )?stop after "
+        "for (?!(?:a )?quarter past )(?:the next |the coming |next (?=\\d)|about |up to "
+        ")?|(?:and )?stop after "
     ):
         if runs := cursor.take(r"([1-9]\d{0,3}) (?:times|runs) "):
             return Facts(runs=int(runs[1]))

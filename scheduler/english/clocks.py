@@ -30,7 +30,7 @@ _MEALS = {
     "(?:at |by )?(?:eod|cob|(?:the )?end of (?:the )?day|close of business) ": Part(17, 12, 24),
 }
 _DIGITS = r"(\d{1,2})(?:[:.](\d\d)(?::(\d\d))?)? |(\d{1,2})(\d\d) "
-_TRAILING = "(?:(?:- )?ish |sharp |exactly |on the dot )"
+_TRAILING = "(?:(?:- )?ish |sharp |exactly |on the dot |or so )"
 
 
 @attempt
@@ -88,7 +88,7 @@ def _in_digits(cursor: Cursor, is_led: bool) -> Clock | None:
     half = cursor.take(
         r"(?:(?:- )?ish |\. )?([ap])m " if not is_short else r"(?:ish |\. )?([ap])m? "
     )
-    if minute and not half and (is_led or hour[0] == "0" or ":" in found[0]):
+    if minute and not half and (is_led or len(found[4] or "") == 2 or ":" in found[0]):
         is_24 = bool(cursor.take("hour ")) or is_24
     is_clear = ":" in found[0] or half or is_oclock or is_24 or cursor.sees("(?:- )?ish ")
     if not (is_led or is_clear) or (not half and cursor.sees("[%$€£°]")):

@@ -5,6 +5,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from scheduler.durations import MAX_YEARS
 from scheduler.english import words
 from scheduler.english.facts import Day, Facts, Stretch, Which
 from scheduler.english.lengths import UNIT
@@ -166,8 +167,10 @@ def _checked(cursor: Cursor, index: int, options: list[Days]) -> list[Days]:
         except ValueError:
             return False
 
+    typed, year = cursor.typed(index, cursor.index), options[0].year
+    if year and abs(year - cursor.today.year) > MAX_YEARS:
+        raise ScheduleError(f"{quoted(typed)} is over {MAX_YEARS} years away.", "tomorrow at 9am")
     if not (real := list(filter(exists, options))):
-        typed = cursor.typed(index, cursor.index)
         raise ScheduleError(f"{quoted(typed)} is not in the calendar.", "on 15 March at 9am")
     return real
 

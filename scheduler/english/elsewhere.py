@@ -9,7 +9,9 @@ from scheduler.records import Parsed, Reading, ScheduleError
 def read(line: Line) -> Parsed | None:
     cursor, style = line.cursor, line.style
     found = [span for span in line.candidates(0) if _suits(line, span)]
-    free = [span for span in found if not spans.is_bound(cursor, span)]
+    loose = [span for span in found if span.is_doubtful]
+    found = [span for span in found if not span.is_doubtful] or loose
+    free = [span for span in found if not (spans.is_bound(cursor, span) or span.is_doubtful)]
     free = [span for span in free if not span.facts.length] or free
     if not (found := free or found):
         return None
@@ -34,6 +36,8 @@ def read(line: Line) -> Parsed | None:
         if spans.is_last(cursor, last) and (free or not style.usual):
             raise errors[0]
         return None
+    if loose and free and not last.facts.clocks:
+        readings += line.together(*sorted([loose[0], last], key=lambda span: span.first))
     is_clear = style.is_reminder or last.facts.repeats or spans.is_last(cursor, last)
     is_whole = not (errors and spans.is_last(cursor, last) and not line.together(last))
     return parsed(readings, is_sure=bool(free) and is_clear and is_whole and not last.facts.length)

@@ -72,7 +72,7 @@ class Facts(Struct, frozen=True):
     parts: tuple[Part, ...] = ()
     days: tuple[Day, ...] = ()
     within: Stretch | None = None
-    zones: tuple[str, ...] = ()  # more than one if the name is shared
+    zones: tuple[str, ...] = ()  # of those that share a name, the usual one is first
 
     cron: str = ""
     recurs: bool = False

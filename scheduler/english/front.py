@@ -86,12 +86,14 @@ def _from_mismatch(line: Line, front: list[Span], mismatch: Mismatch) -> Parsed:
             if found := line.together(span, other):
                 return parsed(found)
     if len(front) > 1 and line.without(span):
-        is_kept = line.style.is_script and _is_short_form(line, front[-2]) and not span.stated.days
-        if is_kept or spans.may_describe(line.cursor, span):
+        is_short = _is_short_form(line, front[-2]) and line.cursor.word(span.clause) != "tomorrow"
+        if (is_short and line.style.is_script) or spans.may_describe(line.cursor, span):
             return _read(line, front[:-1])
         if shorter := line.together(front[-2]):
             if span.stated.lasts and not front[-2].facts.repeats:  # "at 5 for 20 minutes, practise"
                 return parsed(shorter)
+            if is_short:
+                return parsed(shorter, is_sure=False)
             raise UnreadError(mismatch.cause, shorter[0])
     raise mismatch
 
@@ -140,10 +142,11 @@ def _with_rest(line: Line, front: Span, alone: Parsed) -> Parsed:
         between = {token.word for token in cursor.tokens[front.after : other.first]}
         is_order = not between & words.STATEMENTS  # "call mum at 6", and not "it starts at 6"
         is_own = is_order and line.style.is_reminder
-        is_rule = said & {"until", "skipped"} or (other.facts.repeats and not is_repeat)
+        is_meant = is_own or (is_order and known.clocks and cursor.word(other.first) == "every")
+        is_rule = said & {"until", "skipped"} or (other.facts.repeats and is_meant)
         if is_last and (is_rule or (is_own and is_repeat)):
             return parsed(found)
-        if gives_time and (is_own or (is_order and is_last)):
+        if gives_time and not other.is_doubtful and (is_own or (is_order and is_last)):
             return parsed(found)
         # A task's prompt often names a weekday: "tell me what is planned on Monday".
         is_subject = is_repeat and other.facts.days and not other.facts.repeats

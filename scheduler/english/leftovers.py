@@ -10,14 +10,16 @@ from scheduler.english.tokens import Cursor
 
 REACH = 5  # words
 
-_MISSPELT = ["tomorrow", "tonight", "weekdays", "weekends", *(name.lower() for name in day_name)]
+_MISSPELT = ["tomorrow", "tonight", "weekdays", "weekends", "everyday", "monthly"]
+_MISSPELT += [name.lower() for name in day_name]
 _RELATIVE = ("before", "after", "past", "last", "other", "every", "until", "except", "since", "or")
 _FEASTS = ("good", "black", "palm", "easter", "cyber", "whit", "ash", "shrove", "maundy", "holiday")
-_NUMBER_LEFT = (
-    r"(?:or|-|/|until|every) \d+ |(?:(?:and|on|at|in) (?:the )?)?[\d./]+ (?:- \d+ )?(?:to |$)"
+_TIME_LEFT = (
+    r"(?:or|-|/|until|every) \d+ |(?:(?:and|on|at|in) (?:the )?)?\d[\d./]* (?:- \d+ )?(?:to |$)"
     r"|to (?:\d\S* (?:[ap]m |to )|noon |midnight )|(?:@\d|#\d+) to "
+    r"|on (?:\S+ ){1,2}(?:day|evening|birthday) |(?:and |then )+again (?:in|at|on|every) "
 )
-_ZONE_LEFT = r"(?:[A-Z]\w+ ){1,2}time\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"
+_NAME_LEFT = r"(?:[A-Z][\w'’]+ ){1,2}(?:time|Day|Eve)\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"
 
 
 def _is_foreign(word: str) -> bool:
@@ -52,9 +54,9 @@ def after_schedule(cursor: Cursor, index: int) -> str:
     cursor.index = index
     is_minutes = cursor.word(index - 1).isdigit() and cursor.sees(r"[0-5]\d (?!minute|hour|second)")
     is_exception = cursor.typed(index, index + 1).lower() in ("except", "excluding", "unless")
-    if is_exception or is_minutes or cursor.sees(_NUMBER_LEFT):
+    if is_exception or is_minutes or cursor.sees(_TIME_LEFT):
         return cursor.typed(index, index + 2)
-    if cursor.word(index) not in words.VERBS and (zone := cursor.take_typed(_ZONE_LEFT)):
+    if cursor.word(index) not in words.VERBS and (zone := cursor.take_typed(_NAME_LEFT)):
         return zone[0]
     # In "Friday 8h GMT to call Bob", the text begins only at "to".
     gap = None if cursor.is_break(index) else cursor.sees(r"((?:\S+ ){1,5}?)to (\w+) ")
@@ -80,8 +82,12 @@ def _says_when(cursor: Cursor, at: int, is_led: bool) -> bool:
     word, end = cursor.word(at), cursor.tokens[at].end
     if word.isalpha() and cursor.text[end : end + 1] not in ("", " ", ",", "\n"):
         return False
+    describes = not (cursor.is_break(at + 1) or _is_function_word(cursor.word(at + 1)))
+    if cursor.word(at - 1) in ("the", "my", "a") and describes and not _is_plain(word):
+        return False  # "for the evening class"
+    is_led &= not (word in words.OCCASIONS and cursor.word(at - 1) == "for")
     is_last = cursor.word(at + 1) in ("to", "before", "after", "of", "from", "early")
-    return is_led or _is_plain(word) or (is_last and word not in words.MEALS)
+    return is_led or _is_plain(word) or (is_last and word not in words.OCCASIONS)
 
 
 def before_schedule(cursor: Cursor, index: int, after: int) -> str:
@@ -93,6 +99,7 @@ def before_schedule(cursor: Cursor, index: int, after: int) -> str:
     )
     is_linked = word in ("and", "of", "-", "/", "to") and _is_time_word(earlier)
     is_feast = word in _FEASTS and cursor.word(index)[0] == "@"
+    is_feast |= word in ("day", "evening") and cursor.word(index - 3) in ("", "on")
     # In "the second closest Monday to call Bob", the text begins only at "to".
     opening = [token.word for token in cursor.tokens[:index]]
     is_opened = opening[0] in words.CONNECTORS or not words.VERBS.isdisjoint(opening)

@@ -16,7 +16,7 @@ from scheduler.records import Certainty, Parsed, Reading, ScheduleError, UnreadE
 
 SHORT_LINE = 300  # characters; only in a line this short is a schedule looked for in the middle
 
-_PUNCTUATION = re.compile(r"(?:[,:;.!)]|\s+[-–—](?=\s)|—)?")
+_PUNCTUATION = re.compile(r"(?:[.…]+(?=\s|\Z)|…|\.\.+|[,:;!)]|\s+[-–—](?=\s)|—)?")
 _COURTESY = re.compile(r"(?i)[\s.!?,]*+(?:please|pls|plz|thanks|thx|thank you)?[\s.!?]*+")
 
 
@@ -55,13 +55,17 @@ class Line:
             span = growing[-1]
             if span.first and (is_short or spans.is_last(cursor, span)):
                 found.append(span)
-        return [span for span in found if spans.says_when(cursor, span)]
+        return [
+            span._replace(is_doubtful=not says_when)
+            for span in found
+            if (says_when := spans.says_when(cursor, span)) or spans.is_loose_clock(cursor, span)
+        ]
 
     def without(self, *taken: Span) -> str:
         """The text that is left when the spans are taken out."""
         tokens, pieces, start = self.cursor.tokens, [], 0
         for span in taken:
-            pieces.append(self.text[start : tokens[span.first].start].rstrip(" \t\n,(:-–—"))
+            pieces.append(self.text[start : tokens[span.first].start].rstrip(" \t\n,(:-–—…"))
             end = tokens[span.after - 1].end
             start = found.end() if (found := _PUNCTUATION.match(self.text, end)) else end
         last = "" if _COURTESY.fullmatch(self.text, start) else self.text[start:]

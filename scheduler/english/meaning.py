@@ -9,6 +9,7 @@ from scheduler.english import changes, once, repeats
 from scheduler.english.facts import THIS_TIME, Clock, Facts, Length
 from scheduler.english.repeat_clauses import as_repeat
 from scheduler.english.setting import Mismatch, Setting
+from scheduler.english.zones import HOME
 from scheduler.records import Every, Once, Reading, Schedule
 
 _OF_A_REPEAT = {"until", "lasts", "runs", "hours", "skipped", "skipped_hours"}
@@ -31,8 +32,8 @@ def readings(facts: Facts, setting: Setting, style: Style) -> list[Reading]:
 
 def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
     if facts.zones:
-        is_home = setting.home in facts.zones
-        setting.zone = setting.home if is_home else setting.pick(*facts.zones) or setting.home
+        is_home = setting.home in facts.zones or facts.zones[0] == HOME
+        setting.zone = setting.home if is_home else facts.zones[0]
     if facts.either:
         if not (chosen := replace(facts, either=()).joined(setting.pick(*facts.either))):
             raise Mismatch
@@ -89,5 +90,6 @@ def _may_repeat(facts: Facts, setting: Setting, style: Style) -> bool:
     is_weekly = len(days) > 1 and all(each.weekdays and not each.day for each in days)
     is_daily = not days and max(len(facts.clocks), len(facts.parts)) > 1
     if is_weekly or is_daily or any(day.is_soft for day in facts.days):
-        return style.only_repeats or setting.pick(True, False)
+        is_routine = (is_weekly and len(days) > 2) or (is_daily and len(facts.parts) > 1)
+        return style.only_repeats or is_routine or setting.pick(True, False)
     return False

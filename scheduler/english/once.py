@@ -70,6 +70,8 @@ def _dated(facts: Facts, delay: Length, setting: Setting) -> Facts:
         raise Mismatch
     base = setting.today
     if facts.start:
+        if not facts.start.days:
+            raise Mismatch
         base = date_of(facts.start.days[0], facts.start.within, setting)
     day = local(after(local(setting.at(base, 720), setting.zone), delay), setting.zone).date()
     if delay.unit == "day" and not all(each.options[0].matches(day) for each in facts.days):
@@ -94,9 +96,9 @@ def _next_times(facts: Facts, setting: Setting) -> list[float]:
     if len(facts.clocks) != 1 or facts.parts or setting.is_literal:
         return [next_at(at) for at in halves.times_of_day(facts, setting)]
     (clock,) = facts.clocks
-    if hint := halves.hinted(clock, setting):
-        return [next_at(hint)]
     times = sorted(map(next_at, halves.both(clock)))
+    if hint := halves.hinted(clock, setting):
+        return [setting.pick(next_at(hint), times[0])]
     if clock.hour == 12 and not clock.is_exact and now.hour >= 18:
         return [setting.pick(next_at(clock.minute), *times)]
     # Nobody who says "at 3" at four o'clock is sure to mean the small hours.

@@ -120,7 +120,7 @@ def _calendar(facts: Facts, setting: Setting) -> Calendar | Cron:
         days = tuple(Days(tuple(sorted((n + 1) % 7 for n in each.weekdays))) for each in days)
     skipped = tuple(setting.pick(*day.options) for day in facts.skipped)
     clocks = tuple(dict.fromkeys(at % MIDNIGHT for at in times))
-    start = first if first > setting.today else None
+    start = first if facts.start and first > setting.today else None
     calendar = Calendar(clocks, setting.zone, days, skipped, start)
     if period.every > 1 and (at := next(occurrences(calendar, setting.now), None)):
         is_named = facts.days or period.unit == "day"  # or else it counts from today
@@ -218,4 +218,4 @@ def end_of(until: Facts, setting: Setting) -> float:
         return once.moments(until, setting)[-1]
     if until.is_counted or not until.days:
         return once.moments(replace(until, clocks=(Clock(0),)), setting)[0]
-    return setting.at(once.date_of(until.days[-1], until.within, setting), MIDNIGHT)
+    return setting.at(once.date_of(until.days[-1], until.within, setting), MIDNIGHT) - 1

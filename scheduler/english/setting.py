@@ -58,6 +58,8 @@ class Setting:
                     results.append(result)
             except ScheduleError as error:
                 errors.append(error)
+            except OverflowError:
+                errors.append(ScheduleError("That is too far away.", "tomorrow at 9am"))
             path = self._taken + [0] * (len(self._widths) - len(self._taken))
             for turn in range(len(self._taken), len(path)):
                 ways += [[*path[:turn], other] for other in range(1, self._widths[turn])]

@@ -25,6 +25,7 @@ class Span(NamedTuple):
     clause: int  # the index of its last clause's first token
     stated: Facts  # by that clause
     is_clash: bool = False  # that clause contradicts an earlier one, and is not in `facts`
+    is_doubtful: bool = False  # it may as well describe the word after it
 
 
 def growing(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
@@ -32,7 +33,9 @@ def growing(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
     cursor.index, facts, spans = first, Facts(), list[Span]()
     for _ in range(MAX_CLAUSES):
         if spans:
-            cursor.take(r"(?:, )?(?:and )?then (?=every )|, |and (?=every |only )|- (?=\d|@)")
+            cursor.take(
+                r"(?:, )?(?:and )?then (?=every )|, |… |(?:\. ){2,}|and (?=every |only )|- (?=\d|@)"
+            )
         elif not first:
             cursor.take(r"for (?=to(?:day|morrow|night) |@|next @|\S+ [ap]m |\d+:|noon )")
         start = cursor.index
@@ -69,8 +72,9 @@ def all_from(
     while index < len(cursor.tokens):
         start = cursor.tokens[index].start
         begins_word = (
-            start == 0 or cursor.text[start - 1].isspace() or cursor.text[start - 1] in ",("
+            start == 0 or cursor.text[start - 1].isspace() or cursor.text[start - 1] in ",(…"
         )
+        begins_word &= cursor.word(index - 1) not in words.TITLES
         spans: list[Span] = []
         if begins_word and any(is_timely(cursor.word(index + n)) for n in range(LOOKAHEAD)):
             try:
@@ -108,14 +112,16 @@ def is_last(cursor: Cursor, span: Span) -> bool:
 
 def is_bound(cursor: Cursor, span: Span) -> bool:
     """Whether the word before ties a span to the text, as in "a table for Friday"."""
-    return cursor.word(span.first - 1) in words.BINDING and not span.facts.repeats
+    word = cursor.word(span.first - 1)
+    if span.facts.stated() == {"until"}:  # "count the days until Christmas"
+        return word in words.UNITS or word in ("left", "long", "time", "remaining", "wait")
+    return word in words.BINDING and not span.facts.repeats
 
 
 def says_when(cursor: Cursor, span: Span) -> bool:
     """False for "the 3pm meeting", "sun cream", "at 10 Downing Street" and what is in quotes."""
     facts, word, ends_line = span.facts, cursor.word(span.first), is_last(cursor, span)
-    before = cursor.text[: cursor.tokens[span.first].start]
-    if before.count('"') % 2 + before.count("`") % 2 + before.count("“") > before.count("”"):
+    if _is_quoted(cursor, span):
         return False
     is_bare = word not in words.PREPOSITIONS | words.ADVERBS | {"this", "next"}
     if is_bare and cursor.word(span.first - 1) in words.DETERMINERS - {"-", "that"}:
@@ -127,3 +133,15 @@ def says_when(cursor: Cursor, span: Span) -> bool:
         return False
     is_number = facts.clocks and cursor.word(span.after - 1).isdigit()
     return ends_line or not (is_number or is_bare) or (is_complete and not facts.length)
+
+
+def is_loose_clock(cursor: Cursor, span: Span) -> bool:
+    """Whether it is the "5pm" of "catch 5pm train", which has no "the" to tie it to the text."""
+    is_time = span.facts.stated() == {"clocks"} and not cursor.word(span.after - 1).isdigit()
+    is_tied = cursor.word(span.first - 1) in words.DETERMINERS or _is_quoted(cursor, span)
+    return is_time and cursor.word(span.first)[0].isdigit() and not is_tied
+
+
+def _is_quoted(cursor: Cursor, span: Span) -> bool:
+    before = cursor.text[: cursor.tokens[span.first].start]
+    return before.count('"') % 2 + before.count("`") % 2 + before.count("“") > before.count("”")

@@ -32,6 +32,11 @@ def delay(cursor: Cursor, known: Facts) -> Facts | None:
         relation = cursor.take("(on |(?=today |tomorrow ))")  # "a week on Friday"
     if relation and not (wait.seconds or known.repeats) and (base := dates.day_list(cursor)):
         return Facts(start=base, delay=lengths.times(wait, -1 if relation[1] == "before" else 1))
+    is_offset = relation and relation[1] != "from" and not (wait.days or wait.months or is_led)
+    if is_offset and relation and (clock := clocks.clock(cursor, is_led=False)) and clock.is_exact:
+        minutes = clock.minutes + wait.seconds // 60 * (-1 if relation[1] == "before" else 1)
+        if 0 <= minutes < 1440:
+            return Facts(clocks=(Clock(*divmod(minutes, 60)),))
     cursor.index = index
     return found
 
@@ -63,6 +68,8 @@ def in_stretch(cursor: Cursor, known: Facts) -> Facts | None:
 
 def at_clocks(cursor: Cursor, known: Facts) -> Facts | None:
     if cursor.take("(?:at )?(?:this|the same|same) time "):
+        if later := cursor.take(f"next {lengths.UNIT}"):
+            return Facts(delay=lengths.one(later[1]))
         return Facts(clocks=(THIS_TIME,))
     if known.days:
         cursor.take(r"for (?=\S+ [ap]m |\d+:)")

@@ -1,6 +1,7 @@
 """Splits text into tokens with one spelling each, and steps through them with patterns."""
 
 import bisect
+import difflib
 import functools
 import re
 from collections.abc import Callable
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
     r"|[ap](?:\. ?| \. | )m(?![\w&])(?: ?\.(?!\w))?|[^\W0-9_]+(?:['’][^\W0-9_]+)*|\n|\S",
     re.IGNORECASE,
 )
-_END_OF_WORD = re.compile(r"[,:;.!?)]*(?:\s|\Z)|[,—]")
+_END_OF_WORD = re.compile(r"[,:;.!?)…]*(?:\s|\Z)|[,—…]|\.\.")
 
 
 class Token(NamedTuple):
@@ -34,6 +35,11 @@ def _spelt(text: str, found: re.Match[str], previous: Token | None) -> str:
     if word in words.LETTER_UNITS and previous and previous.word[-1].isdigit():
         is_alone = text[found.end() : found.end() + 1].isdigit() or ends_word(text, found.end())
         return words.LETTER_UNITS[word] if is_alone else word
+    if (
+        word.removesuffix("'s") in words.UNITS
+        and text[found.end() : found.end() + 5].lower() == " time"
+    ):
+        return word.removesuffix("'s")  # "in a week's time"
     if word in words.NUMBERS:
         return str(words.NUMBERS[word])
     if word in words.ORDINALS and word != "second":  # which may be the unit
@@ -42,6 +48,8 @@ def _spelt(text: str, found: re.Match[str], previous: Token | None) -> str:
         return f"{word[:-2]}th"
     if re.fullmatch(r"[ap][. ]+m[. ]*", word):
         return f"{word[0]}m"
+    if word not in words.SPELLING and re.fullmatch("[stw][a-z]{4,8}(?:ay|ya|ow|wo)", word):
+        word = next(iter(difflib.get_close_matches(word, words.OFTEN_MISSPELT, 1, 0.85)), word)
     return words.SPELLING.get(word, "\\n" if word == "\n" else word)
 
 
@@ -97,7 +105,7 @@ class Cursor:
             self.tokens = _tokenize(text, 0, size)
         else:
             head, tail = _tokenize(text, 0, HEAD_SIZE), _tokenize(text, size - TAIL_SIZE, size)
-            self.tokens = [*head, Token("…", HEAD_SIZE, size - TAIL_SIZE), *tail]
+            self.tokens = [*head, Token("⋯", HEAD_SIZE, size - TAIL_SIZE), *tail]
         self.index = 0
         self._line = "".join(f"{token.word} " for token in self.tokens)
         self._offsets = [0]

@@ -55,14 +55,14 @@ _SPELLINGS = {
     "weekdays": "workdays wkdays",
     "weekend": "wknd wkend",
     "yearly": "annually",
-    "every": "each evry ev",
+    "every": "each evry ev evrey evey eveyr ervery everry",
     "next": "nxt",
     "coming": "upcoming",
     "until": "till til untill 'til",
     "through": "thru",
     "except": "excluding excl skip skipping",
     "starting": "beginning commencing",
-    "about": "around approx approximately roughly ~",
+    "about": "around abt approx approximately roughly ~",
     "between": "btwn",
     "oclock": "o'clock",
     "christmas": "xmas",
@@ -77,6 +77,8 @@ for _number, _name in enumerate(day_name):
     SPELLING |= {_name.lower(): f"@{_number}", f"{_name.lower()}s": f"@{_number}s"}
 for _number, _name in enumerate(month_name[1:], 1):
     SPELLING |= {_name.lower(): f"#{_number}", _name[:3].lower(): f"#{_number}"}
+
+OFTEN_MISSPELT = ("tomorrow", "tuesday", "wednesday", "thursday", "saturday")
 
 # Short forms that are also everyday words or names.
 HOMONYMS = _set("sun sat wed mon may march mar april june august jan eve tomo")
@@ -115,7 +117,7 @@ DETERMINERS = _set(
     half early late mid end start same current bank public working business -"""
 )
 # A schedule is complete where one of these follows it.
-CONNECTORS = _set("to that about re please i we me if and so for with then , : ; . ! ? - — \\n")
+CONNECTORS = _set("to that about re please i we me if and so for with then , : ; . ! ? … - — \\n")
 VERBS = _set(
     """add ask book bring buy call cancel change charge check clean collect cook do drink eat email
     feed fetch fill find finish fix get give go grab leave let list lock look make meet message move
@@ -126,7 +128,8 @@ VERBS = _set(
 # These tie the time after them to the text: "a table for Friday".
 BINDING = _set("for about of from re is are due than by to")
 STATEMENTS = _set("that about is are it's starts opens closes have has")
-MEALS = _set("breakfast lunch dinner holiday")
+TITLES = _set("mr mrs ms miss dr aunt auntie uncle")
+OCCASIONS = _set("breakfast lunch dinner holiday")
 # What follows "the 3rd" when it is no date.
 COUNTED = _set("floor time page chapter item one dose draft round half place row line attempt")
 MORNING_HINTS = _set("wake alarm breakfast sunrise morning")

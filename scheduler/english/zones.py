@@ -36,7 +36,11 @@ _ABBREVIATIONS = {
     "Australia/Perth": "awst",
 }
 _BY_ABBREVIATION = {word: zone for zone, words in _ABBREVIATIONS.items() for word in words.split()}
-_SHARED = {"ist": ("Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem")}
+_SHARED = {
+    "ist": ("Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"),
+    "cst": ("America/Chicago", "Asia/Shanghai", "Asia/Taipei"),
+    "bst": ("Europe/London", "Asia/Dhaka"),
+}
 _PLACES = {
     "America/New_York": "ny,nyc,boston,miami,washington,dc,east coast,us eastern",
     "America/Chicago": "texas,dallas,houston,austin,us central",
@@ -73,7 +77,7 @@ def find_zone(text: str) -> str:
     if offset := _offset(cursor := Cursor(typed, date.min)):
         return offset[0] if cursor.sees("$") else parse_zone(text)
     name = typed.lower().removesuffix(" time")
-    return _places()[name] if name in _places() and name not in _SHARED else parse_zone(text)
+    return _places()[name] if name in _places() else parse_zone(text)
 
 
 @attempt
