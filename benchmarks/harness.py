@@ -144,7 +144,7 @@ class Keepat(Program):
         self.configure(**settings)
 
     def configure(self, **settings: Any) -> None:
-        """Takes effect at the next start. A section is merged into what it held before."""
+        """A running bot takes it up too. A section is merged into what it held before."""
         for name, value in settings.items():
             old = self.settings.get(name)
             self.settings[name] = old | value if isinstance(old, dict) else value

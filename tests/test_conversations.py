@@ -104,7 +104,7 @@ async def test_talk_keeps_its_history_and_bad_input_gets_an_example(world, perso
     async with person.present():
         await person.say("apples", "seen 1 mentions")
         await person.say("more apples", "seen 2 mentions")
-        await person.say("/loop 1.5h look", "Example")
+        await person.say("/loop 10s look", "Example")
         await person.say("/status", "Waiting for you")
 
 
@@ -222,7 +222,7 @@ async def test_a_mention_sent_while_it_was_down_is_answered_once_and_files_go_bo
 async def test_autocomplete_offers_subcommands_schedules_and_job_names(world):
     async with with_discord(world) as owner, owner.present():
         await owner.say("/loop new triage sort", "Inner loop")
-        assert {"list", "every 1h30m"} <= set(await owner.rig.autocomplete("/loop "))
+        assert {"list", "every 2h"} <= set(await owner.rig.autocomplete("/loop "))
         assert await owner.rig.autocomplete("/loop pause tr") == ["pause triage"]
 
 

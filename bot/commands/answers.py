@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.authority import Rank
+from bot.commands import uploads
 from bot.commands.confirm import tell_agent
 from bot.commands.lookup import job_of
 from bot.commands.records import Args, Caller, Result
@@ -81,7 +82,7 @@ def _execute_stored(caller: Caller, row: Question | Page, invocation: Invocation
     """Run a stored command in the chat and thread where it was offered."""
     chat = caller.store.chats.get(row.chat)
     thread = caller.store.threads.find(row.thread) or caller.store.threads.of_chat(chat.id)
-    return caller.execute(dataclasses.replace(caller, chat=chat, thread=thread), invocation)
+    return uploads.execute(dataclasses.replace(caller, chat=chat, thread=thread), invocation)
 
 
 def _decide(caller: Caller, args: Args, decision: Decision, text: str) -> Result:

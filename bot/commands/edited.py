@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from bot.commands import confirm, jobs
+from bot.commands import confirm, jobs, uploads
 from bot.commands.records import Caller, Result
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import bold, code, shorten
@@ -26,7 +26,7 @@ def rerun(caller: Caller, invocation: Invocation, made: Job | None) -> Result:
     name, rest = creation[1].lower(), creation[2]
     if name == "remind" and isinstance(made.settings, ReminderSettings):
         jobs.cancel(caller, made)
-        result = caller.execute(caller, invocation)
+        result = uploads.execute(caller, invocation)
         return replace(result, text=f"Your edit replaces the earlier reminder.\n{result.text}")
     target = f"--job {made.ref}" if name == "goal" else made.ref
     change = replace(invocation, line=f"/{name} edit {target} {rest}")

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from bot.agent.journal import Key
 from bot.engine.context import RunContext, Runtime
 from bot.engine.run_state import stop
 from bot.store import Run, Store, Thread, Upload, Wake
@@ -44,7 +45,8 @@ def take_over(runtime: Runtime, thread: Thread, who: str) -> tuple[Upload, ...] 
         is_new = run.state == "running" and store.now - run.created < QUICK_SECONDS
         if is_new and _is_turn_of(run, who):
             journal = RunContext(runtime, run).journal
-            if journal.messages and not (journal.replies or run.started_step):
+            has_worker = any(Key.WORKER.matches(entry.key) for entry in journal.entries)
+            if journal.messages and not (journal.replies or has_worker):
                 stop(runtime, run, "more of the message came")
                 return tuple(each for each in run.wake.uploads if each.kind == "photo")
     return None

@@ -21,7 +21,7 @@ _USUAL_OPTIONS = ["check", "branch", "script", "probe", "select", "match", "debo
 _USUAL_OPTIONS += ["authority", "max-cost", "until", "max-runs", "name"]
 BRIEF_OPTIONS = 4
 BRIEF_FORMS = 3  # a command with more forms than this has a brief help too
-SCHEDULES = ("10m", "every 1h30m", "daily 09:00", "cron 0 8 * * mon-fri", "in 20m", "at 17:30")
+SCHEDULES = ("in 20 minutes", "friday at 3pm", "every 2h", "weekdays at 8:30", "cron 0 8 * * mon")
 
 
 def overview(commands: Iterable[Command]) -> str:

@@ -100,7 +100,7 @@ class MessageHandler:
             return edited.rerun(
                 caller, invocation, self._store.jobs.find(earlier.job if earlier else None)
             )
-        result = table.execute(caller, invocation)
+        result = uploads.execute(caller, invocation)
         if names := [upload.path for upload in got.saved]:
             notice = f"With {line.split()[0]} they sent {', '.join(names)}, now in the workspace."
             self._store.threads.tell(caller.thread.id, notice)

@@ -35,7 +35,6 @@ from bot.commands import (
     timezone,
     triggers,
     undo,
-    uploads,
     watch,
     workers,
 )
@@ -249,7 +248,6 @@ def execute(caller: Caller, invocation: Invocation) -> Result:
     require_rank(caller.origin, form.rank, f"use {command.usage(form)}")
     if command.name not in ("cancel", "choose", "help", "waiting") and not invocation.from_cli:
         confirm.cancel_pending_input(caller)  # a new command abandons an unfinished one
-    caller = uploads.attach(caller, args)
     try:
         result = form.run(caller, args)
     except ScheduleError as error:

@@ -4,11 +4,12 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from bot import live_config
+from bot.commands import rezone
 from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.errors import Refusal
 from bot.markup import bold, code
-from scheduler import ScheduleError, parse_zone
+from scheduler import ScheduleError, find_zone
 
 
 def timezone(caller: Caller, args: Args) -> Result:
@@ -16,7 +17,7 @@ def timezone(caller: Caller, args: Args) -> Result:
     if args.text:
         caller.require_owner("change the time zone")
         try:
-            zone = "" if args.text.lower() == "default" else parse_zone(args.text)
+            zone = "" if args.text.lower() == "default" else find_zone(args.text)
         except ScheduleError as error:
             raise Refusal(error.cause, f"/timezone {error.example}") from None
         live_config.choose_zone(store, config, zone)
@@ -24,6 +25,8 @@ def timezone(caller: Caller, args: Args) -> Result:
         caller.audit(f"set the time zone to {config.timezone}")
     now = datetime.fromtimestamp(store.now, ZoneInfo(config.timezone))
     text = f"The time zone is {bold(config.timezone)}, where it is {now:%a %H:%M}."
-    if not args.text:
-        text += f"\nTo change it, name your city or zone: {code('/timezone Europe/Paris')}"
-    return Result(text, {"timezone": config.timezone})
+    note, buttons = rezone.offer(caller)
+    how = "" if args.text else f"To change it, name your city or zone: {code('/timezone Paris')}"
+    return Result(
+        "\n".join(filter(None, (text, how, note))), {"timezone": config.timezone}, buttons
+    )

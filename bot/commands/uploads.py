@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from bot.authority import Exposure, Trust
 from bot.chat import Attachment
-from bot.commands.records import Args, Caller
+from bot.commands.records import Caller, Result
 from bot.errors import Refusal
 from bot.jobs.conversation import UPLOAD_SIZE
-from bot.store import Upload
+from bot.store import Invocation, Upload
 from bot.workspace.workspace import Workspace
 
 _SENT_WITH = "sent-with"  # an option that nobody can type: a folder, then the files saved in it
-_OTHER_WORKSPACE = ("workspace", "branch", "agent", "loop")  # options
 
 
 async def save(workspace: Workspace, attachment: Attachment, trust: Trust) -> Upload:
@@ -36,14 +35,17 @@ def as_options(workspace: Workspace, uploads: Sequence[Upload]) -> dict[str, lis
     return {_SENT_WITH: [str(workspace.path), *(each.path for each in uploads)]} if uploads else {}
 
 
-def attach(caller: Caller, args: Args) -> Caller:
-    """Name a command's files at the end of its text. What it starts has read outside text."""
-    if _SENT_WITH not in args:
-        return caller
-    folder, *names = args.options[_SENT_WITH]
-    if any(option in args for option in _OTHER_WORKSPACE):
-        names = [f"{folder}/{name}" for name in names]
-    note = f"Attached: {', '.join(names)}"
-    if args.text and note not in args.text:
-        args.text += f"\n\n{note}"
-    return dataclasses.replace(caller, origin=replace(caller.origin, exposure=Exposure.OUTSIDE))
+def execute(caller: Caller, invocation: Invocation) -> Result:
+    """Run a command. If it came with files and creates a job, that job's prompt names them."""
+    if _SENT_WITH not in invocation.options:
+        return caller.execute(caller, invocation)
+    store, origin = caller.store, replace(caller.origin, exposure=Exposure.OUTSIDE)
+    newest = store.received.newest_job()
+    result = caller.execute(dataclasses.replace(caller, origin=origin), invocation)
+    if (job := store.jobs.find(newest + 1)) and job.prompt:
+        folder, *names = invocation.options[_SENT_WITH]
+        if str(caller.workspace(job).path) != folder:
+            names = [f"{folder}/{name}" for name in names]
+        job.prompt += f"\n\nAttached: {', '.join(names)}"
+        store.jobs.save(job)
+    return result

@@ -17,6 +17,14 @@ async def test_the_zone_is_set_by_an_owner_and_outlives_a_restart(world):
     assert "UTC, where it is Mon 09:00" in await world.ask("/timezone default")
 
 
+async def test_a_city_names_a_zone_and_a_button_moves_the_repeating_jobs_to_it(world):
+    await world.start()
+    await world.say("/remind --name pills daily 21:00 pills")
+    [answer] = await world.say("/timezone New York")
+    await world.tap(answer, "Move to America/New_York")
+    assert (await world.job("pills"))["next_run"].endswith("21:00:00-05:00")
+
+
 async def test_a_new_conversation_forgets_the_old_one_which_history_keeps(world):
     await world.start()
     await world.say("my tyre shop is Kwik")

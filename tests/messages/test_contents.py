@@ -70,7 +70,14 @@ async def test_a_rich_message_can_be_a_command(world):
     assert "Jobs" in await world.ask("", rich_message={"blocks": [paragraph(command)]})
 
 
-@pytest.mark.parametrize("command", ["/goal follow this plan", "/task in 1m follow this plan"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "/goal follow this plan",
+        "/task in 1m follow this plan",
+        "/task follow this plan in 1 minute",
+    ],
+)
 async def test_a_job_is_told_of_the_file_whose_caption_started_it(world, command):
     await world.start(judged(turn("working")))
     await world.say(command, document=("plan.md", b"1. rest"))
@@ -85,3 +92,11 @@ async def test_the_file_stays_with_a_command_that_asks_first(world):
     await world.say("/goal --name next follow this", document=("plan.md", b"1. rest"))
     await world.tap(world.card("Replace"), "Replace")
     assert (await world.job("next"))["prompt"].endswith("Attached: plan.md")
+
+
+async def test_a_job_in_another_workspace_is_given_the_whole_path(world, tmp_path):
+    (tmp_path / "other").mkdir()
+    await world.start()
+    await world.say("/pause")
+    await world.say(f"/goal --workspace {tmp_path}/other follow this", document=("plan.md", b"1"))
+    assert (await world.job("follow-this"))["prompt"].endswith(f"{world.workspace}/plan.md")

@@ -82,9 +82,9 @@ async def test_a_waiting_album_and_a_slow_download_delay_no_other_chat(world):
 @pytest.mark.parametrize(
     ("first", "second", "whole"),
     [
-        (LONG, "Skip weekends.", "end.\nSkip weekends."),
+        (LONG, "Be brief.", "end.\nBe brief."),
         (LONG + " and", "then stop", "end. and then stop"),
-        ("x" * 4074 + " wee", "kends", " weekends"),
+        ("x" * 4074 + " pic", "tures", " pictures"),
         (LONG, "/etc/hosts too", "end.\n/etc/hosts too"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import sys
 
 import pytest
@@ -107,6 +108,18 @@ async def test_a_platform_is_added_paired_and_removed(world, file):
         await file.save(discord={"token": ""})
         await until(lambda: not rig.connected)
     assert await world.ask("hello") == "ok"
+
+
+async def test_the_webhook_listener_starts_and_stops(world, file, unused_tcp_port):
+    def is_listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", unused_tcp_port)) == 0
+
+    await file.start()
+    await file.save(webhooks={"listen": f"127.0.0.1:{unused_tcp_port}", "secret": "s" * 20})
+    await until(is_listening)
+    await file.save(webhooks={})
+    assert not is_listening()
 
 
 @pytest.mark.parametrize(
