@@ -69,7 +69,8 @@ limits:
   daily_usd: 5  # Work is held at this cost per day, and goals at 80% of it.
   monthly_usd: 50  # Work is held at this cost per month.
   daily_tokens: 5000000  # The same in tokens, which also holds a free model.
-  parallel_runs: 16  # How many runs may be at work at once.
+  parallel_runs: 64  # How many background runs may be at work at once. One chat gets 7 in 8.
+  parallel_calls: 18  # How many of those may be calling a model at once. One chat gets 7 in 8.
   run_steps: 100  # Steps in one run.
   run_minutes: 30  # Minutes that one run may spend in model and tool calls.
   run_tokens: off  # Tokens in one run.

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from urllib.parse import parse_qs, urlsplit
 
@@ -25,7 +25,7 @@ RETRY_SECONDS = 30
 
 
 async def serve(
-    config: WebhooksConfig, accept: Callable[[Hook], bool], health: Callable[[str], None]
+    config: WebhooksConfig, accept: Callable[[Hook], Awaitable[bool]], health: Callable[[str], None]
 ) -> None:
     """Listen until cancelled. If listening is impossible, tell `health` why and return."""
     if not config.secret.strip():
@@ -90,7 +90,7 @@ class _Connection(asyncio.Protocol):
 
 
 class _Handler:
-    def __init__(self, secret: str, accept: Callable[[Hook], bool]) -> None:
+    def __init__(self, secret: str, accept: Callable[[Hook], Awaitable[bool]]) -> None:
         self._secret, self._accept = secret, accept
         self._reading = asyncio.Semaphore(MAX_REQUESTS)
 
@@ -115,13 +115,13 @@ class _Handler:
             return _unauthorized()
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             return _reply(415, "Send the body uncompressed.")
-        return self._store(_hook(request, body))
+        return await self._store(_hook(request, body))
 
-    def _store(self, hook: Hook) -> web.Response:
+    async def _store(self, hook: Hook) -> web.Response:
         if max(map(len, (hook.name, hook.delivery, hook.event))) > MAX_HEADER_CHARACTERS:
             return _reply(400, f"A name or id is at most {MAX_HEADER_CHARACTERS} characters.")
         try:
-            accepted = self._accept(hook)
+            accepted = await self._accept(hook)
         except TryLater as full:
             return _reply(429, str(full), retry=full.after or RETRY_SECONDS)
         except Exception:

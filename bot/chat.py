@@ -180,6 +180,9 @@ class Inbox(Protocol):
     async def receive(self, incoming: Incoming) -> Ack:
         """Store and handle a message, once for each key. If this raises, deliver it again."""
 
+    async def synced(self) -> None:
+        """Wait until all that was received is on the disk. Confirm nothing before that."""
+
     def reachable(self, address: Address) -> None:
         """Report that a chat that was `Unreachable` can be reached again."""
 

@@ -90,7 +90,8 @@ class Limits(Section, frozen=True):
     daily_usd: Amount | None = 5
     monthly_usd: Amount | None = 50
     daily_tokens: Count | None = 5_000_000
-    parallel_runs: Positive = 16
+    parallel_runs: Positive = 64
+    parallel_calls: Positive = 18
     run_steps: Positive = 100
     run_minutes: Annotated[float, Meta(gt=0)] = 30
     run_tokens: Positive | None = None

@@ -22,6 +22,7 @@ from bot.engine.dispatch import Dispatcher
 from bot.engine.engine import Engine
 from bot.engine.events import Event, emit
 from bot.engine.question_cards import question_card
+from bot.engine.restored import hold_what_may_have_run
 from bot.engine.runner import Runner
 from bot.engine.spending_cap_card import held_card
 from bot.errors import Refusal
@@ -120,6 +121,7 @@ async def open_bot(
         try:
             with store.transaction():
                 unsettled = store.changesets.unsettled()
+                hold_what_may_have_run(runtime)
                 engine.start()
                 declare_loops(runtime, report_errors=background)
                 if background:

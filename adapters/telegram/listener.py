@@ -71,6 +71,8 @@ class Listener:
             if self._clock.now() >= self._conflict_until:
                 self._report("")
             await self._process_all(updates, me)
+            if updates:
+                await self._inbox.synced()
             offset = updates[-1]["update_id"] + 1 if updates else 0
             if not has_menu:
                 has_menu = True

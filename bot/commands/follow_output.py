@@ -42,6 +42,8 @@ class Follower:
                     outputs += self._new_posts(shown, job) if run or job else []
                     outputs += self._goal_progress(job) if job else []
                     status = _goal_status(job) if job else self._run_status(shown, until_question)
+                if outputs or status is not None:
+                    await store.synced()
                 for output in outputs:
                     yield output
                 if status is not None:

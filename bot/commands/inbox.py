@@ -67,10 +67,15 @@ class MessageInbox:
             return arrival.Downloads(refusals=[Refusal(f"The file could not be saved: {error!r}")])
         return await arrival.download(incoming, *target)
 
-    def accept(self, hook: Hook) -> bool:
+    async def synced(self) -> None:
+        await self._store.synced()
+
+    async def accept(self, hook: Hook) -> bool:
         """Store a webhook as a wake of each loop that listens. Returns False if none does."""
         with self._store.transaction():
-            return events.take_hook(self._store, hook)
+            is_taken = events.take_hook(self._store, hook)
+        await self.synced()
+        return is_taken
 
     def reachable(self, address: Address) -> None:
         with self._store.transaction():

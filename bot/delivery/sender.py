@@ -133,6 +133,7 @@ class Sender:
         """Send, edit or delete the message, and return the platform's id of it."""
         if not (platform := self._platforms.get(call.address.platform)):
             raise Unreachable("its platform is no longer in the config")
+        await self._store.synced()
         if not call.message:
             return await platform.send(call.address, call.part, call.nonce)
         if call.part is None:

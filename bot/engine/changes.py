@@ -67,11 +67,11 @@ class StepWriter:
             if not self._span.began:
                 self._span.began = time.time()
                 self._spans.append(self._span)
-            if not (writes and saved):
-                return
-            self._changeset = _mark_pending(ctx, saved.mark, writes)
-            author = Author(ctx.run.id, ctx.run.job or 0, _trust_of(ctx, writes))
-        self._step = checkpoints.begin(author, writes.paths, writes.command)
+            if writes and saved:
+                self._changeset = _mark_pending(ctx, saved.mark, writes)
+                author = Author(ctx.run.id, ctx.run.job or 0, _trust_of(ctx, writes))
+                self._step = checkpoints.begin(author, writes.paths, writes.command)
+        await self._store.synced()
 
     def go_on_in_background(self) -> "StepWriter":
         """A writer for the process that this step leaves running."""

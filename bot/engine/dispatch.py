@@ -10,6 +10,7 @@ from bot.config import Config
 from bot.delivery.enqueue import invalidate, warn
 from bot.engine import budget, job_state, queue
 from bot.engine.context import RunContext
+from bot.engine.lane import Lane
 from bot.engine.runner import PendingStep, Runner
 from bot.store import CardKind, Priority, Store, Trigger
 from scheduler import TimerHandle
@@ -17,6 +18,7 @@ from scheduler.clock import SET_BACK_SECONDS
 
 log = logging.getLogger(__name__)
 
+STARTS_AT_ONCE = 8  # background runs in one pass; its commit starts the next pass
 BATCH_SIZE = 50  # rows of each sort in one pass, so that a person's turn never waits for long
 
 
@@ -43,7 +45,8 @@ class Dispatcher:
         """Without `schedules`, only people's own runs are started."""
         self._store, self._config, self.runner, self._schedules = store, config, runner, schedules
         self.tasks: dict[int, asyncio.Task[None]] = {}
-        self._slots: set[int] = set()  # the background runs that have a task
+        self._lane = Lane(lambda: config.limits.parallel_runs)
+        self._in_lane: dict[int, int] = {}  # the background runs that have a task, and their chats
         self._alarm: tuple[float, TimerHandle] | None = None
         self._last_pass: float | None = None  # the time of the last pass
 
@@ -64,11 +67,7 @@ class Dispatcher:
                 for trigger in store.triggers.due(store.now, BATCH_SIZE):
                     self._with_trigger(trigger, schedules.tick)
             if schedules and not store.paused:
-                free = self._config.limits.parallel_runs - len(self._slots)
-                started += self._start(Priority.INSTANT, BATCH_SIZE)
-                in_slots = self._start(Priority.BACKGROUND, free) if free > 0 else []
-                self._slots.update(step.run for step in in_slots)
-                started += in_slots
+                started += self._start(Priority.INSTANT, BATCH_SIZE) + self._start_background()
             times = [store.runs.earliest()]
             if schedules:
                 times += [schedules.start_due(), store.triggers.earliest(store.now)]
@@ -80,7 +79,8 @@ class Dispatcher:
     def _forget(self, run: int, task: asyncio.Task[None]) -> None:
         if self.tasks.get(run) is task:
             del self.tasks[run]
-            self._slots.discard(run)
+            if run in self._in_lane:
+                self._lane.release(self._in_lane.pop(run))
             self.runner.progress.end(run)
             self._store.on_commit()
 
@@ -88,6 +88,19 @@ class Dispatcher:
         """Two runs of one thread may be listed together, so `_claim` checks each again."""
         runs = self._store.runs.startable(priority, limit)
         return [step for run in runs if (step := self.runner.proceed(run, _claim))]
+
+    def _start_background(self) -> list[PendingStep]:
+        store, lane, started = self._store, self._lane, []
+        room = min(lane.free, STARTS_AT_ONCE)
+        for run in (
+            store.runs.startable(Priority.BACKGROUND, room, lane.full_chats) if room > 0 else ()
+        ):
+            row = store.runs.readable(run)
+            if (not row or lane.has_room(row.chat)) and (step := self.runner.proceed(run, _claim)):
+                lane.take(step.chat)
+                self._in_lane[run] = step.chat
+                started.append(step)
+        return started
 
     def _cancel_stopped(self) -> None:
         while self._store.runs.stopped:

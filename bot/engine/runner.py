@@ -21,6 +21,7 @@ from bot.engine import (
 from bot.engine.actions import Actions, Record
 from bot.engine.advance import EndWorker, SlowStep, advance
 from bot.engine.context import RunContext, Runtime
+from bot.engine.lane import Lane
 from bot.models.messages import ModelError, Usage, ignore
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolServices
@@ -35,9 +36,11 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class PendingStep:
     run: int
+    chat: int
     perform: Callable[[], Awaitable[Record | None]]  # returns None if there is nothing to record
     seconds: float  # the time that the run has left
     calls: AsyncCalls
+    lane: Lane | None  # in which it needs a place first
 
 
 class Runner:
@@ -45,6 +48,7 @@ class Runner:
         self._runtime, self._store = runtime, runtime.store
         self.actions, self.progress = Actions(runtime, services), progress
         self._workers: WorkerRunner | None = None
+        self._model_lane = Lane(lambda: runtime.config.limits.parallel_calls)
 
     @property
     def is_ending_workers(self) -> bool:
@@ -90,6 +94,7 @@ class Runner:
     def _prepare(self, ctx: RunContext, step: SlowStep) -> PendingStep:
         run = ctx.run
         perform: Callable[[], Awaitable[Record | None]]
+        lane = None
         if isinstance(step, Action):
             perform = self.actions.prepare(ctx, step)
         elif isinstance(step, EndWorker):
@@ -98,12 +103,13 @@ class Runner:
             perform = self._worker_runner().prepare(ctx, step, partial(self.progress.write, run.id))
         elif isinstance(step, ModelRequest):
             perform = partial(self._ask_model, run.id, step)
+            lane = None if ctx.person_waits else self._model_lane
         else:
             perform = step.make_call
         if run.wake.by == "person":
             self.progress.begin(ctx.chat, run.id, step.tool if isinstance(step, Action) else "")
         seconds = ctx.config.limits.run_minutes * 60 - run.seconds
-        return PendingStep(run.id, perform, seconds, ctx.calls)
+        return PendingStep(run.id, run.chat, perform, seconds, ctx.calls, lane)
 
     def _give_up(self, run: int, why: str) -> None:
         store = self._store
@@ -117,10 +123,11 @@ class Runner:
     async def drive(self, step: PendingStep | None) -> None:
         """Take step after step until the run ends or waits."""
         while step:
-            began = time.monotonic()
             try:
-                async with asyncio.timeout(max(step.seconds, 1)):
-                    record = await step.perform()
+                async with step.lane.place(step.chat) if step.lane else contextlib.nullcontext():
+                    began = time.monotonic()
+                    async with asyncio.timeout(max(step.seconds, 1)):
+                        record = await step.perform()
             except TimeoutError:
                 why = "The run was stopped at its time limit (limits.run_minutes)."
                 record = partial(run_state.fail, why=why, permanent=True)

@@ -2,17 +2,24 @@
 
 import asyncio
 import contextlib
+import logging
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from bot.errors import Refusal
+from bot.store.syncing import LOG_BYTES, Syncer
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
+BACKED_UP_AT = "backed-up-at"  # the key of a setting that only a backup has
+BUSY_SECONDS = 120  # for which another program may hold the store's write lock
+MAX_LOG_PAGES = 16_384  # at this length the event loop itself shortens the log
 _ROW_ERRORS = (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError)
 
 
@@ -40,6 +47,7 @@ class Database:
         self.on_commit: Callable[[], None] = lambda: None
         self.on_failure: Callable[[str], None] = lambda _: None
         self._connection = _open(path)
+        self._syncer = Syncer(path, lambda: self.version, self._failure)
         self._depth = 0
         self._batch: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
 
@@ -69,36 +77,50 @@ class Database:
         changes = connection.total_changes
         self._depth += 1
         try:
-            connection.execute("SAVEPOINT part")
+            self._begin() if outermost else connection.execute("SAVEPOINT part")
             try:
                 yield
             except BaseException:
                 self._forget_rows()
-                if connection.in_transaction:
+                if connection.in_transaction and outermost:
+                    connection.execute("ROLLBACK")
+                elif connection.in_transaction:
                     connection.execute("ROLLBACK TO part")
                     connection.execute("RELEASE part")
                 raise
-            connection.execute("RELEASE part")
+            connection.execute("COMMIT" if outermost else "RELEASE part")
         except _ROW_ERRORS:
             raise
         except sqlite3.Error as error:
             connection.rollback()
-            problem = _damaged(self.path, str(error))
-            self.on_failure(problem)
-            raise StoreFailure(problem) from error
+            raise self._failure(str(error)) from error
         finally:
             self._depth -= 1
             if outermost:
                 self._forget_rows()
         if outermost and connection.total_changes != changes:
+            self._syncer.sync_soon()
             self.on_commit()
 
-    async def commit(self, work: Callable[[], T]) -> T:
-        """Do `work` in a transaction, and return once that is on the disk.
+    def _begin(self) -> None:
+        """The write lock is taken first, since SQLite does not wait for it in the middle."""
+        began = time.monotonic()
+        self._connection.execute("BEGIN IMMEDIATE")
+        if (waited := time.monotonic() - began) > 1:
+            log.warning("Another program held the store for %.0f s", waited)
 
-        All work that arrives in one pass of the event loop shares one commit, to save syncs.
-        The work is done even if the caller is cancelled meanwhile.
-        """
+    def _failure(self, error: str) -> StoreFailure:
+        self.on_failure(problem := _unusable(self.path, error))
+        return StoreFailure(problem)
+
+    async def synced(self) -> None:
+        """Wait until every commit so far would survive a power cut. Await this before acting on
+        one: before sending a message, confirming a receipt, or running a command."""
+        await self._syncer.synced()
+
+    async def commit(self, work: Callable[[], T]) -> T:
+        """Do `work` in a transaction, which it shares with all that arrives in this pass of the
+        event loop. The work is done even if the caller is cancelled meanwhile."""
         loop = asyncio.get_running_loop()
         if not self._batch:
             loop.call_soon(self._commit_batch)
@@ -142,6 +164,7 @@ class Database:
             self.loaded, self.stored = saved
 
     def close(self) -> None:
+        self._syncer.close()
         self._connection.close()
 
 
@@ -149,7 +172,7 @@ def _open(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
+    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
     connection.text_factory = lambda text: text.decode(errors="replace")
     # SQLite's own LIKE ignores case in ASCII only.
     connection.create_function("contains", 2, lambda text, part: part in text.casefold())
@@ -157,7 +180,8 @@ def _open(path: Path) -> sqlite3.Connection:
         if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise Refusal(_too_new(path, found))
         connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+            f"PRAGMA wal_autocheckpoint = {MAX_LOG_PAGES}; PRAGMA journal_size_limit = {LOG_BYTES};"
             "PRAGMA temp_store = MEMORY;"  # or a savepoint's undo log goes through a file
         )
         for number, migration in enumerate(MIGRATIONS[found:], found + 1):
@@ -165,7 +189,7 @@ def _open(path: Path) -> sqlite3.Connection:
             connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
     except sqlite3.Error as error:
         connection.close()
-        raise Refusal(_damaged(path, str(error))) from None
+        raise Refusal(_unusable(path, str(error))) from None
     except Refusal:
         connection.close()
         raise
@@ -179,11 +203,11 @@ def _too_new(path: Path, found: int) -> str:
     )
 
 
-def _damaged(path: Path, error: str) -> str:
-    return (
-        f"The store {path} cannot be used: {error}. It was left as it is. "
-        "If the disk is full, free some space; otherwise put a backup in its place."
-    )
+def _unusable(path: Path, error: str) -> str:
+    advice = "If the disk is full, free some space; otherwise put a backup in its place."
+    if "is locked" in error:
+        advice = "Another program is writing to it. End that program, and start keepat again."
+    return f"The store {path} cannot be used: {error}. It was left as it is. {advice}"
 
 
 def _reader(path: Path) -> contextlib.closing[sqlite3.Connection]:
@@ -201,7 +225,7 @@ def inspect(path: Path) -> str:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
     except sqlite3.Error as error:
         verdict = str(error)
-    return "" if verdict == "ok" else _damaged(path, verdict)
+    return "" if verdict == "ok" else _unusable(path, verdict)
 
 
 def backup(source: Path, target: Path) -> None:
@@ -215,6 +239,8 @@ def backup(source: Path, target: Path) -> None:
     try:
         with _reader(source) as connection:
             connection.execute("VACUUM INTO ?", (str(target),))
+        with contextlib.closing(sqlite3.connect(target)) as copy, copy:
+            copy.execute("REPLACE INTO settings VALUES (?, ?)", (BACKED_UP_AT, str(time.time())))
     except sqlite3.Error as error:
         target.unlink()
         raise Refusal(f"The backup failed: {error}.") from None

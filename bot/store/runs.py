@@ -1,5 +1,6 @@
 """The tables of runs and of their journals' entries."""
 
+from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import Any, Literal
 
@@ -140,8 +141,11 @@ class Runs(Table[Run]):
         super().__init__(db)
         self.stopped: set[int] = set()  # a hint for the dispatcher to cancel these runs' tasks
 
-    def startable(self, priority: Priority, limit: int) -> list[int]:
-        return self._ids(f"{_STARTABLE} AND priority = ? ORDER BY id LIMIT ?", priority, limit)
+    def startable(self, priority: Priority, limit: int, not_in: Sequence[int] = ()) -> list[int]:
+        """`not_in` lists the chats to pass over."""
+        chats = f"chat NOT IN ({', '.join('?' * len(not_in))})"
+        where = f"priority = ? AND {chats} AND {_STARTABLE} ORDER BY id LIMIT ?"
+        return self._ids(where, priority, *not_in, limit)
 
     def is_startable(self, number: int) -> bool:
         return bool(self._ids(f"id = ? AND {_STARTABLE}", number))
@@ -162,6 +166,9 @@ class Runs(Table[Run]):
     def running(self) -> list[int]:
         sql = "SELECT id FROM runs INDEXED BY runs_one_at_a_time WHERE state = 'running'"
         return self.db.column(sql)
+
+    def all_open(self) -> list[Run]:
+        return self._all("ended IS NULL")
 
     def open_in(self, thread: int) -> list[Run]:
         return self._all("thread = ? AND ended IS NULL ORDER BY id", thread)

@@ -42,6 +42,7 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
     locations: list[_Location] = []
     raw_input: Any = None
     raw_output: Any = None
+    server: str = ""  # the MCP server whose tool it is, where the title does not say
     printed: str = ""  # Codex streams a command's output beside the protocol's own fields
 
     def updated(self, update: Json) -> "WorkerCall":
@@ -52,6 +53,8 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
                 "terminal_output_delta": {"data": str(more)}
             }:
                 given["printed"] = (self.printed + more)[-MAX_PRINTED_CHARACTERS:]
+            case {"gemini-cli": {"mcp": {"server_name": str(server)}}}:
+                given["server"] = server
         return msgspec.convert(msgspec.to_builtins(self) | given, WorkerCall)
 
     @property
@@ -109,8 +112,8 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
 
     def is_of_keepat(self, tools: Collection[str]) -> bool:
         """Whether it is a call of one of keepat's tools. Each agent names those in its own way."""
-        if self.kind in WRITING_KINDS:
-            return False
+        if self.server or self.kind in WRITING_KINDS:
+            return self.server == NAME
         names = "|".join(map(re.escape, tools))
         forms = rf"(Tool: |mcp[\W_]+)?{NAME}[\W_]+({names})|({names}) \({NAME} MCP Server\)"
         return bool(re.fullmatch(forms, self.title)) or (

@@ -4,6 +4,7 @@ from contextlib import aclosing
 
 from bot.authority import Authority
 from bot.errors import Refusal
+from bot.models.inline import written_calls
 from bot.models.messages import Message, Reply, Request, ToolCall
 from bot.tools.context import ToolContext, ToolServices
 from bot.tools.gate import Gate, NeedsApproval
@@ -36,12 +37,12 @@ async def complete(
             if isinstance(event, events.PermissionAsked) and not event.is_allowed.done():
                 is_allowed = await _is_allowed(ctx, worker, event.call, is_confined)
                 events.answer(event, is_allowed)
-        calls: tuple[ToolCall, ...] = ()
+        text, calls = written_calls(event.text, request)
         if isinstance(event, events.ToolCalled):
-            calls = (ToolCall("", event.name, event.arguments),)
+            calls = [ToolCall("", event.name, event.arguments)]
             events.answer(event, True, "Received. End your turn now.")
         await session.finish()
-    return Reply(Message("assistant", event.text, calls), session.meter.take(), worker.name)
+    return Reply(Message("assistant", text, tuple(calls)), session.meter.take(), worker.name)
 
 
 async def _is_allowed(

@@ -32,7 +32,7 @@ async def server(monkeypatch, unused_tcp_port):
     monkeypatch.setattr(webhooks, "MAX_REQUESTS", 1)
     server, health, writers = SimpleNamespace(stored=[], fault=None), [], []
 
-    def accept(hook):
+    async def accept(hook):
         if server.fault:
             raise server.fault
         server.stored.append(hook)

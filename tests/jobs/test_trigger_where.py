@@ -20,7 +20,7 @@ async def test_31_deliveries_with_one_failure_make_one_model_call(world, triage)
     runs = [{"workflow_run": {"conclusion": "failure" if n == 17 else None}} for n in range(27)]
     written = world.store.version
     for number, body in enumerate(["not JSON", "", "[1]", '{"zen": 1}', *map(json.dumps, runs)]):
-        assert world.bot.console.accept(Hook("github", str(number), "workflow_run", body))
+        assert await world.bot.console.accept(Hook("github", str(number), "workflow_run", body))
         assert (world.store.version == written) is ("failure" not in body and number < 21)
     await world.rest()
     assert ['"failure"' in request.prompt for request in world.requests] == [True]

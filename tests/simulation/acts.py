@@ -132,7 +132,7 @@ async def undo(sim, dice):
 
 async def webhook(sim, dice):
     async def accept(console):
-        if console.accept(hook):
+        if await console.accept(hook):
             is_kept = any(hook.body in run["wake"] for run in sim.referee.runs.values())
             sim.referee.require(is_kept, LOST, f"{hook.body} was accepted and woke nothing")
 

@@ -48,6 +48,9 @@ class MortalStore(Store):
             self._simulation.referee.committed()
             self._simulation.near_commit()
 
+    async def synced(self):
+        pass
+
     async def commit(self, work):
         task = asyncio.current_task()
 

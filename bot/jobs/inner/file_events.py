@@ -3,24 +3,26 @@
 import asyncio
 import contextlib
 import logging
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bot.authority import Origin
 from bot.chat_settings import workspace_of
 from bot.config import Config
 from bot.delivery.notify import tell_owners
-from bot.engine.changes import WriteSpan
 from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
+from bot.jobs.inner.changed_files import Listener, by_origin
 from bot.store import Job, Store, Trigger
+
+if TYPE_CHECKING:
+    from watchfiles.main import FileChange
 
 log = logging.getLogger(__name__)
 
 FILES_LISTED = 200
-FILE_CLOCK_LAG = 0.012  # the kernel stamps files from a clock that ticks coarsely
-NOTICE_LAG = 2.0  # seconds after which a deletion is reported, at most
 
 
 async def watch_files(engine: Engine, config: Config) -> None:
@@ -56,12 +58,17 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
         for folder in folders:
             await asyncio.to_thread(folder.mkdir, 0o700, parents=True, exist_ok=True)
         resolved = map(Path.resolve, folders)
-        async for changes in awatch(*resolved, ignore_permission_denied=True, stop_event=stop):
-            paths = sorted({Path(path) for _, path in changes})
+        # The library would run its filter on the event loop.
+        options = {"watch_filter": None, "ignore_permission_denied": True, "stop_event": stop}
+        async for changes in awatch(*resolved, **options):  # type: ignore[arg-type]
+            paths = await asyncio.to_thread(_paths_of, changes)
             with store.transaction():
-                for trigger, job, folder in _watching(store, config):
-                    if job.state == "active":
-                        _fire_for(engine, config, trigger, job, folder.resolve(), paths)
+                watching = [*_watching(store, config)]
+            for trigger, job, folder in watching:
+                listener = Listener(str(folder), job.thread, partial(matches, trigger))
+                spans, home = [*engine.dispatcher.runner.actions.write_spans], str(config.home.data)
+                found = await asyncio.to_thread(by_origin, listener, paths, home, spans)
+                await store.commit(partial(_fire, store, trigger.id, found))
     except Exception as error:
         log.exception("Watching files broke")
         problem = f"Changes to files no longer wake loops, until a restart: {error}"
@@ -69,35 +76,19 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
             tell_owners(store, config, problem)
 
 
-def _fire_for(
-    engine: Engine, config: Config, trigger: Trigger, job: Job, folder: Path, paths: list[Path]
-) -> None:
-    """Fire a trigger for its paths. A change made during a run's step has that run's origin."""
-    store, home = engine.store, config.home.data.resolve()
-    by_origin: dict[Origin, list[str]] = {}
-    for path in paths:
-        is_internal = path.is_relative_to(home) and not folder.is_relative_to(home)
-        if not path.is_relative_to(folder) or is_internal or path.is_dir():
-            continue
-        name = str(path.relative_to(folder))
-        if matches(trigger, name):
-            writers = _possible_writers(path, engine.dispatcher.runner.actions.write_spans)
-            if all(span.thread != job.thread for span in writers):
-                origin = writers[-1].origin if writers else Origin()
-                line = name if path.exists() else f"{name} (deleted)"
-                by_origin.setdefault(origin, []).append(line)
-    for origin, names in by_origin.items():
+def _paths_of(changes: "set[FileChange]") -> set[str]:
+    """Without those that nobody means, such as `.git`, caches and editors' swap files."""
+    from watchfiles import DefaultFilter
+
+    is_meant = DefaultFilter()
+    return {path for change, path in changes if is_meant(change, path)}
+
+
+def _fire(store: Store, number: int, found: dict[Origin, list[str]]) -> None:
+    trigger = store.triggers.find(number)
+    if not (trigger and trigger.enabled and (job := store.jobs.get(trigger.job)).state == "active"):
+        return
+    for origin, names in found.items():
         listed = store.clean("\n".join(names[:FILES_LISTED]))
         more = f"\nand {len(names) - FILES_LISTED} more" if len(names) > FILES_LISTED else ""
         fire(store, trigger, job, Event("file_change", "", listed + more, origin))
-
-
-def _possible_writers(path: Path, spans: Iterable[WriteSpan]) -> list[WriteSpan]:
-    now = time.time()
-    try:
-        at = path.lstat().st_ctime
-        first, last = at, at + FILE_CLOCK_LAG
-    except OSError:
-        first, last = now - NOTICE_LAG, now
-    during = (span for span in spans if span.began <= last and first <= (span.ended or now))
-    return [span for span in during if path.is_relative_to(span.workspace.resolve())]

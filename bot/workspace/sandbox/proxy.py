@@ -51,7 +51,7 @@ class Proxy:
     def __init__(self, allowed: AllowList, password: str = "") -> None:
         self._allowed, self._login = allowed, password and f"keepat:{password}@"
         self.port = 0
-        self.was_used = False
+        self.was_used, self.why_refused = False, "is not a public address"
         self.refused: list[str] = []  # each `host:port` that was not public or allowed
         self._servers: list[asyncio.Server] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -120,7 +120,7 @@ class Proxy:
                 upstream, addresses = await proxies.route(request.url.geturl(), host)
                 if not (host and await self.allows(client, host, port, addresses)):
                     self.refused.append(request.place)
-                    _answer(client[1], 403, f"keepat: {request.place} is not a public address")
+                    _answer(client[1], 403, f"keepat: {request.place} {self.why_refused}")
                     return
                 relays = (
                     upstream

@@ -40,6 +40,8 @@ class _ProgramProxy(Proxy):
     def __init__(self, for_commands: AllowList | None, is_own: Callable[[int, int], bool]) -> None:
         super().__init__(for_commands or AllowList(()), os.urandom(8).hex())
         self._for_commands, self._is_own = for_commands, is_own
+        if not for_commands:
+            self.why_refused = "is closed to commands here; use keepat's shell with network=true"
 
     async def allows(
         self, client: Streams, host: str, port: int, addresses: list[IpAddress]

@@ -41,6 +41,15 @@ def scripted(agent, steps, again):
     return script
 
 
+def configure(keepat, name, model, telegram):
+    model._fault = lambda _: None  # the rig's checks are of keepat's own requests
+    keepat.configure(
+        model="off",
+        workers={name: {"env": AGENTS[name].set_up(model.url, keepat.user)}},
+        telegram={"token": telegram.token, "api_url": telegram.url, "owners": [OWNER]},
+    )
+
+
 def processes_of(keepat):
     found = psutil.process_iter(["cwd", "status"])
     return [
@@ -66,12 +75,7 @@ async def test_a_goal_with_a_refused_claim_cards_a_kill_and_an_escape(keepat, tm
         agent.ours("finish_goal", summary="It is written.", evidence=["5 out.txt"]),
     ]
     async with agent.server(scripted(agent, steps, [late])) as model, FakeTelegram() as telegram:
-        model._fault = lambda _: None  # the rig's checks are of keepat's own requests
-        keepat.configure(
-            model="off",
-            workers={name: {"env": agent.set_up(model.url, keepat.user)}},
-            telegram={"token": telegram.token, "api_url": telegram.url, "owners": [OWNER]},
-        )
+        configure(keepat, name, model, telegram)
 
         async def card_for(file):
             def find():
@@ -105,7 +109,9 @@ async def test_a_goal_with_a_refused_claim_cards_a_kill_and_an_escape(keepat, tm
 @pytest.mark.parametrize(("status", "said"), [(401, "is not signed in"), (429, "usage limit")])
 async def test_a_refusal_by_its_provider_is_named(keepat, name, status, said):
     agent = AGENTS[name]
-    async with agent.server(lambda _: agent.refusal(status)) as model:
-        keepat.configure(model="off", workers={name: {"env": agent.set_up(model.url, keepat.user)}})
-        process = await keepat.start("chat", "hello")
-        assert said in (await process.stdout.readline()).decode()
+    async with agent.server(lambda _: agent.refusal(status)) as model, FakeTelegram() as telegram:
+        configure(keepat, name, model, telegram)
+        await keepat.run()
+        telegram.say("hello")
+        [warning] = await until(lambda: telegram.shown("⚠️"), SECONDS, "a warning")
+    assert said in warning.text

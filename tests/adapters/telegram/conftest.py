@@ -19,6 +19,9 @@ class RecordingInbox:
         self.memory = {}
         self.items = [MenuItem("goal", "Work toward a goal", "<objective>")]
 
+    async def synced(self):
+        pass
+
     async def receive(self, incoming):
         self.attempts += 1
         if self.broken:
