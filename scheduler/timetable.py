@@ -40,9 +40,10 @@ def zone_in(schedule: Schedule | None, default: str) -> str:
 
 
 def upcoming(schedule: Schedule, after: float, count: int = 3) -> list[float]:
-    if isinstance(schedule, Calendar):
-        return list(islice(recurrence.occurrences(schedule, after), count))
     times: list[float] = []
+    if isinstance(schedule, Calendar):  # one pass over the dates, which may stop short
+        times = list(islice(recurrence.occurrences(schedule, after), count))
+        after = times[-1] if times else after
     while len(times) < count and (at := next_time(schedule, after)) is not None:
         times.append(after := at)
     return times

@@ -22,12 +22,14 @@ def page(
 ) -> Found:
     """A page of one thread. Past the latest `SPAN` entries, a text is looked for in messages."""
     before, oldest = min(before or NEWEST, NEWEST), 0
-    filters = "thread = ? AND ? IN ('', name) AND ? IN ('', role)", thread.id, tool, role
+    # `+thread`: the candidates from the index must not be found by reading the whole thread.
+    filters = "+thread = ? AND ? IN ('', name) AND ? IN ('', role)", thread.id, tool, role
     if find or tool or role:
         sql = "SELECT id FROM entries WHERE thread = ? AND shown = 1 AND id < ? AND id > ?"
         last = f"{sql} ORDER BY id DESC LIMIT 1 OFFSET {SPAN}"
         oldest = entries.db.value(last, thread.id, before, thread.cleared) or 0
-    span = "shown = 1 AND id < ? AND id >= ?", before, max(oldest, thread.cleared + 1)
+    first = max(oldest, thread.cleared + 1)
+    span = "thread = ? AND shown = 1 AND id < ? AND id >= ?", thread.id, before, first
     found = _matching(entries, [find] if find else [], limit + 1, filters, span)
     if len(found) <= limit and oldest and _query([find]) and not tool and role != "tool":
         older, oldest = _indexed(entries, thread.chat, [find], oldest, limit + 1, filters)

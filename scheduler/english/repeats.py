@@ -25,6 +25,10 @@ def reading(facts: Facts, setting: Setting) -> Reading:
         if facts.start:
             raise Mismatch
         facts = replace(facts, delay=None, start=Facts(delay=facts.delay))
+    wait = facts.start and facts.start.delay
+    if wait and wait.seconds and not (facts.interval or facts.clocks or facts.parts):
+        then = local(once.after(local(setting.now, setting.zone), wait), setting.zone)
+        facts = replace(facts, clocks=(Clock(then.hour, then.minute),))
     schedule: Every | Cron | Calendar
     if facts.cron:
         schedule = Cron(facts.cron, setting.zone)

@@ -1,6 +1,7 @@
 """Schedules in everyday English. The cases are in english.tsv, and are model-labelled."""
 
 import contextlib
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -115,3 +116,14 @@ def test_any_words_give_a_schedule_that_works_or_a_refusal(command, line):
             assert scheduler.next_time(reading.schedule, NOW) > NOW
             assert scheduler.in_full(reading, NOW, LONDON)
             assert msgspec.json.decode(msgspec.json.encode(reading), type=Reading) == reading
+
+
+def test_each_form_in_the_manual_is_a_schedule():
+    manual = (Path(__file__).parents[2] / "docs" / "schedules.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| (.*?) \| (`.*) \|$", manual.split("## Forms")[1].split("## ")[0])
+    assert len(rows) > 10
+    for kind, examples in rows:
+        for example in re.findall("`(.*?)`", examples):
+            line = f"every day {example}" * (kind == "Limits") or example
+            result = outcome("task", line.replace("day for 2 hours", "hour for 2 hours"))
+            assert re.fullmatch(r"(?!asks|refuses).* \[\]", result), example
