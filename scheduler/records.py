@@ -93,6 +93,7 @@ class Certainty(Enum):
 class Parsed(Struct, frozen=True):
     readings: Sequence[Reading]
     certainty: Certainty
+    doubt: str = ""  # why a single reading is unsure
 
 
 class ScheduleError(ValueError):

@@ -133,7 +133,7 @@ def _describe(caller: Caller, job: Job) -> list[str]:
     store, settings = caller.store, job.settings_as(RecurringSettings)
     facts = {
         "name": job.name,
-        "goal": job.prompt,
+        "goal" if settings.has_authority else "text": job.prompt,
         **settings.own_facts(),
         "schedule": in_words(store, job),
         "zone": zone_in(store.triggers.schedule(job), zone_of(caller.config, settings)),

@@ -17,7 +17,7 @@ from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
 from bot.store import MAIN, Chat, Job, Store
-from scheduler import Schedule, Style, runs_per_day
+from scheduler import Schedule, Style, format_time, runs_per_day
 
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
 TYPICAL_RUN = Usage(input=6000, output=300)  # two calls, with a tool's output between them
@@ -69,6 +69,9 @@ def _ask_authority(caller: Caller, args: Args, repeat: Schedule, settings: LoopS
     else:
         cost = f"about {dollars(price * runs)} a day"
     times = _timetable(caller, repeat, settings)
+    if settings.until:
+        zone = zone_of(caller.config, settings)
+        times += f"\nStops at {format_time(settings.until // 60 * 60, zone, caller.store.now)}."
     forecast = escape(f"{times}\nEstimated cost: {cost}; less once it pins a probe.")
     text = (
         f"{bold('New loop')}: {escape(shorten(args.text, 300))}\n"

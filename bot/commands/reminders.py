@@ -19,15 +19,9 @@ BUTTONS_SHOWN = 6
 _DROPS = re.compile(r"(?is)(?:cancel|delete|remove|stop)\s+(.+)")
 
 
-def _soonest_first(caller: Caller, limit: int, skip: int) -> list[Job]:
-    store = caller.store
-    found = store.jobs.live_of_type(caller.chat.id, ReminderSettings)
-    found.sort(key=lambda job: store.triggers.next_wake(job) or float("inf"))
-    return found[skip : skip + limit]
-
-
 def listing(caller: Caller, args: Args) -> Result:
-    found, pages = lookup.page_of(args, _soonest_first, caller)
+    soonest = caller.store.jobs.soonest_of_type
+    found, pages = lookup.page_of(args, soonest, caller.chat.id, ReminderSettings)
     data = [caller.job_info(job) for job in found]
     if not found:
         return Result(f"No reminders. Set one:\n{code('/remind me at 6pm to call mum')}", data)

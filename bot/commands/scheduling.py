@@ -70,7 +70,7 @@ def settle(caller: Caller, args: Args, style: Style, zone: str = "") -> Result |
         if not parsed:
             return None
         if parsed.certainty is Certainty.UNSURE and caller.is_interactive:
-            return _ask(caller, args, parsed.readings, zone)
+            return _ask(caller, args, parsed.readings, zone, parsed.doubt)
         scheduler.only_reading(parsed, now, zone)
         args.options[READING] = [as_option(each) for each in reversed(parsed.readings)]
     if reading := values.reading(args):

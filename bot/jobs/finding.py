@@ -11,6 +11,7 @@ from scheduler import describe
 
 JOBS_COMPARED = 500  # of each kind
 NAMES_SHOWN = 12
+STEM_SIZE = 6  # letters, so that "summary" finds "summarize"
 
 
 def live_jobs(store: Store, chat: int, limit: int) -> list[Job]:
@@ -20,7 +21,7 @@ def live_jobs(store: Store, chat: int, limit: int) -> list[Job]:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.rstrip("s") for word in re.findall(r"[^\W_]+", text[:500].lower())}
+    return {word.rstrip("s")[:STEM_SIZE] for word in re.findall(r"[^\W_]+", text[:500].lower())}
 
 
 def match_job(store: Store, chat: int, words: str, *, or_ended: bool = False) -> Job:

@@ -12,7 +12,7 @@ from bot.jobs.finding import live_jobs, match_job
 from bot.markup import dollars, plain, shorten
 from bot.store import MAIN, Entry, Job, search
 from bot.tools.tool import Outcome
-from scheduler import format_time
+from scheduler import Once, format_time
 
 JOBS_LISTED = 40
 RUNS_LISTED = 5
@@ -41,11 +41,12 @@ def _time(ctx: RunContext, at: float) -> str:
 
 def _job_line(ctx: RunContext, job: Job) -> str:
     info = cards.info(ctx.store, ctx.config, job)
+    is_once = isinstance(ctx.store.triggers.schedule(job), Once)
     facts = (
         job.label,
         job.state != "active" and job.state,
         info.schedule,
-        info.next_run and f"next {_time(ctx, info.next_run.timestamp())}",
+        not is_once and info.next_run and f"next {_time(ctx, info.next_run.timestamp())}",
         job.tokens and f"cost {dollars(job.usd)}",
         job.last_error and "failing",
     )

@@ -63,9 +63,10 @@ def _read(line: Line, front: list[Span]) -> Parsed:
     if foreign := leftovers.foreign_in(cursor, span.after):
         raise unread_error(foreign, found[0])
     if unread := leftovers.after_schedule(cursor, span.after):
+        error = unread_error(unread, found[0])
         if is_short:
-            return parsed(alone.readings, is_sure=False)
-        raise unread_error(unread, found[0])
+            return Parsed(alone.readings, Certainty.UNSURE, error.cause)
+        raise error
     return alone if line.style.only_front else _with_rest(line, span, alone)
 
 
@@ -93,7 +94,7 @@ def _from_mismatch(line: Line, front: list[Span], mismatch: Mismatch) -> Parsed:
             if span.stated.lasts and not front[-2].facts.repeats:  # "at 5 for 20 minutes, practise"
                 return parsed(shorter)
             if is_short:
-                return parsed(shorter, is_sure=False)
+                return Parsed(shorter, Certainty.UNSURE, mismatch.cause)
             raise UnreadError(mismatch.cause, shorter[0])
     raise mismatch
 
