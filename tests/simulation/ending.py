@@ -56,10 +56,12 @@ async def _answer_everything(sim):
 def _check_schedules(sim):
     now = sim.clock.now()
     for row in sim.referee.rows(
-        "SELECT name, schedule, next_at FROM triggers JOIN jobs ON jobs.id = job"
+        "SELECT name, job, schedule FROM triggers JOIN jobs ON jobs.id = job"
         " WHERE state = 'active' AND event = ''"
         " AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.job = jobs.id AND runs.ended IS NULL)"
     ):
+        with (store := sim.bot.engine.store).transaction():  # the file may lack a deferred time
+            row["next_at"] = store.triggers.schedule_of(row["job"]).next_at
         longest = (json.loads(row["schedule"]) or {}).get("seconds", 2 * 86400) + MINUTE
         is_armed = row["next_at"] and now < row["next_at"] <= now + longest
         sim.referee.require(is_armed, STUCK, f"{row} at {now}")
