@@ -19,6 +19,7 @@ from bot.errors import Refusal
 from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
 from bot.store import MAIN, Choice, Entry, Job, Priority, Run, Thread, Wake, search
+from bot.store.long_reads import long_read
 from scheduler import format_time
 
 ENTRIES_SHOWN = 10
@@ -50,8 +51,8 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     role = values.option(args, "role", values.one_of(*_ICONS)) if "role" in args else ""
     size = 200 if "json" in args else ENTRIES_SHOWN
     find, tool = " ".join(args.options.get("find", ())), args.value("tool")
-    entries = caller.store.entries
-    found, older = search.page(entries, thread, before, size, find=find, tool=tool, role=role)
+    entries, read = caller.store.entries, long_read(caller.store, caller.calls)
+    found, older = search.page(entries, read, thread, before, size, find=find, tool=tool, role=role)
     lines = [_line(caller, entry, find) for entry in reversed(found)]
     if not lines:
         lines = ["Nothing matches here." if find or tool or role else "It is empty."]

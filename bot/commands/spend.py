@@ -12,6 +12,7 @@ from bot.errors import Refusal
 from bot.markup import bar, bold, count, dollars, escape
 from bot.models.messages import Usage
 from bot.store.ledger import Grouping, Spent
+from bot.store.long_reads import long_read
 from scheduler import day_of
 
 ROWS_SHOWN = 8  # of jobs and of people
@@ -32,7 +33,7 @@ def spend(caller: Caller, args: Args) -> Result:
         cap: "" if limit is None or scope else f" of {budget.amount(cap, limit)}"
         for cap, limit in caps.items()
     }
-    jobs = store.spend.breakdown("spender", day, day, scope)[:ROWS_SHOWN]
+    jobs = _breakdown(caller, "spender", 1)[:ROWS_SHOWN]
     capped = today if scope else store.spend.against_daily_caps(day)
     uncapped = today.usd - capped.usd
     periods = {days: _sum(_breakdown(caller, "day", days)) for days in PERIODS}
@@ -97,7 +98,8 @@ def _days_in(typed: str) -> int:
 def _breakdown(caller: Caller, by: Grouping, days: int) -> Rows:
     today = day_of(caller.store.now, caller.config.timezone)
     first = date.fromisoformat(today) - timedelta(days - 1)
-    return caller.store.spend.breakdown(by, str(first), today, caller.scope)
+    read = long_read(caller.store, caller.calls)
+    return caller.store.spend.breakdown(read, by, str(first), today, caller.scope)
 
 
 def _sum(rows: Rows) -> Spent:

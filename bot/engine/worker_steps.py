@@ -18,7 +18,7 @@ from bot.engine.context import RunContext
 from bot.engine.system_prompt import system_parts
 from bot.errors import Refusal
 from bot.models.messages import ProviderFields, Request
-from bot.store import Entry, NotRun, search
+from bot.store import Entry, NotRun
 from bot.tools.context import ToolContext
 from bot.tools.gate import NeedsApproval
 from bot.tools.tool import Outcome, ToolError
@@ -73,8 +73,8 @@ def _terms_of(ctx: RunContext) -> Terms:
 def recent_entries(ctx: RunContext) -> list[Entry]:
     """The thread's history with all of this run's journal, oldest first."""
     thread, own = ctx.thread, ctx.journal.entries
-    newest, _ = search.page(ctx.store.entries, thread, 0, RECENT_ENTRIES, find="", tool="", role="")
-    past = [e for e in reversed(newest) if e.id > thread.since and e.run != ctx.run.id]
+    latest = ctx.store.entries.latest(thread.id, thread.since, RECENT_ENTRIES)
+    past = [entry for entry in latest if entry.run != ctx.run.id]
     return [*(() if ctx.settings.sees_chat else past), *own]
 
 

@@ -11,6 +11,7 @@ from bot.jobs import cards
 from bot.jobs.finding import live_jobs, match_job
 from bot.markup import dollars, plain, shorten
 from bot.store import MAIN, Entry, Job, search
+from bot.store.long_reads import long_read
 from bot.tools.tool import Outcome
 from scheduler import Once, format_time
 
@@ -84,7 +85,8 @@ def search_history(ctx: RunContext, query: str) -> Outcome:
 
 
 def _said_before(ctx: RunContext, words: list[str]) -> list[Entry]:
-    found = search.in_chat(ctx.store.entries, ctx.chat.id, words, MATCHES_LISTED * 4)
+    read = long_read(ctx.store, ctx.calls)
+    found = search.in_chat(ctx.store.entries, read, ctx.chat.id, words, MATCHES_LISTED * 4)
     return [entry for entry in found if entry.run != ctx.run.id]
 
 

@@ -174,8 +174,7 @@ def _open(path: Path) -> sqlite3.Connection:
         path.touch(mode=0o600)
     connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
     connection.text_factory = lambda text: text.decode(errors="replace")
-    # SQLite's own LIKE ignores case in ASCII only.
-    connection.create_function("contains", 2, lambda text, part: part in text.casefold())
+    connection.create_function("contains", 2, contains)
     try:
         if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise Refusal(_too_new(path, found))
@@ -210,8 +209,17 @@ def _unusable(path: Path, error: str) -> str:
     return f"The store {path} cannot be used: {error}. It was left as it is. {advice}"
 
 
+def contains(text: str, part: str) -> bool:
+    """SQLite's own LIKE ignores case in ASCII only."""
+    return part in text.casefold()
+
+
+def read_only_uri(path: Path) -> str:
+    return f"{path.resolve().as_uri()}?mode=ro"
+
+
 def _reader(path: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
+    return contextlib.closing(sqlite3.connect(read_only_uri(path), uri=True))
 
 
 def inspect(path: Path) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from bot.authority import Origin
 from bot.models.messages import Usage
 from bot.store.database import Database
+from bot.store.long_reads import LongRead
 from bot.store.table import Row, Table
 
 Grouping = Literal["day", "job", "spender", "person"]
@@ -73,8 +74,9 @@ class Spend:
         sql = "SELECT calls, capped_tokens, capped_usd FROM days WHERE day = ?"
         return Spent(*self.db.execute(sql, (day,)).fetchone() or ())
 
+    @staticmethod
     def breakdown(
-        self, by: Grouping, first: str, last: str, chat: int | None
+        read: LongRead, by: Grouping, first: str, last: str, chat: int | None
     ) -> list[tuple[str, Spent]]:
         """The sums for the days from `first` to `last`, each with its name, the biggest first."""
         table, name, group = {
@@ -86,5 +88,5 @@ class Spend:
         sql = f"""SELECT {name}, sum(calls), sum(tokens), total(usd) FROM {table}
             WHERE day BETWEEN ? AND ? {"" if chat is None else "AND chat = ?"}
             GROUP BY {group} ORDER BY 4 DESC, 3 DESC"""
-        rows = self.db.execute(sql, (first, last) if chat is None else (first, last, chat))
+        rows = read(sql, (first, last) if chat is None else (first, last, chat))
         return [(name, Spent(*spent)) for name, *spent in rows]

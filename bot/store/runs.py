@@ -253,8 +253,10 @@ class Entries(Table[Entry]):
         where = f"{_SPAN} AND role <> 'tool' AND text <> ''"
         return self._all(f"{where} ORDER BY id DESC LIMIT ?3", thread, before, limit)[::-1]
 
-    def newest_where(self, where: str, parameters: list[object], limit: int) -> list[Entry]:
-        return self._all(f"{where} ORDER BY id DESC LIMIT ?", *parameters, limit)
+    def latest(self, thread: int, since: int, limit: int) -> list[Entry]:
+        """The end of a history, oldest first."""
+        where = "thread = ? AND shown = 1 AND id > ? ORDER BY id DESC LIMIT ?"
+        return self._all(where, thread, since, limit)[::-1]
 
     def move_kept(self, thread: int, to: int) -> None:
         """Save a conversation from a thread that is about to go. Only a search finds it there."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bot.store.chats import MAIN, Thread
+from bot.store.long_reads import LongRead
 from bot.store.runs import Entries, Entry
 
 SPAN = 2000  # entries read, or candidates from the index checked, for one page
@@ -18,7 +19,15 @@ Found = tuple[list[Entry], int]  # newest first, and where the next page begins;
 
 
 def page(
-    entries: Entries, thread: Thread, before: int, limit: int, *, find: str, tool: str, role: str
+    entries: Entries,
+    read: LongRead,
+    thread: Thread,
+    before: int,
+    limit: int,
+    *,
+    find: str,
+    tool: str,
+    role: str,
 ) -> Found:
     """A page of one thread. Past the latest `SPAN` entries, a text is looked for in messages."""
     before, oldest = min(before or NEWEST, NEWEST), 0
@@ -30,22 +39,24 @@ def page(
         oldest = entries.db.value(last, thread.id, before, thread.cleared) or 0
     first = max(oldest, thread.cleared + 1)
     span = "thread = ? AND shown = 1 AND id < ? AND id >= ?", thread.id, before, first
-    found = _matching(entries, [find] if find else [], limit + 1, filters, span)
+    found = _matching(entries, read, [find] if find else [], limit + 1, filters, span)
     if len(found) <= limit and oldest and _query([find]) and not tool and role != "tool":
-        older, oldest = _indexed(entries, thread.chat, [find], oldest, limit + 1, filters)
+        older, oldest = _indexed(entries, read, thread.chat, [find], oldest, limit + 1, filters)
         found += older
     return found[:limit], found[limit - 1].id if len(found) > limit else oldest
 
 
-def in_chat(entries: Entries, chat: int, words: Sequence[str], limit: int) -> list[Entry]:
+def in_chat(
+    entries: Entries, read: LongRead, chat: int, words: Sequence[str], limit: int
+) -> list[Entry]:
     """The newest messages and reports, in any of a chat's threads, that hold all the words."""
     if _query(words):
-        return _indexed(entries, chat, words, NEWEST, limit)[0]
+        return _indexed(entries, read, chat, words, NEWEST, limit)[0]
     latest = f"""id IN (SELECT id FROM entries WHERE shown = 1 AND thread =
         (SELECT id FROM threads WHERE chat = ? AND job IS NULL AND name = '{MAIN}')
         ORDER BY id DESC LIMIT {SPAN * 10})
         AND text <> '' AND (kept OR role = 'assistant') AND id > {_CLEARED}"""
-    return _matching(entries, words, limit, (latest, chat))
+    return _matching(entries, read, words, limit, (latest, chat))
 
 
 def _query(texts: Sequence[str]) -> str:
@@ -60,21 +71,26 @@ def _query(texts: Sequence[str]) -> str:
 
 def _indexed(
     entries: Entries,
+    read: LongRead,
     chat: int,
     texts: Sequence[str],
     before: int,
     limit: int,
     *conditions: tuple[object, ...],
 ) -> Found:
-    ids = entries.db.column(_CANDIDATES, _query(texts), chat, before)
+    ids = [number for (number,) in read(_CANDIDATES, (_query(texts), chat, before))]
     visible = f"""id IN (SELECT value FROM json_each(?)) AND id > {_CLEARED}
         AND (shown OR kept OR run IS NULL)"""
-    found = _matching(entries, texts, limit, (visible, json.dumps(ids)), *conditions)
+    found = _matching(entries, read, texts, limit, (visible, json.dumps(ids)), *conditions)
     return found, ids[-1] if len(ids) == SPAN else 0
 
 
 def _matching(
-    entries: Entries, texts: Sequence[str], limit: int, *conditions: tuple[object, ...]
+    entries: Entries,
+    read: LongRead,
+    texts: Sequence[str],
+    limit: int,
+    *conditions: tuple[object, ...],
 ) -> list[Entry]:
     """Each condition is its SQL, then its parameters."""
     # `contains` calls Python and is slow, so it is used only where `lower` would not work.
@@ -84,4 +100,7 @@ def _matching(
     ]
     where = " AND ".join(str(sql) for sql, *_ in (*conditions, *holds))
     parameters = [value for _, *values in (*conditions, *holds) for value in values]
-    return entries.newest_where(where, parameters, limit)
+    rows = read(
+        f"SELECT id FROM entries WHERE {where} ORDER BY id DESC LIMIT ?", (*parameters, limit)
+    )
+    return [entry for (number,) in rows if (entry := entries.readable(number))]

@@ -83,7 +83,12 @@ class RealAgent:
     def refusal(self, status):
         """As a provider says that a key is bad, or that a plan is used up."""
         kind = {401: "authentication_error", 429: "usage_limit_reached"}[status]
-        body = json.dumps({"error": {"type": kind, "code": status, "message": kind}})
+        daily = {
+            "@type": "type.googleapis.com/google.rpc.QuotaFailure",
+            "violations": [{"quotaId": "RequestsPerDay"}],
+        }
+        error = {"type": kind, "code": status, "message": kind, "details": [daily] * (status == 429)}
+        body = json.dumps({"error": error})
         headers = {"x-should-retry": "false", "anthropic-ratelimit-unified-status": "rejected"}
         return Reply(status=status, body=body, headers=headers)
 
