@@ -52,13 +52,19 @@ def measure(size: int) -> dict[str, float]:
         db = Database(Path(folder) / "store.db")
         thread, entries = fill(db, size), Entries(db)
 
+        def read(sql: str, parameters: tuple) -> list[tuple]:
+            """The bot does this on a connection of its own."""
+            return store.execute(sql, parameters).fetchall()
+
         def find(text: str) -> Callable[[], object]:
-            return lambda: search.page(entries, thread, 0, 10, find=text, tool="", role="")
+            return lambda: search.page(entries, read, thread, 0, 10, find=text, tool="", role="")
 
         def recall(*words: str) -> Callable[[], object]:
-            return lambda: search.in_chat(entries, thread.chat, words, 32)
+            return lambda: search.in_chat(entries, read, thread.chat, words, 32)
 
-        if [entry.text for entry in search.in_chat(entries, thread.chat, ["quay"], 9)] != [OLDEST]:
+        if [entry.text for entry in search.in_chat(entries, read, thread.chat, ["quay"], 9)] != [
+            OLDEST
+        ]:
             raise ValueError("The oldest entry was not found.")
         cases = {
             "--find, the oldest entry": find("tyre shop"),

@@ -87,7 +87,12 @@ class RealAgent:
             "@type": "type.googleapis.com/google.rpc.QuotaFailure",
             "violations": [{"quotaId": "RequestsPerDay"}],
         }
-        error = {"type": kind, "code": status, "message": kind, "details": [daily] * (status == 429)}
+        error = {
+            "type": kind,
+            "code": status,
+            "message": kind,
+            "details": [daily] * (status == 429),
+        }
         body = json.dumps({"error": error})
         headers = {"x-should-retry": "false", "anthropic-ratelimit-unified-status": "rejected"}
         return Reply(status=status, body=body, headers=headers)

@@ -1,5 +1,6 @@
 """Each of the four real agents through one goal. docs/workers.md says how to run these."""
 
+import asyncio
 import shutil
 import socket
 
@@ -10,7 +11,6 @@ from bot.workers.presets import PRESETS
 from tests.adapters.cli.real_agents import AGENTS
 from tests.rig import FakeTelegram, until
 from tests.world import OWNER, button
-import asyncio
 
 pytestmark = [pytest.mark.real_agents, pytest.mark.timeout(600)]
 SECONDS = 120
@@ -90,7 +90,9 @@ async def test_a_goal_with_a_refused_claim_cards_a_kill_and_an_escape(keepat, tm
             card = await card_for(file)
             telegram.press(card, button(card, label), OWNER)
         card = await card_for("late")
-        await asyncio.sleep(2)  # or the card may be posted again, as its sending is not recorded yet
+        await asyncio.sleep(
+            2
+        )  # or the card may be posted again, as its sending is not recorded yet
         bot.kill()
         await until(lambda: not processes_of(keepat), 10, "the worker to end")
         await keepat.run()
