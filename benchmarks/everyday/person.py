@@ -57,7 +57,7 @@ class Person:
     async def watch(self, words: str) -> str:
         """Start the job `watch`. Gives what its first run posts."""
         known = len(self.bot.telegram.messages)
-        await self.say(f"/watch --name watch every 10s {words}")
+        await self.say(f"/watch --name watch every 1m {words}")
         if not self._count("ended IS NOT NULL"):
             await self.next_run()
         return "\n".join(message.text for message in self.bot.telegram.messages[known + 1 :])
