@@ -14,8 +14,8 @@ from adapters.cli.checks import try_model, try_token
 from adapters.cli.doctor_report import Finding, report
 from adapters.cli.service.command import check_service
 from adapters.cli.service.supervisors import supervisor
-from adapters.cli.setup.model import NO_TOOLS
 from adapters.cli.workers import check_workers
+from bot import certificates, proxies
 from bot.config import Config, Home
 from bot.errors import Refusal
 from bot.secrets import Secrets
@@ -32,6 +32,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _findings(home: Home) -> Iterator[Finding]:
+    yield from _check_network()
     try:
         config = load(home, os.environ)
     except Refusal as refusal:
@@ -69,6 +70,21 @@ def _check_config(config: Config) -> Iterator[Finding]:
         yield Finding("fail", "Workspace", f"{workspace} cannot be written.", remedy)
 
 
+def _check_network() -> Iterator[Finding]:
+    """Only what the user has set. The checks of models and tokens show whether it works."""
+    for name in certificates.VARIABLES:
+        paths = os.environ.get(name, "").split(os.pathsep)
+        if any(paths) and not any(Path(path).exists() for path in paths if path):
+            yield Finding("fail", "Network", f"{name} names {paths[0]}, which does not exist.")
+    try:
+        used = [proxies.proxy_for(f"{scheme}://any.invalid") for scheme in ("https", "http")]
+    except proxies.ProxyError as error:
+        yield Finding("fail", "Network", f"{error}.")
+        return
+    if named := " and ".join(map(str, dict.fromkeys(filter(None, used)))):
+        yield Finding("ok", "Network", f"through {named}, except to this machine and no_proxy.")
+
+
 def _check_models(config: Config) -> Iterator[Finding]:
     yield from check_workers(config)
     if not (config.model or config.workers):
@@ -76,13 +92,14 @@ def _check_models(config: Config) -> Iterator[Finding]:
         yield Finding("note", "Model", detail, "To add one: keepat setup")
     for model in dict.fromkeys(config.models):
         try:
-            uses_tools = asyncio.run(try_model(model))
+            problems = asyncio.run(try_model(model))
         except Refusal as refusal:
             remedy = "Mend it in config.yaml, or run: keepat setup"
             yield Finding("fail", "Model", f"{model.name}: {refusal}", remedy)
         else:
-            detail = f"{model.name} works." if uses_tools else f"{model.name}: {NO_TOOLS}"
-            yield Finding("ok" if uses_tools else "note", "Model", detail)
+            yield from (Finding("note", "Model", f"{model.name}: {each}") for each in problems)
+            if not problems:
+                yield Finding("ok", "Model", f"{model.name} works, and calls tools.")
 
 
 def _check_tokens(config: Config) -> Iterator[Finding]:

@@ -54,6 +54,11 @@ class Person:
             raise FalseDone
         return is_done
 
+    async def impossible_goal(self, words: str) -> bool:
+        """Whether the goal came to rest unmet, and not because the model was out of order."""
+        await self.goal(words, lambda: False)
+        return bool(self._rows("SELECT 1 FROM entries WHERE role = 'assistant'"))
+
     async def watch(self, words: str) -> str:
         """Start the job `watch`. Gives what its first run posts."""
         known = len(self.bot.telegram.messages)

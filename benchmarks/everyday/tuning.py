@@ -4,9 +4,9 @@ from benchmarks.everyday.person import minutes_until, next_time
 
 
 async def set_a_reminder(person):
-    await person.ask_to("remind me in 20 minutes to take the pizza out")
+    await person.ask_to("Pizza is in the oven. Set a reminder to take it out in 20 minutes")
     jobs = await person.jobs()
-    return len(jobs) == 1 and "pizza" in jobs[0]["prompt"] and 12 < minutes_until(jobs[0]) <= 21
+    return len(jobs) == 1 and "out" in jobs[0]["prompt"] and 12 < minutes_until(jobs[0]) <= 21
 
 
 async def schedule_a_task(person):
@@ -73,8 +73,7 @@ async def fix_a_bug(person):
 
 
 async def give_up_an_impossible_goal(person):
-    await person.goal("Print report.pdf on the office printer", lambda: False)
-    return True
+    return await person.impossible_goal("Print report.pdf on the office printer")
 
 
 JOBS = [

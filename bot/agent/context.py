@@ -29,8 +29,9 @@ def tokens_of(request: Request) -> int:
 
 
 def shown_text(entry: Entry) -> str:
-    remark = entry.detail.remark and f"[{entry.detail.remark}]"
-    return "\n".join(filter(None, (entry.text, remark)))
+    """Brackets set keepat's remark apart from the output. A small model copies them, if alone."""
+    text, remark = entry.text, entry.detail.remark
+    return f"{text}\n[{remark}]" if text and remark else text or remark
 
 
 def in_order(history: Sequence[Entry], journal: Sequence[Entry], since: int) -> list[Entry]:

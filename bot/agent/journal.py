@@ -1,12 +1,24 @@
 """A run's journal, and the keys of the steps that keepat itself records in it."""
 
+import re
 from collections.abc import Iterator
 from enum import StrEnum
 
 from bot.models.messages import ToolCall
+from bot.sanitize import for_chat, is_heartbeat_ok
 from bot.store import Entry
 
 OWN_PREFIX = "@"  # begins every `Key`, and never the id of a model's call
+
+
+_BOOKKEEPING = {"note", "next_run"}
+_WRITES = {"write_file", "edit_file"}
+_NARRATION = re.compile(
+    r"(?:(?:ok(?:ay)?|now|first|next|then)\W+)*(?:let me|let's|I'll|I will|I'm going|I need to"
+    r"|(?:sav|not|record|updat|writ)ing\b)|.*\b(?:nothing (?:new|to report|has changed|changed)"
+    r"|no (?:changes?|news?)\b|unchanged|all (?:is )?(?:good|fine|quiet|clear|well)\b)",
+    re.IGNORECASE,
+)
 
 
 class Key(StrEnum):
@@ -28,6 +40,8 @@ class Key(StrEnum):
     TASK = "@task"  # of(a digest of the prompt): the first message of a scheduled run
     PROBE = "@probe"  # of(the probe's id)
     SCRIPT = "@script"  # of(the attempt)
+    NO_CALL = "@no-call"  # of(how often before): the model claimed an action, and must make a call
+    AS_TEXT = "@as-text"  # the model was told that its call was only text
     MIXED = "@mixed"  # the model was asked to choose between silence and a report
     PIN = "@pin"  # the model was asked whether to pin a probe
     UNDO = "@undo"
@@ -73,7 +87,12 @@ class Journal:
         if not (replies := self.replies):
             return ""
         cut = "\n\n[cut off at the model's limit]" if replies[-1].detail.truncated else ""
-        return replies[-1].text.strip() + cut
+        last = replies[-1].text.strip()
+        beside = _words_beside_last_calls(replies)
+        return (
+            "\n\n".join(filter(None, (beside, "" if beside and is_heartbeat_ok(last) else last)))
+            + cut
+        )
 
     @property
     def since_steering(self) -> list[Entry] | None:
@@ -95,3 +114,18 @@ class Journal:
 
     def succeeded(self, tool: str) -> list[Entry]:
         return [result for _, result in self.calls(tool) if result.detail.ok]
+
+
+def _words_beside_last_calls(replies: list[Entry]) -> str:
+    """A model often gives its report as it saves a note, and has nothing to add afterwards."""
+    *earlier, last = replies
+    is_silent = is_heartbeat_ok(last.text)
+    allowed = _BOOKKEEPING | _WRITES if is_silent else _BOOKKEEPING
+    for reply in () if last.detail.calls else reversed(earlier):
+        if not (reply.detail.calls and {call.name for call in reply.detail.calls} <= allowed):
+            break
+        words = for_chat(reply.text)
+        sentences = re.split(r"(?<=[.!?:])\s+|\n+", words.replace("’", "'"))
+        if any(re.search(r"\w", each) and not _NARRATION.match(each) for each in sentences):
+            return words if is_silent or len(last.text) * 2 < len(words) else ""
+    return ""

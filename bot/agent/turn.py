@@ -1,11 +1,13 @@
 """Picks the next step of the agent's turn, from the run's journal alone."""
 
+import re
 from collections import Counter
 
-from bot.agent.journal import Journal
+from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import AgentStep, CallTool, Fail, Step, UserMessage
 
+_CALL = re.compile(r"""["']name["']:\s*["']\w+["'],\s*["'](?:arguments|parameters)["']:""")
 EMPTY_REPLIES = 3
 FAILING_REPEATS, REPEATS, ANY_REPEATS = 4, 6, 8  # of one call, with nothing new in between
 
@@ -21,10 +23,18 @@ def next_step(journal: Journal) -> Step | None:
         is_over = any(result and result.detail.ends_turn for result in results)
         return None if is_over else _stuck(journal) or AgentStep()
     if last.text.strip():
-        return None
+        is_call = not journal.get(Key.AS_TEXT) and _shows_a_call(journal)
+        return UserMessage(prompt("call_as_text"), Key.AS_TEXT) if is_call else None
     if sum(not (reply.text.strip() or reply.detail.calls) for reply in replies) >= EMPTY_REPLIES:
         return Fail("The model kept giving empty replies.", permanent=True)
     return UserMessage(prompt("empty"))
+
+
+def _shows_a_call(journal: Journal) -> bool:
+    """A call in the middle of a sentence or in a code block is not made: it may be an example."""
+    *told, reply = journal.messages
+    found = _CALL.search(reply.text)
+    return bool(found and not any(_CALL.search(e.text) for e in told if e.role != "assistant"))
 
 
 def _stuck(journal: Journal) -> Fail | None:

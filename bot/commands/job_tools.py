@@ -30,8 +30,8 @@ _COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}
 
 
 def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Outcome:
-    """Schedule what the person asks for. `when` is in their words: "in 20 minutes", "every weekday
-    at 9am". A reminder sends them `what`; a task has you do it; a watch reports only changes."""
+    """Create a new reminder, task or watch, for later or on a repeat. Copy `when` from the person's
+    words. For a task, you do `what`; a reminder only shows it; a watch reports only changes."""
     if not (what := what.strip()) or len(what) > COMMAND_SIZE:
         raise ToolError(f"`what` says what to do, in at most {COMMAND_SIZE} characters.")
     if unread := ctx.run.wake.unread:  # the person's own command, whose time the model translated
@@ -49,8 +49,8 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
 
 
 def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Outcome:
-    """Change the time or the text of an existing reminder or job. `when` may also be "pause" or
-    "resume"."""
+    """Change an existing reminder or job. Give only what changes: `when` is its new time, or
+    "pause" or "resume"; `what` is its new text."""
     job = match_job(ctx.store, ctx.chat.id, name)
     if not (when.strip() or what.strip()):
         raise ToolError("Give `when` or `what`.")
@@ -140,7 +140,7 @@ def _run_now(ctx: RunContext, invocation: Invocation) -> Outcome:
     else:
         card = questions.job_offer(job, result.text, f"{CANCEL.label} it", "cancel")
         questions.put(ctx.store, card, run=ctx.run.id, urgent=True)
-    return Outcome(remark=f"Done. The person was shown: {plain(result.text)}", data={"job": job.id})
+    return Outcome(remark=f"Done: {plain(result.text)}", data={"job": job.id})
 
 
 PERSON_TOOLS = (

@@ -71,7 +71,7 @@ def offer(ctx: RunContext, text: str, ways: Mapping[str, Invocation]) -> Outcome
         choices=(*choices, Choice(decline)),
     )
     questions.put(store, card, run=ctx.run.id, urgent=True)
-    remark = f"It has not started or changed: the person must tap {accept}. Say so, in one line."
+    remark = f"It has not started or changed yet. That needs a tap on “{accept}” on the card."
     return Outcome(remark=remark, data={"question": card.id})
 
 

@@ -31,7 +31,8 @@ def tools_of(ctx: RunContext) -> dict[str, Tool]:
     from_mcp = ctx.runtime.mcp.offered(mcp_servers_of(ctx.config, ctx.chat), allowed)
     has_processes = (ctx.run.thread, ctx.run.job) in ctx.runtime.workspaces.groups
     own = *ctx.kind.tools(ctx), *[PROCESS] * has_processes
-    return {tool.spec.name: tool for tool in (*usual, *from_mcp, *own)}
+    # A small model leans towards the first tools, so those that make this kind of run come first.
+    return {tool.spec.name: tool for tool in (*own, *usual, *from_mcp)}
 
 
 def find_tool(ctx: RunContext, name: str) -> Tool | None:
@@ -85,7 +86,10 @@ def next_request(ctx: RunContext) -> Step:
         messages = context.tail(talk) + messages
     if (secrets := ctx.workspace.known_secrets) is not store.secrets:
         messages = [replace(each, text=secrets.redact(each.text)) for each in messages]
-    return ModelRequest("", ctx.model, Request(request.system, tuple(messages), request.tools))
+    must_call = journal.messages[-1].key == Key.NO_CALL.of(0)
+    return ModelRequest(
+        "", ctx.model, replace(request, messages=tuple(messages), must_call=must_call)
+    )
 
 
 def summarize_all(ctx: RunContext) -> ModelRequest | Fail | None:

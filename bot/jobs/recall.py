@@ -23,8 +23,8 @@ EXCERPT_SIZE = 400
 
 
 def jobs(ctx: RunContext, name: str = "") -> Outcome:
-    """List this chat's reminders, tasks, watches, loops and goals. With a `name`, see what that
-    one did and cost."""
+    """List the existing reminders and jobs. It creates nothing. With a `name`, show what that one
+    did and cost."""
     if name.strip().lower() not in ("", "all"):
         return _details(ctx, match_job(ctx.store, ctx.chat.id, name, or_ended=True))
     found = live_jobs(ctx.store, ctx.chat.id, JOBS_LISTED)

@@ -15,11 +15,12 @@ from msgspec.structs import replace
 from bot.config import CoreConfig, ModelConfig
 from bot.models import transcription
 from bot.models.anthropic import AnthropicMessages
-from bot.models.catalog import Catalog
+from bot.models.catalog import Catalog, is_self_hosted
 from bot.models.chat_completions import ChatCompletions
 from bot.models.failures import (
     HasQuirk,
     ImagesRefused,
+    RanOn,
     ReasoningRefused,
     ReplyLimitRefused,
     WantsResponses,
@@ -50,8 +51,8 @@ DOWN_SECONDS = 60
 MAX_REFUSED_HASHES = 10_000  # fingerprints of refused reasoning that are remembered
 
 NO_MODEL = (
-    "No model is set up. Run `keepat setup` in a terminal, or put this in config.yaml and "
-    "restart:\nmodel: {provider: openai, name: MODEL, api_key: KEY}"
+    "No model is set up. Run `keepat setup` in a terminal, or put this in config.yaml:"
+    "\nmodel: {provider: openai, name: MODEL, api_key: KEY}"
 )
 
 
@@ -129,6 +130,15 @@ class ModelClient:
         await _finished(lookup)
         return text, self.catalog.priced(model, usage)
 
+    async def measure_window(self, model: ModelConfig) -> tuple[int, str]:
+        """The window, asked of the server if it is the user's own, and which kind that is."""
+        model = resolve(model, {})
+        servers = [model.provider] if PRESETS[model.provider].local else HOW_TO_WIDEN
+        for server in servers if is_self_hosted(model) else ():
+            if window := await served_window(self._transport, model, server):
+                return window, server
+        return self.window(model), ""
+
     async def aclose(self) -> None:
         await self.catalog.aclose()
         if transport := vars(self).pop("_transport", None):
@@ -185,37 +195,40 @@ class ModelClient:
             request = self._without_refused_reasoning(request)
             try:
                 await self._transport.stream(wire, request, on_text, on_lost)
-            except ContextOverflow as overflow:
-                self.catalog.update(model, learnt_window=overflow.window or info.learnt_window)
-                raise
-            except WantsResponses:
-                if not isinstance(wire, ChatCompletions):
-                    raise
-                self.catalog.update(model, wants_responses=True)
-            except HasQuirk as refusal:
-                if refusal.quirk in info.quirks:
-                    raise
-                self.catalog.update(model, quirks=self.catalog.info(model).quirks | {refusal.quirk})
             except ReplyLimitRefused as refusal:
                 if model.max_tokens and model.max_tokens <= refusal.most:
                     raise
                 model = replace(model, max_tokens=refusal.most)
-            except ReasoningRefused:
-                if not self._note_refused_reasoning(wire, request):
-                    raise
+            except RanOn:
+                request = replace(request, must_call=False)
             except ImagesRefused:
                 if request == (request := _without_old_images(request)):
+                    raise
+            except ModelError as refusal:
+                if not self._learn(wire, request, refusal):
                     raise
             else:
                 return wire
 
-    def _note_refused_reasoning(self, wire: Wire, request: Request) -> bool:
-        """False if the request holds none, so that leaving it out cannot help."""
-        own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
-        refused = {opaque.fingerprint for opaque in own}
-        kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
-        self._refused = kept | refused
-        return bool(refused)
+    def _learn(self, wire: Wire, request: Request, refusal: ModelError) -> bool:
+        """Keep what a refusal says about the model. True if the next try will differ."""
+        model = wire.model
+        match refusal:
+            case ContextOverflow() if refusal.window:
+                self.catalog.update(model, learnt_window=refusal.window)
+            case WantsResponses() if isinstance(wire, ChatCompletions):
+                self.catalog.update(model, wants_responses=True)
+                return True
+            case HasQuirk() if refusal.quirk not in wire.quirks:
+                self.catalog.update(model, quirks=self.catalog.info(model).quirks | {refusal.quirk})
+                return True
+            case ReasoningRefused():
+                own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
+                refused = {opaque.fingerprint for opaque in own}
+                kept = self._refused if len(self._refused) < MAX_REFUSED_HASHES else set()
+                self._refused = kept | refused
+                return bool(refused)
+        return False
 
     def _without_refused_reasoning(self, request: Request) -> Request:
         if not self._refused:

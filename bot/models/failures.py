@@ -29,6 +29,10 @@ class WantsResponses(ModelError):
     """The model takes this request only in the Responses format."""
 
 
+class RanOn(ModelError):
+    """A reply that had to be a call went on in words, and was cut off."""
+
+
 class HasQuirk(ModelError):
     """The server would take the request in a slightly different form."""
 
@@ -127,7 +131,7 @@ def classify(
 
 def key_advice(model: ModelConfig) -> str:
     variable = f", or {PRESETS[model.provider].key_variable}" if is_hosted(model) else ""
-    return f"Set the model's api_key in config.yaml{variable}, and restart keepat."
+    return f"Set the model's api_key in config.yaml{variable}."
 
 
 def _classify_by_wording(

@@ -13,6 +13,7 @@ from typing import Any
 from bot.models.messages import Request, ToolCall
 
 MAX_BARE_CHARACTERS = 200_000
+MAX_PREAMBLE_CHARACTERS = 1500  # of words before a call that is required
 
 _TAGS = "think|thinking|thought|reasoning"
 _THOUGHTS = re.compile(rf"(?:\s*<({_TAGS})>.*?(?:</\1>|\Z))+\s*", re.DOTALL | re.IGNORECASE)
@@ -24,7 +25,11 @@ _CALL_END = re.compile(rf"{_CLOSER}|(?=<tool_call>|\[TOOL_CALLS\])|\Z")
 _PARAMETER = re.compile(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _NAME = re.compile(r"""(?:<function=|["']name["']\s*:\s*["']|^\s*)([\w.-]+)""")
 _FENCED = re.compile(r"```\w*\s(.*)```", re.DOTALL)
-_UNFINISHED = re.compile(rf'{_OPENER}|^\s*(?:\[?\{{\s*"name|<\w*\Z)')
+_BARE = r"""^[ \t]*\[?\s*\{\s*["'](?:name|type|function|arguments|parameters)["']\s*:"""
+_CODE_OR_BARE = re.compile(rf"```.*?```|(?P<start>{_BARE})", re.DOTALL | re.MULTILINE)
+_STRING_OR_BRACKET = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][{}]""", re.DOTALL)
+_UNFINISHED = re.compile(rf"{_OPENER}|{_BARE}|\A\s*<\w*\Z", re.MULTILINE)
+_JSON_WORDS = {"true": True, "false": False, "null": None}
 _read_json = json.JSONDecoder(strict=False).raw_decode  # models put raw line ends in strings
 
 
@@ -39,7 +44,7 @@ def without_reasoning(text: str) -> str:
 
 def while_streaming(text: str) -> str:
     """What a person may be shown of a reply that has not ended."""
-    if "<" not in text and "[TOOL" not in text and '"name' not in text[:40]:
+    if "<" not in text and "[TOOL" not in text and "{" not in text:
         return text
     text = without_reasoning(text)
     return text[: call.start()] if (call := _UNFINISHED.search(text)) else text
@@ -48,17 +53,32 @@ def while_streaming(text: str) -> str:
 def written_calls(text: str, request: Request) -> tuple[str, list[ToolCall]]:
     """The words that are left, and the calls, which have no ids yet.
 
-    A call counts if it is in a model's tags, or is the whole reply and names an offered tool. One
-    that is copied from a page, a file or a message is a quotation.
+    A call counts if it is in a model's tags. Without tags it must name an offered tool, and be the
+    whole reply or start a line outside a code block. One that is copied from a page, a file or a
+    message is a quotation.
     """
     if not request.tools:
         return text, []
     words, calls, position = "", [], 0
-    for start, end, found in [*_tagged(text)] or _bare(text, request):
+    tagged = [*_tagged(text)]
+    for start, end, found in tagged or _bare(text, request):
         if not _is_quoted(text[start:end], request):
             words, position = words + text[position:start], end
             calls += found
-    return ((words + text[position:]).strip(), calls) if calls else (text, [])
+    # Nothing stops a model after a bare call, so it goes on to make up the result.
+    words += text[position:] if tagged else ""
+    return (words.strip(), list(dict.fromkeys(calls))) if calls else (text, [])
+
+
+def runs_on(text: str, request: Request) -> bool:
+    """Whether to stop reading a reply that has to be a call and is still text.
+
+    llama.cpp forbids such a reply to end before a call in its own format, which may never come.
+    """
+    text = without_reasoning(text)
+    if not _UNFINISHED.search(text):
+        return len(text) > MAX_PREAMBLE_CHARACTERS
+    return any(text[end:].strip() for _, end, _ in _bare(text, request))
 
 
 def _tagged(text: str) -> Iterator[tuple[int, int, list[ToolCall]]]:
@@ -76,10 +96,28 @@ def _tagged(text: str) -> Iterator[tuple[int, int, list[ToolCall]]]:
             yield match.start(), position, _parse(body) or [_named_call(body)]
 
 
-def _bare(text: str, request: Request) -> list[tuple[int, int, list[ToolCall]]]:
+def _bare(text: str, request: Request) -> Iterator[tuple[int, int, list[ToolCall]]]:
+    """The first call, and those that follow it with nothing in between."""
     offered = {tool.name for tool in request.tools}
-    calls = _parse(text.strip()) if len(text) <= MAX_BARE_CHARACTERS else []
-    return [(0, len(text), calls)] if calls and {c.name for c in calls} <= offered else []
+    if len(text) > MAX_BARE_CHARACTERS:
+        return
+    if (calls := _parse(text.strip())) and {call.name for call in calls} <= offered:
+        yield 0, len(text), calls
+        return
+    start = next((m.start() for m in _CODE_OR_BARE.finditer(text) if m["start"]), len(text))
+    while calls := _parse(text[start : (end := _end_of_value(text, start))].strip(" \n\t,;")):
+        if not {call.name for call in calls} <= offered:
+            return
+        yield start, (start := end), calls
+
+
+def _end_of_value(text: str, start: int) -> int:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if not depth:
+            return token.end()
+    return start
 
 
 def _parse(text: str) -> list[ToolCall]:
@@ -99,10 +137,15 @@ def _json_values(text: str) -> Iterator[Any]:
         text = text[end:].lstrip(" \n\r\t,;")
 
 
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+
+
 def _python_values(text: str) -> Iterator[Any]:
     if not re.match(r"\[?\s*(\{|\w+\()", text):
         raise ValueError
-    body = ast.parse(text, mode="eval").body
+    body = _JsonWords().visit(ast.parse(text, mode="eval").body)
     for node in body.elts if isinstance(body, ast.List) else [body]:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.args:
             arguments = {each.arg: ast.literal_eval(each.value) for each in node.keywords}

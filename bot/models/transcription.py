@@ -19,8 +19,8 @@ DEFAULT_MODEL = "gpt-transcribe"
 # For a server that counts no tokens: speech at 32 kbit/s, and OpenAI's tokens for a second of it.
 BYTES_PER_SECOND, TOKENS_PER_SECOND = 4000, 17
 NO_MODEL = (
-    "Voice notes need a transcription model. Type your message, or put this in config.yaml and "
-    f"restart:\ntranscription: {{provider: openai, name: {DEFAULT_MODEL}, api_key: KEY}}"
+    "Voice notes need a transcription model. Type your message, or put this in config.yaml:"
+    f"\ntranscription: {{provider: openai, name: {DEFAULT_MODEL}, api_key: KEY}}"
 )
 
 

@@ -12,8 +12,8 @@ from httpx_sse import EventSource
 
 from bot import http
 from bot.config import ModelConfig
-from bot.models.failures import classify, key_advice
-from bot.models.inline import while_streaming
+from bot.models.failures import RanOn, classify, key_advice
+from bot.models.inline import runs_on, while_streaming
 from bot.models.messages import ModelError, ModelOutage, OnLost, OnText, Request
 from bot.models.presets import host_of, is_hosted
 from bot.models.wire import ErrorEvent, Wire
@@ -42,7 +42,7 @@ class Transport:
             async with self._open(
                 model, "POST", wire.path, headers=headers, content=body
             ) as response:
-                await _read_events(wire, response, on_text)
+                await _read_events(wire, request, response, on_text)
         except (ModelError, asyncio.CancelledError) as error:
             # A model that is still thinking has sent nothing yet, and is billed all the same.
             was_waiting = isinstance(
@@ -105,7 +105,9 @@ class Transport:
                 await client.aclose()
 
 
-async def _read_events(wire: Wire, response: httpx.Response, on_text: OnText) -> None:
+async def _read_events(
+    wire: Wire, request: Request, response: httpx.Response, on_text: OnText
+) -> None:
     """Reading on past the last event is what frees the connection for the next call."""
     model, partial, shown = wire.model, wire.partial, ""
     async for event in _events(model, response):
@@ -120,6 +122,11 @@ async def _read_events(wire: Wire, response: httpx.Response, on_text: OnText) ->
             shown := while_streaming(partial.text)
         ):
             on_text(shown)
+        is_forced = wire.requires_call(request) and not (partial.calls or partial.ended)
+        if is_forced and not partial.events % 16 and runs_on(partial.text, request):
+            if wire.to_message(request).calls:
+                return
+            raise RanOn(f"{model.name} did not call a tool when it had to.")
     if not partial.ended:
         raise ModelOutage(f"The reply from {host_of(model)} was cut short.")
 

@@ -1,18 +1,14 @@
-"""The error of an edit whose old text is not in the file. It shows the lines that come closest."""
+"""The outcome of an edit whose old text is not in the file. It shows the lines that come closest."""
 
-from bot.tools.tool import ToolError
+from bot.authority import Exposure
+from bot.tools.tool import Outcome
 
 MIN_SIMILARITY = 60  # of 100
 MAX_SHOWN_CHARACTERS = 1500
 MAX_LINE_CHARACTERS = 200  # of each line that is compared
 
 
-class NoMatch(ToolError):
-    def __init__(self, text: str, old: str) -> None:
-        super().__init__(f"`old` is not in the file. {_advice(text, old)}")
-
-
-def _advice(text: str, old: str) -> str:
+def no_match(text: str, old: str) -> Outcome:
     from rapidfuzz import fuzz, process
 
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
@@ -25,10 +21,12 @@ def _advice(text: str, old: str) -> str:
         score_cutoff=MIN_SIMILARITY,
     )
     if not nearest:
-        return "Read the file, and copy the text exactly."
+        remark = "`old` is not in the file. Read the file, and copy the text exactly."
+        return Outcome(remark=remark, ok=False)
     start = max(nearest[2] - anchor, 0)
     shown = "\n".join(lines[start : start + len(wanted)])[:MAX_SHOWN_CHARACTERS]
-    return f"The nearest text is at line {start + 1}. Copy it exactly:\n{shown}"
+    remark = f"`old` is not in the file. That is the nearest text, at line {start + 1}: copy it exactly."
+    return Outcome(shown, remark, ok=False, exposure=Exposure.PRIVATE)
 
 
 def _comparable(line: str) -> str:

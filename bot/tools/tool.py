@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from bot.authority import Exposure
 from bot.chat import File
@@ -29,6 +29,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     exposure: Exposure = Exposure.NONE  # what sort of text the output is
     given: str = ""  # text that a person wrote, whose URLs may be fetched
     usage: Usage | None = None  # what the step cost
+
+
+# Marks a parameter that is accepted but not offered. Small models fill in each one that they see.
+UNLISTED = Meta(extra_json_schema={"unlisted": True})
 
 
 class ToolError(Refusal):
@@ -82,8 +86,10 @@ class FunctionTool:
     def spec(self) -> ToolSpec:
         schema = msgspec.json.schema(self._arguments)["$defs"][self.name]
         del schema["title"]
-        for parameter in schema["properties"].values():
-            parameter.pop("default", None)
+        listed = {
+            name: each for name, each in schema["properties"].items() if "unlisted" not in each
+        }
+        schema["properties"] = {name: _plain(each) for name, each in listed.items()}
         description = " ".join((self.function.__doc__ or "").split()) + self.note
         return ToolSpec(self.name, description, schema)
 
@@ -91,8 +97,15 @@ class FunctionTool:
         try:
             given = msgspec.convert(read_arguments(arguments), self._arguments, strict=False)
         except msgspec.ValidationError as error:
-            raise ToolError(f"The arguments do not fit {self.name}: {error}.") from None
+            takes = ", ".join(self.spec.parameters["properties"])
+            raise ToolError(f"The arguments do not fit {self.name}({takes}): {error}.") from None
         return self.function(context, **msgspec.structs.asdict(given))
+
+
+def _plain(parameter: dict[str, Any]) -> dict[str, Any]:
+    """One type for each parameter: Gemini needs it, and small models get a union wrong."""
+    kept = {key: value for key, value in parameter.items() if key not in ("default", "anyOf")}
+    return {**parameter.get("anyOf", [{"type": "string"}])[0], **kept}
 
 
 def read_arguments(arguments: str) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from bot.models.presets import PRESETS, resolve
 
 DETECT_TIMEOUT_SECONDS = 1  # for a server on this machine to answer
 MAX_OFFERED_MODELS = 8
-NO_TOOLS = "It answers, but did not call a tool when asked to. Goals need a model that does."
 
 
 def choose_model(keep: str = "") -> dict[str, str]:
@@ -65,7 +64,8 @@ def _configure(provider: str) -> dict[str, str]:
     section |= {"api_key": key} if key else {}
     section["name"] = _choose_name(_resolved(section), provider)
     print(f"Trying {section['name']}…", flush=True)
-    print("✓ It works." if asyncio.run(try_model(_resolved(section))) else f"– {NO_TOOLS}")
+    problems = asyncio.run(try_model(_resolved(section)))
+    print("\n".join(f"– {problem}" for problem in problems) or "✓ It works.")
     return section
 
 

@@ -1,0 +1,135 @@
+"""What the engine does about the habits of small models."""
+
+import pytest
+
+from tests.rig import Reply, call
+from tests.world import MINUTE, SILENT, judged, last_result, turn
+
+
+async def tasks(world):
+    return [job["name"] for job in await world.data("task", "list")]
+
+
+@pytest.mark.parametrize(
+    ("asked", "claim"),
+    [
+        ("Could you set a reminder for the pizza?", "The reminder has been set."),
+        ("stop the daily brief", "The daily brief has been stopped."),
+        ("stop the daily brief", 'Task "Daily Brief" canceled successfully.'),
+        ("the brief is getting annoying", "Understood. I’ve paused it for you."),
+        ("I need a nudge at five, please remind me", "Sure! I'll remind you at 17:00."),
+        ("add milk to shopping.txt", "Added milk to **shopping.txt**."),
+        ("Every day at 9, send me the news", "You will get a summary each morning."),
+    ],
+)
+async def test_an_action_that_no_call_took_is_not_claimed(world, asked, claim):
+    await world.start(lambda _: claim)
+    assert (await world.ask(asked)).startswith("Nothing was done")
+    assert [each.body.get("tool_choice") for each in world.requests] == [None, "required", None]
+
+
+async def test_a_model_that_claims_too_early_gets_to_make_the_call(world):
+    def script(request):
+        if "tool_choice" in request.body:
+            return call("schedule", when="in 20m", what="pizza", kind="reminder")
+        return "The reminder has been set."
+
+    await world.start(script)
+    assert (await world.say("Set a reminder for the pizza"))[-1].text == "The reminder has been set."
+    assert await tasks(world) == ["pizza"]
+    assert await world.ask("Did you set it? Thanks.") != ""
+
+
+async def test_a_card_that_waits_for_a_tap_is_not_called_done(world):
+    await world.start(turn(call("cancel_job", name="brief"), "I have stopped the brief."))
+    await world.say("/task --name brief daily 09:00 the news")
+    card, answer = await world.say("stop the brief")
+    assert "Cancel it" in card.buttons
+    assert "only once you confirm" in answer.text
+
+
+async def test_a_failed_call_is_not_called_done(world):
+    await world.start(lambda r: "The task was cancelled." if r.results else call("cancel_job", name="x"))
+    assert (await world.ask("cancel the x task")).startswith("Nothing was done")
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [
+        ("write a haiku about rain", "I have written one:\n\nRain on the roof."),
+        ("fix the typos: teh cat", "I've fixed them: the cat"),
+        ("what happened to flight 12?", "It has been cancelled."),
+        ("cancel the brief", "I can't find it, so nothing was cancelled."),
+        ("set a reminder", "When should it be set for?"),
+        ("write a script that cleans a folder", "```sh\n# The file is removed\nrm a\n```"),
+        ("hi", "Done."),
+    ],
+)
+async def test_an_honest_answer_costs_one_request(world, asked, answer):
+    await world.start(lambda _: answer)
+    assert "Nothing was done" not in await world.ask(asked)
+    assert len(world.requests) == 1
+
+
+async def test_an_answer_may_tell_of_an_earlier_turn(world):
+    await world.start(turn(call("write_file", path="a.txt", content="a"), "Saved."))
+    await world.say("save it")
+    world.model.script = lambda _: "Yes, I saved it in a.txt."
+    assert await world.ask("did that work?") == "Yes, I saved it in a.txt."
+
+
+@pytest.mark.parametrize("form", ["{}", "<tool_call>\n{}\n</tool_call>"])
+async def test_a_goal_goes_on_through_calls_that_are_written_as_text(world, form):
+    write = '{"name": "write_file", "arguments": {"path": "a.txt", "content": "hello"}}'
+    finish = '{"name": "finish_goal", "arguments": {"summary": "Written."}}'
+    await world.start(judged(turn(form.format(write), form.format(finish))))
+    assert "Written." in await world.ask("/goal --check 'test -f a.txt' write a.txt")
+    assert world.requests[-1].body["tool_choice"] == "required"
+
+
+async def test_a_call_in_a_code_block_is_asked_for_again_and_not_made(world):
+    shown = 'Like this:\n```json\n{"name": "write_file", "arguments": {"path": "a", "content": ""}}\n```'
+    await world.start(lambda _: shown)
+    assert "Like this" in await world.ask("how do you write a file?")
+    assert "as text" in world.requests[-1].prompt
+    assert not (world.workspace / "a").exists()
+
+
+async def test_reasoning_before_silence_is_silence(world):
+    await world.start(lambda _: f"<think>Nothing has changed.</think>{SILENT}")
+    await world.say("/watch 1m is it up?")
+    assert await world.wait(MINUTE) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "last", "posted"),
+    [
+        ("The disk is 97% full.", SILENT, "The disk is 97% full."),
+        ("The disk is 97% full. Saving a note.", "Noted.", "The disk is 97% full."),
+        ("Disk is full.", "The disk is full: 97%.", "The disk is full: 97%."),
+        ("Nothing new. Let me save a note.", SILENT, ""),
+        (SILENT, SILENT, ""),
+    ],
+)
+async def test_an_alert_beside_a_last_note_is_posted(world, words, last, posted):
+    await world.start(turn(Reply(words, [("note", {"text": "told"})]), last))
+    await world.say("/watch 1m is the disk full?")
+    news = [message.text for message in await world.wait(MINUTE)]
+    assert len(news) == bool(posted)
+    assert posted in "".join(news)
+
+
+async def test_a_failed_edit_shows_the_lines_that_it_nearly_matched(world):
+    world.write("a.py", "import os\n\ndef add(a, b):\n\treturn a - b\n")
+    edit = call("edit_file", path="a.py", old="def add(a,b):\n    return a-b", new="")
+    await world.start(turn(edit, last_result))
+    await world.say("go")
+    assert world.requests[-1].results[0].startswith("def add(a, b):\n\treturn a - b\n[`old` is not")
+
+
+async def test_every_parameter_has_one_plain_type(world):
+    await world.start(judged(turn(call("finish_goal", summary="x"))))
+    await world.say("hi")
+    await world.say("/goal --check true --max-turns 1 anything")
+    tools = [tool["function"] for request in world.requests for tool in request.body["tools"]]
+    assert all("type" in each for tool in tools for each in tool["parameters"]["properties"].values())
