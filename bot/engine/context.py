@@ -24,6 +24,7 @@ from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from bot.workers.choice import model_for, worker_of
 from bot.workspace.workspace import Workspaces
+from bot.engine.cached_prefix import Prefixes
 
 if TYPE_CHECKING:
     from bot.workers.live import LiveWorker
@@ -41,6 +42,7 @@ class Runtime:
     tools: Sequence[Tool]  # the tools that every kind of run offers
     kinds: Mapping[str, "RunKind"]
     workers: dict[int, "LiveWorker"] = field(default_factory=dict)  # by the run that each serves
+    prefixes: Prefixes = field(default_factory=Prefixes)
 
 
 class RunContext:
@@ -165,6 +167,7 @@ class RunKind:
     """What makes one kind of run differ from the others. The engine does the rest."""
 
     may_join = False  # its first message can go into a turn that is under way, in its place
+    person_tools: Sequence[Tool] = ()  # those of its tools that only a person's own turn has
     posts_answer = True  # the turn's last reply is posted
     shows_doing = False  # its job's card shows its current step
 

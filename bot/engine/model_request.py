@@ -12,13 +12,15 @@ from bot.chat_settings import may_use, mcp_servers_of
 from bot.engine.context import RunContext
 from bot.engine.system_prompt import system_parts
 from bot.markup import clip
-from bot.models.messages import Image, Request
+from bot.models.messages import Image, Request, ToolSpec
 from bot.store import Entry
 from bot.tools import accounts
 from bot.tools.context import ToolContext
 from bot.tools.processes import PROCESS
 from bot.tools.tool import Outcome, Tool
 from bot.workspace.long_output import OUTPUT_SIZE
+from bot.engine import withheld
+from bot.engine.cached_prefix import LONG_TOKENS, Prefix, Sections
 
 PHOTO_SIZE = 5_000_000
 MAX_OVERFLOWS = 3  # in a row, before the run fails
@@ -44,9 +46,30 @@ def find_tool(ctx: RunContext, name: str) -> Tool | None:
 
 def empty_request(ctx: RunContext) -> Request:
     """The request without its messages."""
-    system = "\n\n".join(filter(None, system_parts(ctx).values()))
-    tools = tuple(tool.spec for tool in tools_of(ctx).values())
-    return Request(ctx.store.clean(system), (), tools)
+    return _request(ctx, system_parts(ctx), _specs(ctx))
+
+
+def _specs(ctx: RunContext) -> tuple[ToolSpec, ...]:
+    return tuple(tool.spec for tool in tools_of(ctx).values())
+
+
+def _request(ctx: RunContext, sections: Sections, tools: tuple[ToolSpec, ...]) -> Request:
+    return Request(ctx.store.clean("\n\n".join(filter(None, sections.values()))), (), tools)
+
+
+def _prefix(
+    ctx: RunContext, sections: Sections, tools: tuple[ToolSpec, ...], entries: list[Entry]
+) -> Prefix:
+    goal = ctx.store.jobs.goal_of(ctx.thread.id)
+    if goal and sum(entry.tokens for entry in entries) >= LONG_TOKENS:
+        # A person's turn may come between the goal's, and must not have to change the tools.
+        theirs = (tool.spec for kind in ctx.runtime.kinds.values() for tool in kind.person_tools)
+        tools += tuple(spec for spec in theirs if spec not in tools)
+    # What one run may be told by a file, a more trusted run may not.
+    trust, thread = withheld.required_trust(ctx), ctx.thread
+    key = thread.id, thread.since, goal and goal.id, ctx.workspace.path, trust, ctx.model.name
+    clean = {name: ctx.store.clean(text) for name, text in sections.items()}
+    return ctx.runtime.prefixes.reuse(key, Prefix(clean, tools), entries, ctx.store.now)
 
 
 def threshold(ctx: RunContext) -> int:
@@ -69,7 +92,8 @@ def next_request(ctx: RunContext) -> Step:
     store, journal = ctx.store, ctx.journal
     if listing := mcp_listing(ctx):
         return listing
-    request, entries = empty_request(ctx), store.entries.after(ctx.thread.id, ctx.thread.since)
+    sections, entries = system_parts(ctx), store.entries.after(ctx.thread.id, ctx.thread.since)
+    request = _request(ctx, sections, _specs(ctx))
     overflows, limit = _overflows(ctx), _limit(ctx)
     room = max(limit - context.overhead_tokens(request), limit // 4)
     must_shrink = len(overflows) < MAX_OVERFLOWS and _needs_summary(ctx, entries, room)
@@ -79,6 +103,8 @@ def next_request(ctx: RunContext) -> Step:
         why = f"This is too long for the model, even when summarized. {overflows[-1].text}"
         return Fail(why, permanent=True)
     ordered = context.in_order(entries, journal.messages, ctx.thread.since)
+    prefix = _prefix(ctx, sections, request.tools, ordered)
+    request, ordered = _request(ctx, prefix.sections, prefix.tools), [*map(prefix.with_changes, ordered)]
     messages = context.messages(ordered, ctx.run.id, partial(_photo, ctx))
     if ctx.settings.sees_chat:
         main = store.threads.of_chat(ctx.chat.id)

@@ -14,11 +14,12 @@ from bot.errors import Refusal
 from bot.tools.context import ToolContext
 from bot.tools.documents import read_document
 from bot.tools.gate import Writes
-from bot.tools.near_match import NoMatch
+from bot.tools.near_match import no_match
 from bot.tools.rewrite import as_read, rewrite
-from bot.tools.tool import Outcome, ToolError
+from bot.tools.tool import UNLISTED, Outcome, ToolError
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import Access
+from typing import Annotated
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000
@@ -27,9 +28,9 @@ ATTACHMENTS = "attachments"  # the workspace's folder for what is saved from mai
 _RECEIVED = (".eml", ".mbox", ".ics", ".mhtml")
 
 
-async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: int = 0) -> Outcome:
-    """Read a text file, PDF, .docx or .xlsx, or look at a picture. For part of a text, give
-    `offset` (the first line, from 1) and `limit` (how many lines)."""
+async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: Annotated[int, UNLISTED] = 0) -> Outcome:
+    """Read a text file, PDF, .docx or .xlsx, or look at a picture. To go on in a long text, give
+    the line as `offset`."""
     target, first = await _require_read(ctx, path, "read"), max(offset, 1)
     with _as_tool_error("read", path):
         if kind := reader.kind_of(
@@ -83,7 +84,9 @@ async def edit_file(ctx: ToolContext, path: str, old: str, new: str) -> Outcome:
         )
         if b"\0" in content:
             raise ToolError(f"Cannot edit {path}: it is not UTF-8 text.")
-        after = _edited(before := as_read(content, redact), old, new)
+        before = as_read(content, redact)
+        if (after := _edited(before, old, new)) is None:
+            return no_match("" if hidden else before, old)
         content = rewrite(content, after, redact, guards_mark=await ctx.workspace.has_env_secrets())
         if not hidden:
             await _require_write(ctx, target, access, before, after)
@@ -145,10 +148,8 @@ async def _require_write(
     await ctx.gate.begin(need, Writes((name,), confined) if name else None)
 
 
-def _edited(text: str, old: str, new: str) -> str:
+def _edited(text: str, old: str, new: str) -> str | None:
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if (count := text.count(old)) > 1:
         raise ToolError(f"`old` matches in {count} places. Include more of the text around it.")
-    if not count:
-        raise NoMatch(text, old)
-    return text.replace(old, new)
+    return text.replace(old, new) if count else None
