@@ -59,7 +59,11 @@ class Prefixes:
         kept = self._kept.pop(key, None)
         if sum(entry.tokens for entry in entries) < LONG_TOKENS:
             kept = None
-        if kept and now - kept.used_at < CACHE_SECONDS and all(t in kept.tools for t in fresh.tools):
+        if (
+            kept
+            and now - kept.used_at < CACHE_SECONDS
+            and all(t in kept.tools for t in fresh.tools)
+        ):
             kept.note_changes(fresh.sections, entries)
             fresh = kept if kept.changed_characters <= MAX_CHANGED_CHARACTERS else fresh
         fresh.used_at, self._kept[key] = now, fresh

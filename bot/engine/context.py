@@ -16,6 +16,7 @@ from bot.chat import Post
 from bot.chat_settings import authority_of, workspace_of
 from bot.config import Config, ModelConfig
 from bot.delivery.enqueue import invalidate, post, warn
+from bot.engine.cached_prefix import Prefixes
 from bot.engine.events import Event, emit
 from bot.markup import shorten
 from bot.models.messages import Models
@@ -24,7 +25,6 @@ from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from bot.workers.choice import model_for, worker_of
 from bot.workspace.workspace import Workspaces
-from bot.engine.cached_prefix import Prefixes
 
 if TYPE_CHECKING:
     from bot.workers.live import LiveWorker

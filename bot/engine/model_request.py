@@ -9,6 +9,8 @@ from bot.agent import compaction, context
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, ModelRequest, Step
 from bot.chat_settings import may_use, mcp_servers_of
+from bot.engine import withheld
+from bot.engine.cached_prefix import LONG_TOKENS, Prefix, Sections
 from bot.engine.context import RunContext
 from bot.engine.system_prompt import system_parts
 from bot.markup import clip
@@ -19,8 +21,6 @@ from bot.tools.context import ToolContext
 from bot.tools.processes import PROCESS
 from bot.tools.tool import Outcome, Tool
 from bot.workspace.long_output import OUTPUT_SIZE
-from bot.engine import withheld
-from bot.engine.cached_prefix import LONG_TOKENS, Prefix, Sections
 
 PHOTO_SIZE = 5_000_000
 MAX_OVERFLOWS = 3  # in a row, before the run fails
@@ -104,7 +104,10 @@ def next_request(ctx: RunContext) -> Step:
         return Fail(why, permanent=True)
     ordered = context.in_order(entries, journal.messages, ctx.thread.since)
     prefix = _prefix(ctx, sections, request.tools, ordered)
-    request, ordered = _request(ctx, prefix.sections, prefix.tools), [*map(prefix.with_changes, ordered)]
+    request, ordered = (
+        _request(ctx, prefix.sections, prefix.tools),
+        [*map(prefix.with_changes, ordered)],
+    )
     messages = context.messages(ordered, ctx.run.id, partial(_photo, ctx))
     if ctx.settings.sees_chat:
         main = store.threads.of_chat(ctx.chat.id)

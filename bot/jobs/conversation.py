@@ -6,6 +6,7 @@ from functools import partial
 from textwrap import indent
 from zoneinfo import ZoneInfo
 
+from bot.agent import claims
 from bot.agent.journal import Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Action, Fail, Finish, Step, UserMessage
@@ -29,16 +30,20 @@ class ConversationRun(RunKind):
     may_join = True
 
     def __init__(self, person_tools: Sequence[Tool]) -> None:
-        self._person_tools = person_tools  # only for a turn that a person has just typed
+        self.person_tools = person_tools  # only for a turn that a person has just typed
 
     def step(self, ctx: RunContext) -> Step:
         if not ctx.journal.messages:
             return _first_message(ctx)
-        answer = ctx.journal.answer
-        return next_step(ctx.journal) or Finish(answer, lambda: _post_answer(ctx, answer))
+        history = partial(ctx.store.entries.after, ctx.thread.id, ctx.thread.since)
+        turn = ctx.journal, ctx.run.wake.text, history
+        if step := next_step(ctx.journal) or claims.challenge(*turn):
+            return step
+        answer = claims.honest_answer(*turn)
+        return Finish(answer, lambda: _post_answer(ctx, answer))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [*(self._person_tools if ctx.run.origin.typed else ()), *messaging.tools(ctx)]
+        return [*(self.person_tools if ctx.run.origin.typed else ()), *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
         parts = [prompt("propose") if ctx.run.origin.typed else "", messaging.instructions(ctx)]
@@ -61,10 +66,13 @@ class ConversationRun(RunKind):
 
 
 def with_timestamp(ctx: RunContext, *parts: str, speaker: str = "") -> str:
-    """Join a turn's first message and add the time, which the cached system prompt cannot hold."""
+    """Join a turn's first message and add the time, which the cached system prompt cannot hold.
+
+    The time comes first: a small model carries on from a message's end, and would copy it.
+    """
     zone = zone_of(ctx.config, ctx.settings)
     now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone))
-    return "\n\n".join([*filter(None, parts), f"[{speaker}{now:%a %Y-%m-%d %H:%M} {zone}]"])
+    return "\n\n".join([f"{speaker}Now: {now:%a %Y-%m-%d %H:%M} {zone}", *filter(None, parts)])
 
 
 def _first_message(ctx: RunContext) -> Step:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Annotated
 
 from msgspec.structs import replace
 
@@ -19,7 +20,6 @@ from bot.tools.rewrite import as_read, rewrite
 from bot.tools.tool import UNLISTED, Outcome, ToolError
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import Access
-from typing import Annotated
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000
@@ -28,7 +28,9 @@ ATTACHMENTS = "attachments"  # the workspace's folder for what is saved from mai
 _RECEIVED = (".eml", ".mbox", ".ics", ".mhtml")
 
 
-async def read_file(ctx: ToolContext, path: str, offset: int = 1, limit: Annotated[int, UNLISTED] = 0) -> Outcome:
+async def read_file(
+    ctx: ToolContext, path: str, offset: int = 1, limit: Annotated[int, UNLISTED] = 0
+) -> Outcome:
     """Read a text file, PDF, .docx or .xlsx, or look at a picture. To go on in a long text, give
     the line as `offset`."""
     target, first = await _require_read(ctx, path, "read"), max(offset, 1)

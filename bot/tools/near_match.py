@@ -1,4 +1,4 @@
-"""The outcome of an edit whose old text is not in the file. It shows the lines that come closest."""
+"""The outcome of an edit whose old text is not in the file, with the lines that come closest."""
 
 from bot.authority import Exposure
 from bot.tools.tool import Outcome
@@ -25,7 +25,9 @@ def no_match(text: str, old: str) -> Outcome:
         return Outcome(remark=remark, ok=False)
     start = max(nearest[2] - anchor, 0)
     shown = "\n".join(lines[start : start + len(wanted)])[:MAX_SHOWN_CHARACTERS]
-    remark = f"`old` is not in the file. That is the nearest text, at line {start + 1}: copy it exactly."
+    remark = (
+        f"`old` is not in the file. That is the nearest text, at line {start + 1}: copy it exactly."
+    )
     return Outcome(shown, remark, ok=False, exposure=Exposure.PRIVATE)
 
 

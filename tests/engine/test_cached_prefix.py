@@ -1,13 +1,12 @@
 """A provider's cache keeps a long thread when the system prompt's sections change."""
 
-import os
-
 from tests.rig import call
 from tests.world import GROUP, HOUR, MEMBER, judged, turn
 
 
 def kept_share(before, after):
-    return len(os.path.commonprefix([before.raw, after.raw])) / before.size
+    pairs = enumerate(zip(before.raw, after.raw, strict=False))
+    return next((at for at, (old, new) in pairs if old != new), before.size) / before.size
 
 
 async def talk_at_length(world, **how):

@@ -35,7 +35,9 @@ async def test_a_model_that_claims_too_early_gets_to_make_the_call(world):
         return "The reminder has been set."
 
     await world.start(script)
-    assert (await world.say("Set a reminder for the pizza"))[-1].text == "The reminder has been set."
+    assert (await world.say("Set a reminder for the pizza"))[
+        -1
+    ].text == "The reminder has been set."
     assert await tasks(world) == ["pizza"]
     assert await world.ask("Did you set it? Thanks.") != ""
 
@@ -49,7 +51,9 @@ async def test_a_card_that_waits_for_a_tap_is_not_called_done(world):
 
 
 async def test_a_failed_call_is_not_called_done(world):
-    await world.start(lambda r: "The task was cancelled." if r.results else call("cancel_job", name="x"))
+    await world.start(
+        lambda r: "The task was cancelled." if r.results else call("cancel_job", name="x")
+    )
     assert (await world.ask("cancel the x task")).startswith("Nothing was done")
 
 
@@ -88,7 +92,8 @@ async def test_a_goal_goes_on_through_calls_that_are_written_as_text(world, form
 
 
 async def test_a_call_in_a_code_block_is_asked_for_again_and_not_made(world):
-    shown = 'Like this:\n```json\n{"name": "write_file", "arguments": {"path": "a", "content": ""}}\n```'
+    example = '{"name": "write_file", "arguments": {"path": "a", "content": ""}}'
+    shown = f"Like this:\n```json\n{example}\n```"
     await world.start(lambda _: shown)
     assert "Like this" in await world.ask("how do you write a file?")
     assert "as text" in world.requests[-1].prompt
@@ -113,8 +118,7 @@ async def test_reasoning_before_silence_is_silence(world):
 )
 async def test_an_alert_beside_a_last_note_is_posted(world, words, last, posted):
     await world.start(turn(Reply(words, [("note", {"text": "told"})]), last))
-    await world.say("/watch 1m is the disk full?")
-    news = [message.text for message in await world.wait(MINUTE)]
+    news = [message.text for message in (await world.say("/watch 1m is the disk full?"))[1:]]
     assert len(news) == bool(posted)
     assert posted in "".join(news)
 
@@ -132,4 +136,6 @@ async def test_every_parameter_has_one_plain_type(world):
     await world.say("hi")
     await world.say("/goal --check true --max-turns 1 anything")
     tools = [tool["function"] for request in world.requests for tool in request.body["tools"]]
-    assert all("type" in each for tool in tools for each in tool["parameters"]["properties"].values())
+    assert all(
+        "type" in each for tool in tools for each in tool["parameters"]["properties"].values()
+    )

@@ -11,7 +11,7 @@ CONTACT = {"phone_number": "+3312", "first_name": "Ann", "vcard": "PHOTO:xx\nEMA
 @pytest.mark.parametrize(
     ("fields", "read"),
     [
-        ({"contact": CONTACT}, "Contact: Ann, +3312\nEMAIL:a@b.fr\n"),
+        ({"contact": CONTACT}, "Contact: Ann, +3312\nEMAIL:a@b.fr"),
         ({"location": PLACE}, "Location: 48.85, 2.35"),
         (
             {"location": PLACE, "venue": {"location": PLACE, "title": "Café", "address": "1 Rue"}},

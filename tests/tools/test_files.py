@@ -42,12 +42,19 @@ async def test_an_edit_keeps_line_ends_mark_and_mode(context_at, folders):
     assert path.stat().st_mode & 0o777 == 0o750
 
 
-@pytest.mark.parametrize(("old", "cause"), [("a", "2 places"), ("z", "not in"), ("", "empty")])
+@pytest.mark.parametrize(("old", "cause"), [("a", "2 places"), ("", "empty")])
 async def test_an_unclear_edit_changes_nothing(context_at, folders, old, cause):
     (folders.workspace / "a").write_text("a a")
     with pytest.raises(Refusal, match=cause):
         await edit_file(context_at(), "a", old, "b")
     assert (folders.workspace / "a").read_text() == "a a"
+
+
+async def test_an_edit_that_matches_nothing_fails(context_at, folders):
+    (folders.workspace / "a").write_text("a a")
+    outcome = await edit_file(context_at(), "a", "z", "b")
+    assert (outcome.ok, outcome.output) == (False, "")
+    assert "not in the file" in outcome.remark
 
 
 async def test_read_only_asks_with_the_diff_and_again_if_the_file_moved_on(context_at, folders):
