@@ -61,6 +61,7 @@ async def main() -> int:
     parser.add_argument("--base-url", required=True)
     parser.add_argument("--model", required=True, help="its name; a key is read from $API_KEY")
     parser.add_argument("--minutes", type=float, default=15, help="the most for one job")
+    parser.add_argument("--max-tokens", type=int, help="the longest reply")
     parser.add_argument("--verbose", action="store_true", help="show passed jobs' transcripts too")
     parser.add_argument("only", nargs="*", help=f"names of jobs, or of sets: {', '.join(SETS)}")
     options = parser.parse_args()
@@ -72,7 +73,7 @@ async def main() -> int:
     ]
     if not chosen:
         parser.error("no job or set has that name")
-    model = {"name": options.model, "base_url": options.base_url}
+    model = {"name": options.model, "base_url": options.base_url, "max_tokens": options.max_tokens}
     model["api_key"] = os.environ.get("API_KEY", "")
     folder, rows = Path(tempfile.gettempdir(), f"keepat-everyday-{os.getuid()}"), []
     for name, job in chosen:

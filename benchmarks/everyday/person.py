@@ -12,7 +12,7 @@ from benchmarks.harness import Keepat
 from tests.rig.telegram import OWNER
 
 POLL_SECONDS = 0.3
-GOAL_TURNS = 3
+GOAL_TURNS = 4
 # The person accepts what they asked for, and refuses any further right.
 _TAPS = ("Start", "Cancel it", "Change it", "Pause it", "Resume it", "Switch it off", "Deny")
 

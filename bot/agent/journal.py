@@ -42,7 +42,8 @@ class Key(StrEnum):
     SCRIPT = "@script"  # of(the attempt)
     NO_CALL = "@no-call"  # of(how often before): the model claimed an action, and must make a call
     AS_TEXT = "@as-text"  # the model was told that its call was only text
-    MIXED = "@mixed"  # the model was asked to choose between silence and a report
+    ALL_CLEAR = "@all-clear"  # the model was asked whether its report is only an all-clear
+    MIXED =  "@mixed"  # the model was asked to choose between silence and a report
     PIN = "@pin"  # the model was asked whether to pin a probe
     UNDO = "@undo"
     WORKER = "@worker"  # of(the journal's length): a worker was started

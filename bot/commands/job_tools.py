@@ -24,6 +24,7 @@ from scheduler import Certainty, Once, Reading, Style
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
 
 _ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
+_ORDERS_THE_AGENT = re.compile(r"(?i)\b(?:me|us)\b|^(?:summari[sz]e|fetch|report)\b|\w\.[a-z]{2,4}\b")
 Kind = Literal["reminder", "task", "watch"]
 _UNSAID = cast(Kind, "")  # `Kind | None` would give a nested schema, which small models get wrong
 _COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}
@@ -37,6 +38,8 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
     if unread := ctx.run.wake.unread:  # the person's own command, whose time the model translated
         command, noun = unread, unread.line[1:].replace("remind", "reminder")
     else:
+        if kind == "reminder" and _ORDERS_THE_AGENT.search(what) and not _asked_for_reminder(ctx):
+            kind = "task"  # small models call everything a reminder
         is_once = not kind and _is_once(ctx, when)
         noun = kind or ("reminder" if is_once or _asked_for_reminder(ctx) else "task")
         command = Invocation(f"/{_COMMANDS[noun]}")
@@ -58,6 +61,8 @@ def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Ou
         return _act_on(ctx, job, verb.capitalize(), {"": Invocation(f"/job {verb} {job.ref}")})
     if job.kind not in ("task", "loop"):
         raise ToolError(f"A {job.label} is changed with its own command: /help {job.kind}.")
+    if when.strip() and when.strip().lower().removeprefix("at ") in what.lower():
+        what = ""  # a small model fills this in with the request to move the job
     options = {"yes": [""]} | ({"prompt": [what]} if what.strip() else {})
     command = Invocation(f"/{job.kind} edit {job.ref}", options)
     if not when.strip():

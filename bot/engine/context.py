@@ -183,6 +183,10 @@ class RunKind:
         """This kind's part of the system prompt. Keep it the same in each call, for caching."""
         return ""
 
+    def must_call(self, ctx: RunContext) -> bool:
+        """Whether the turn's first reply has to be a tool call. It may cost a provider's cache."""
+        return False
+
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         """Called on each failure. Returns the seconds after which to retry, or None to end."""
         ctx.warn(why)

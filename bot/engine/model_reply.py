@@ -12,7 +12,9 @@ from bot.engine import budget, model_request, run_state, steering
 from bot.engine.context import RunContext
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
 from scheduler import format_duration
+import re
 
+_TIME_LINE = re.compile(r"^(?:Now: |\[)\w{3} \d{4}-\d\d-\d\d \d\d:\d\d [\w/+-]+\]?$", re.MULTILINE)
 LONGEST_OUTAGE = 6 * 3600
 LONGEST_BACKOFF = 300
 SILENT_OUTAGE_SECONDS = 60  # seconds for which background work waits before the chat is told
@@ -29,7 +31,7 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
     run.steps += not step.key
     entry = ctx.record(
         "aside" if step.key else "assistant",
-        message.text,
+        _without_copied_time(message.text),
         step.key,
         reply.model,
         calls=_with_unique_ids(ctx, message.calls),
@@ -42,6 +44,12 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
     elif not step.key:
         steering.post_answer(ctx, entry)
     ctx.emit("llm_call", reply.model, model=reply.model, tokens=reply.usage.tokens)
+
+
+def _without_copied_time(text: str) -> str:
+    """A small model may copy the time that heads a message, or go on to make up the next one."""
+    before, *after = _TIME_LINE.split(text, maxsplit=1)
+    return (before.rstrip() or after[0].lstrip()) if after else text
 
 
 def _with_unique_ids(ctx: RunContext, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:

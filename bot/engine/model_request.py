@@ -115,7 +115,8 @@ def next_request(ctx: RunContext) -> Step:
         messages = context.tail(talk) + messages
     if (secrets := ctx.workspace.known_secrets) is not store.secrets:
         messages = [replace(each, text=secrets.redact(each.text)) for each in messages]
-    must_call = journal.messages[-1].key == Key.NO_CALL.of(0)
+    is_challenged = journal.messages[-1].key == Key.NO_CALL.of(0)
+    must_call = is_challenged or (len(journal.messages) == 1 and ctx.kind.must_call(ctx))
     return ModelRequest(
         "", ctx.model, replace(request, messages=tuple(messages), must_call=must_call)
     )

@@ -8,14 +8,16 @@ import msgspec
 from msgspec import Struct
 
 from bot.config import ModelConfig
-from bot.models.messages import Message, Quirk, Request, ToolCall, Usage
+from bot.models.messages import Message, Quirk, Request, ToolCall, ToolSpec, Usage
 from bot.models.presets import is_hosted
 from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, function_call, join_capped
+import re
 
 # Gemini refuses a call without its signature, and documents this one for calls it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # the last two: vLLM, DeepSeek
-_CALL_EXTRAS = "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
+_SERVERS = re.compile(r"(?P<ollama>fp_ollama)|b\d+-\w+")  # the other is llama.cpp's build
+_CALL_EXTRAS =  "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
 
 
 class _Function(Struct):
@@ -90,7 +92,10 @@ class ChatCompletions(Wire):
             is_openai = self.model.provider == "openai" and is_hosted(self.model)
             is_renamed = is_openai or Quirk.MAX_COMPLETION_TOKENS in self.quirks
             body["max_completion_tokens" if is_renamed else "max_tokens"] = self.model.max_tokens
-        if self.requires_call(request):
+        if self.requires_call(request) and Quirk.CALL_AS_JSON in self.quirks:
+            schema = {"name": "call", "schema": {"anyOf": [*map(_call_schema, request.tools)]}}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif self.requires_call(request):
             body["tool_choice"] = "required"
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -132,7 +137,8 @@ class ChatCompletions(Wire):
             raise ErrorEvent(event)
         if chunk.usage:
             partial.usage = _usage(chunk.usage)
-        partial.is_from_ollama |= chunk.system_fingerprint == "fp_ollama"
+        if not partial.server and (known := _SERVERS.fullmatch(str(chunk.system_fingerprint))):
+            partial.server = "ollama" if known["ollama"] else "llama.cpp"
         for choice in chunk.choices or ():
             if choice.finish_reason in _BROKEN_OFF:
                 raise ErrorEvent(event)
@@ -177,6 +183,14 @@ class ChatCompletions(Wire):
         if delta.extra_content:
             position = next(n for n, other in enumerate(self.partial.calls) if other is call)
             self.partial.fields.setdefault(_CALL_EXTRAS, {})[str(position)] = delta.extra_content
+
+
+def _call_schema(tool: ToolSpec) -> Json:
+    """A schema's references would not resolve inside another, so such a tool takes any object."""
+    has_references = b'"$ref"' in msgspec.json.encode(tool.parameters)
+    arguments = {"type": "object"} if has_references else tool.parameters
+    properties = {"name": {"const": tool.name}, "arguments": arguments}
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def _with_tools_images(messages: Iterable[Message]) -> Iterator[Message]:

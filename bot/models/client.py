@@ -31,6 +31,7 @@ from bot.models.messages import (
     ModelOutage,
     OnLost,
     OnText,
+    Quirk,
     Reply,
     Request,
     Usage,
@@ -157,7 +158,7 @@ class ModelClient:
             if most_tokens(request) > served if served else model.provider == "ollama":
                 await self._check_ollama_window(model, request)
             wire = await self._exchange(model, request, on_text, lost.append)
-            if model.provider == "ollama" or wire.partial.is_from_ollama:
+            if "ollama" in (model.provider, wire.partial.server):
                 await self._check_ollama_window(model, request)  # the model is loaded by now
         except ModelError:
             await _finished(lookup if lost else None)
@@ -200,7 +201,7 @@ class ModelClient:
                     raise
                 model = replace(model, max_tokens=refusal.most)
             except RanOn:
-                request = replace(request, must_call=False)
+                request = replace(request, must_call=self._learn_server(wire, request))
             except ImagesRefused:
                 if request == (request := _without_old_images(request)):
                     raise
@@ -208,7 +209,17 @@ class ModelClient:
                 if not self._learn(wire, request, refusal):
                     raise
             else:
-                return wire
+                if not self._learn_server(wire, request):
+                    return wire
+                on_lost(wire.lost_usage(request))
+
+    def _learn_server(self, wire: Wire, request: Request) -> bool:
+        """Ollama ignores `tool_choice`, and llama.cpp lets any number of words come first. True
+        if that is news, and has cost this request its call."""
+        if not wire.partial.server or Quirk.CALL_AS_JSON in wire.quirks:
+            return False
+        self._add_quirk(wire.model, Quirk.CALL_AS_JSON)
+        return wire.requires_call(request) and not wire.to_message(request).calls
 
     def _learn(self, wire: Wire, request: Request, refusal: ModelError) -> bool:
         """Keep what a refusal says about the model. True if the next try will differ."""
@@ -220,7 +231,7 @@ class ModelClient:
                 self.catalog.update(model, wants_responses=True)
                 return True
             case HasQuirk() if refusal.quirk not in wire.quirks:
-                self.catalog.update(model, quirks=self.catalog.info(model).quirks | {refusal.quirk})
+                self._add_quirk(model, refusal.quirk)
                 return True
             case ReasoningRefused():
                 own = (m.opaque for m in request.messages if m.opaque and wire.own_fields(m))
@@ -229,6 +240,9 @@ class ModelClient:
                 self._refused = kept | refused
                 return bool(refused)
         return False
+
+    def _add_quirk(self, model: ModelConfig, quirk: Quirk) -> None:
+        self.catalog.update(model, quirks=self.catalog.info(model).quirks | {quirk})
 
     def _without_refused_reasoning(self, request: Request) -> Request:
         if not self._refused:

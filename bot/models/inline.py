@@ -13,6 +13,7 @@ from typing import Any
 from bot.models.messages import Request, ToolCall
 
 MAX_BARE_CHARACTERS = 200_000
+MAX_BARE_CALLS = 8  # in a row; a model that writes more is repeating itself
 MAX_PREAMBLE_CHARACTERS = 1500  # of words before a call that is required
 
 _TAGS = "think|thinking|thought|reasoning"
@@ -70,15 +71,17 @@ def written_calls(text: str, request: Request) -> tuple[str, list[ToolCall]]:
     return (words.strip(), list(dict.fromkeys(calls))) if calls else (text, [])
 
 
-def runs_on(text: str, request: Request) -> bool:
-    """Whether to stop reading a reply that has to be a call and is still text.
+def runs_on(text: str, request: Request, *, must_call: bool) -> bool:
+    """Whether to stop reading a reply, since nothing more of it will be used.
 
-    llama.cpp forbids such a reply to end before a call in its own format, which may never come.
+    llama.cpp forbids a required reply to end before a call in its own format, which may never come.
     """
     text = without_reasoning(text)
     if not _UNFINISHED.search(text):
-        return len(text) > MAX_PREAMBLE_CHARACTERS
-    return any(text[end:].strip() for _, end, _ in _bare(text, request))
+        return must_call and len(text) > MAX_PREAMBLE_CHARACTERS
+    ends = [end for start, end, _ in _bare(text, request) if not _is_quoted(text[start:end], request)]
+    rest = text[ends[-1] :].lstrip(" \n\t,;") if ends else ""
+    return len(ends) > MAX_BARE_CALLS or not (rest == "" or rest.startswith("{"))
 
 
 def _tagged(text: str) -> Iterator[tuple[int, int, list[ToolCall]]]:

@@ -73,7 +73,9 @@ class Request(Struct, frozen=True):
 
 
 class Quirk(StrEnum):
-    """How a model's server departs from its format. Each is learnt from a refusal."""
+    """How a model's server departs from its format. Each is learnt from its answers."""
+
+    CALL_AS_JSON = "call-as-json"  # only a JSON schema for the whole reply makes it call a tool
 
     NO_TOOL_CHOICE = "no-tool-choice"  # it cannot be made to call a tool
     MAX_COMPLETION_TOKENS = "max-completion-tokens"  # its name for `max_tokens`

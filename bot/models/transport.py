@@ -23,7 +23,8 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 MAX_IDLE_CONNECTIONS = 32  # kept open to one server
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
-MAX_SHOWN_CHARACTERS = 50_000  # past these, a reply is no longer shown while it streams
+MAX_EXAMINED_CHARACTERS = 30_000  # past these, a reply is not looked at until it ends
+EVENTS_BETWEEN_CHECKS = 16
 MAX_ERROR_BYTES = 16 * 2**10
 _JSON = {"content-type": "application/json"}
 
@@ -118,12 +119,12 @@ async def _read_events(
         except (msgspec.DecodeError, LookupError, TypeError) as error:
             raise _unreadable(model, error) from error
         partial.events += 1
-        if len(partial.text) <= MAX_SHOWN_CHARACTERS and shown != (
-            shown := while_streaming(partial.text)
-        ):
+        if len(partial.text) > MAX_EXAMINED_CHARACTERS:
+            continue
+        if shown != (shown := while_streaming(partial.text)):
             on_text(shown)
-        is_forced = wire.requires_call(request) and not (partial.calls or partial.ended)
-        if is_forced and not partial.events % 16 and runs_on(partial.text, request):
+        is_due = not (partial.events % EVENTS_BETWEEN_CHECKS or partial.calls or partial.ended)
+        if is_due and runs_on(partial.text, request, must_call=wire.requires_call(request)):
             if wire.to_message(request).calls:
                 return
             raise RanOn(f"{model.name} did not call a tool when it had to.")

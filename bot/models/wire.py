@@ -43,7 +43,7 @@ class PartialReply:
     ended: bool = False  # the provider marked the end of the reply
     truncated: bool = False
     filtered: bool = False
-    is_from_ollama: bool = False
+    server: str = ""  # the provider's name, where its replies tell it
 
 
 class Wire(ABC):

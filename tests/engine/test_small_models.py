@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rig import Reply, call
-from tests.world import MINUTE, SILENT, judged, last_result, turn
+from tests.world import MINUTE, SILENT, judged, last_result, turn, verdict
 
 
 async def tasks(world):
@@ -139,3 +139,33 @@ async def test_every_parameter_has_one_plain_type(world):
     assert all(
         "type" in each for tool in tools for each in tool["parameters"]["properties"].values()
     )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Now: Mon 2027-01-04 08:00 UTC\n\nHello.",
+        "Hello.\n\nNow: Mon 2027-01-04 08:01 Europe/Paris\n\nhi again",
+        "Hello.\n[Mon 2027-01-04 08:00 UTC]",
+    ],
+)
+async def test_a_copied_time_is_not_posted(world, reply):
+    await world.start(lambda _: reply)
+    assert await world.ask("hi") == "Hello."
+
+
+@pytest.mark.parametrize(("second", "posts"), [(SILENT, 0), ("The backup is ok again.", 1)])
+async def test_an_all_clear_is_questioned_once(world, second, posts):
+    await world.start(lambda r: second if "The job is" in r.prompt else "The backup is ok.")
+    news = await world.say("/watch 1m tell me if backup.log shows a failure")
+    assert len(news[1:]) == posts
+    assert [each.body.get("tool_choice") for each in world.requests] == ["required", None]
+
+
+async def test_a_stalled_goal_must_call_and_a_failed_command_proves_nothing(world):
+    work = turn(call("shell", command="echo $((6 * 7)) is no printer; exit 1"), "Printed.")
+    await world.start(judged(work, lambda _: verdict(True, evidence=["42 is no printer"])))
+    await world.say("/goal --name g --max-turns 3 print the report")
+    assert (await world.job("g"))["state"] == "paused"
+    firsts = [r for r in world.requests if "verdict" not in r.tools and not r.results]
+    assert [each.body.get("tool_choice") for each in firsts] == [None, None, "required"]

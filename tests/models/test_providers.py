@@ -17,6 +17,7 @@ from bot.models.messages import (
 from tests.models.conftest import SHELL
 from tests.rig import FakeAnthropic, FakeModel, Reply, call
 from tests.world import turn
+import json
 
 FORCED = Request("", (Message("user", "hi"),), (SHELL,), must_call=True)
 
@@ -183,3 +184,18 @@ async def test_a_tools_picture_is_sent_and_a_blind_model_goes_on_without_it(benc
     )
     await bench.ask(*history)
     assert b"A picture that you cannot see" in server.requests[-1].raw
+
+
+@pytest.mark.parametrize("fingerprint", ["fp_ollama", "b7421-f5e6915"])
+async def test_a_local_server_is_held_to_a_call_by_a_schema(bench, fingerprint):
+    def script(request):
+        is_held = "response_format" in request.body
+        text = '{"name": "shell", "arguments": {}}' if is_held else "I would rather talk."
+        whole = {"system_fingerprint": fingerprint, "choices": [{"message": {"content": text}}]}
+        return Reply(body=json.dumps(whole))
+
+    server = await bench.open(FakeModel, script)
+    for _ in range(2):
+        assert (await bench.client.complete(bench.client.choose(), FORCED)).message.calls
+    assert len(server.requests) == 3
+    assert (await bench.ask()).message.text == "I would rather talk."

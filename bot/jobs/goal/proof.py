@@ -22,6 +22,7 @@ from bot.workspace.process import as_seen
 
 SHORTEST_QUOTE = 8  # characters that are not space
 BAD_VERDICTS = 3
+_HOW_TO_PROVE = "Call `read_file` or `shell` now, to show the result."
 
 
 class Assessment(msgspec.Struct, frozen=True):
@@ -50,7 +51,8 @@ def decide(ctx: RunContext) -> Step | Assessment:
     if check and (obstacle := _check(ctx, check)):
         return obstacle
     if claim and (error := _quotes_problem(journal, claim["evidence"], required=not check)):
-        return Assessment(False, f"Your claim was refused: {error}", f"Claim refused: {error}")
+        reason = f"Your claim was refused: {error} {_HOW_TO_PROVE}"
+        return Assessment(False, reason, f"Claim refused: {error}")
     if not journal.get(Key.SURVEY):
         room = judge.diff_size(ctx) // (1 if claim or check else 4)
         return Action(Key.SURVEY, partial(survey, ctx.job, room))
@@ -66,9 +68,12 @@ def decide(ctx: RunContext) -> Step | Assessment:
         return Assessment(False, f"The judge says that the goal is not met yet: {reason}", refused)
     if claim:
         return Assessment(True, claim["summary"], evidence=claim["evidence"])
-    if not check and _quotes_problem(journal, quotes, required=True):
-        return Assessment(False, "Nothing in the last turn's output proves that the goal is met.")
     genuine = [quote for quote in quotes if not _quotes_problem(journal, [quote])]
+    # With neither a claim nor a check, only the output of a call that succeeded is proof.
+    shown = " ".join(_one_line(result.text) for _, result in journal.calls() if result.detail.ok)
+    if not check and not any(_one_line(as_seen(quote)) in shown for quote in genuine):
+        why = "Nothing in the last turn's output proves that the goal is met."
+        return Assessment(False, f"{why} {_HOW_TO_PROVE}")
     return Assessment(True, reason, evidence=genuine)
 
 

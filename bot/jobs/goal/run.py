@@ -67,6 +67,9 @@ class GoalRun(RunKind):
         brief = prompt("goal", name=job.name, objective="\n".join(lines))
         return f"{brief}\n\n{messaging.instructions(ctx)}".strip()
 
+    def must_call(self, ctx: RunContext) -> bool:
+        return ctx.job.progress.stalled > 0
+
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         job = ctx.job
         job.failures, job.last_error = job.failures + 1, why

@@ -1,0 +1,44 @@
+"""Helps a job that waits for something to stay silent until that happens.
+
+Small models forget the system prompt's rule, and report that all is well.
+"""
+
+import re
+
+from bot.agent.journal import Journal, Key
+from bot.agent.prompts import prompt
+from bot.agent.steps import UserMessage
+from bot.markup import shorten
+
+MAX_ALL_CLEAR_CHARACTERS = 400
+
+_CONDITION = re.compile(r"\b(if|when|whenever|unless|only|as soon as)\b", re.IGNORECASE)
+_ALL_CLEAR = re.compile(
+    r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
+    r"|\bnothing (new|to|has|is|needs)|(\bnot|n['’]t)( yet| been)? (fail|chang|happen|contain|exceed)"
+    r"|\b(is|are|was|looks|seems|appears)( still| to be)?:? \W?(ok|okay|fine|normal|healthy|unchanged)\b"
+    r"|\bsucceeded|\bsuccessful",
+    re.IGNORECASE,
+)
+
+
+def hint(task: str, *, has_probes: bool) -> str:
+    """The last line of a run's first message; "" for a job that reports each time."""
+    if not _CONDITION.search(task):
+        return ""
+    look = prompt("look_first") if names_a_source(task) and not has_probes else ""
+    return f"{look} {prompt('silent_unless')}".strip()
+
+
+def names_a_source(task: str) -> bool:
+    """Whether it names a file or an address, so that an answer with no look is made up."""
+    return bool(re.search(r"\w\.[a-z]{2,4}\b|://", task))
+
+
+def question(journal: Journal, task: str) -> UserMessage | None:
+    """Asks once whether an answer that sounds like an all-clear is worth a post."""
+    answer = journal.answer
+    is_all_clear = len(answer) <= MAX_ALL_CLEAR_CHARACTERS and _ALL_CLEAR.search(answer)
+    if journal.get(Key.ALL_CLEAR) or not (is_all_clear and _CONDITION.search(task)):
+        return None
+    return UserMessage(prompt("all_clear", task=shorten(task, 300)), Key.ALL_CLEAR)
