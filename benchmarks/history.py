@@ -54,7 +54,7 @@ def measure(size: int) -> dict[str, float]:
 
         def read(sql: str, parameters: tuple) -> list[tuple]:
             """The bot does this on a connection of its own."""
-            return store.execute(sql, parameters).fetchall()
+            return db.execute(sql, parameters).fetchall()
 
         def find(text: str) -> Callable[[], object]:
             return lambda: search.page(entries, read, thread, 0, 10, find=text, tool="", role="")
@@ -62,9 +62,7 @@ def measure(size: int) -> dict[str, float]:
         def recall(*words: str) -> Callable[[], object]:
             return lambda: search.in_chat(entries, read, thread.chat, words, 32)
 
-        if [entry.text for entry in search.in_chat(entries, read, thread.chat, ["quay"], 9)] != [
-            OLDEST
-        ]:
+        if [entry.text for entry in recall("quay")()] != [OLDEST]:
             raise ValueError("The oldest entry was not found.")
         cases = {
             "--find, the oldest entry": find("tyre shop"),

@@ -43,7 +43,7 @@ class Key(StrEnum):
     NO_CALL = "@no-call"  # of(how often before): the model claimed an action, and must make a call
     AS_TEXT = "@as-text"  # the model was told that its call was only text
     ALL_CLEAR = "@all-clear"  # the model was asked whether its report is only an all-clear
-    MIXED =  "@mixed"  # the model was asked to choose between silence and a report
+    MIXED = "@mixed"  # the model was asked to choose between silence and a report
     PIN = "@pin"  # the model was asked whether to pin a probe
     UNDO = "@undo"
     WORKER = "@worker"  # of(the journal's length): a worker was started

@@ -15,8 +15,10 @@ MAX_ALL_CLEAR_CHARACTERS = 400
 _CONDITION = re.compile(r"\b(if|when|whenever|unless|only|as soon as)\b", re.IGNORECASE)
 _ALL_CLEAR = re.compile(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
-    r"|\bnothing (new|to|has|is|needs)|(\bnot|n['’]t)( yet| been)? (fail|chang|happen|contain|exceed)"
-    r"|\b(is|are|was|looks|seems|appears)( still| to be)?:? \W?(ok|okay|fine|normal|healthy|unchanged)\b"
+    r"|\bnothing (new|to|has|is|needs)"
+    r"|(\bnot|n['’]t)( yet| been)? (fail|chang|happen|contain|exceed)"
+    r"|\b(is|are|was|looks|seems|appears)( still| to be)?:? \W?"
+    r"(ok|okay|fine|normal|healthy|unchanged)\b"
     r"|\bsucceeded|\bsuccessful",
     re.IGNORECASE,
 )
@@ -26,13 +28,13 @@ def hint(task: str, *, has_probes: bool) -> str:
     """The last line of a run's first message; "" for a job that reports each time."""
     if not _CONDITION.search(task):
         return ""
-    look = prompt("look_first") if names_a_source(task) and not has_probes else ""
+    look = prompt("look_first") if needs_a_look(task) and not has_probes else ""
     return f"{look} {prompt('silent_unless')}".strip()
 
 
-def names_a_source(task: str) -> bool:
-    """Whether it names a file or an address, so that an answer with no look is made up."""
-    return bool(re.search(r"\w\.[a-z]{2,4}\b|://", task))
+def needs_a_look(task: str) -> bool:
+    """Whether it waits on a file or an address, so that an answer with no look is made up."""
+    return bool(_CONDITION.search(task) and re.search(r"\w\.[a-z]{2,4}\b|://", task))
 
 
 def question(journal: Journal, task: str) -> UserMessage | None:

@@ -24,7 +24,9 @@ from scheduler import Certainty, Once, Reading, Style
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
 
 _ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
-_ORDERS_THE_AGENT = re.compile(r"(?i)\b(?:me|us)\b|^(?:summari[sz]e|fetch|report)\b|\w\.[a-z]{2,4}\b")
+_ORDERS_THE_AGENT = re.compile(
+    r"(?i)\b(?:me|us)\b|^(?:summari[sz]e|fetch|report)\b|\w\.[a-z]{2,4}\b"
+)
 Kind = Literal["reminder", "task", "watch"]
 _UNSAID = cast(Kind, "")  # `Kind | None` would give a nested schema, which small models get wrong
 _COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}

@@ -1,5 +1,6 @@
 """Records the result of a model call: a reply, an outage, an overflow or a refusal."""
 
+import re
 import secrets
 import sys
 
@@ -12,7 +13,6 @@ from bot.engine import budget, model_request, run_state, steering
 from bot.engine.context import RunContext
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
 from scheduler import format_duration
-import re
 
 _TIME_LINE = re.compile(r"^(?:Now: |\[)\w{3} \d{4}-\d\d-\d\d \d\d:\d\d [\w/+-]+\]?$", re.MULTILINE)
 LONGEST_OUTAGE = 6 * 3600

@@ -1,5 +1,6 @@
 """The chat-completions format of OpenAI, as its many compatible servers speak it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -11,13 +12,12 @@ from bot.config import ModelConfig
 from bot.models.messages import Message, Quirk, Request, ToolCall, ToolSpec, Usage
 from bot.models.presets import is_hosted
 from bot.models.wire import ErrorEvent, Json, PartialCall, Wire, function_call, join_capped
-import re
 
 # Gemini refuses a call without its signature, and documents this one for calls it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # the last two: vLLM, DeepSeek
 _SERVERS = re.compile(r"(?P<ollama>fp_ollama)|b\d+-\w+")  # the other is llama.cpp's build
-_CALL_EXTRAS =  "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
+_CALL_EXTRAS = "tool_calls"  # the key, in a message's opaque fields, of its calls' extras
 
 
 class _Function(Struct):

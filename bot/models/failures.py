@@ -50,7 +50,9 @@ class ReplyLimitRefused(ModelError):
 
 
 _QUIRKS = {
-    Quirk.NO_TOOL_CHOICE: re.compile(r"tool[_ ]choice|forc(e[ds]|ing) tool|json.schema|grammar", re.IGNORECASE),
+    Quirk.NO_TOOL_CHOICE: re.compile(
+        r"tool[_ ]choice|forc(e[ds]|ing) tool|json.schema|grammar", re.IGNORECASE
+    ),
     Quirk.MAX_COMPLETION_TOKENS: re.compile(r"Use .max_completion_tokens"),
     Quirk.REASONING_ALWAYS: re.compile(
         r"reasoning_content.*(passed back|missing)|Missing .reasoning_c"

@@ -79,7 +79,9 @@ def runs_on(text: str, request: Request, *, must_call: bool) -> bool:
     text = without_reasoning(text)
     if not _UNFINISHED.search(text):
         return must_call and len(text) > MAX_PREAMBLE_CHARACTERS
-    ends = [end for start, end, _ in _bare(text, request) if not _is_quoted(text[start:end], request)]
+    ends = [
+        end for start, end, _ in _bare(text, request) if not _is_quoted(text[start:end], request)
+    ]
     rest = text[ends[-1] :].lstrip(" \n\t,;") if ends else ""
     return len(ends) > MAX_BARE_CALLS or not (rest == "" or rest.startswith("{"))
 

@@ -17,7 +17,8 @@ _FEASTS = ("good", "black", "palm", "easter", "cyber", "whit", "ash", "shrove", 
 _TIME_LEFT = (
     r"(?:or|-|/|until|every) \d+ |(?:(?:and|on|at|in) (?:the )?)?\d[\d./]* (?:- \d+ )?(?:to |$)"
     r"|to (?:\d\S* (?:[ap]m |to )|noon |midnight )|(?:@\d|#\d+) to "
-    r"|(?:to|-) (?:(?:this |next )?@\d (?:to |$)|#\d+ \d|(?:the )?\d+(?:th)? (?:(?:of )?#|, \d{4} ))"
+    r"|(?:to|-) (?:(?:this |next )?@\d (?:to |$)|#\d+ \d"
+    r"|(?:the )?\d+(?:th)? (?:(?:of )?#|, \d{4} ))"
     r"|on (?:\S+ ){1,2}(?:day|evening|birthday) |(?:and |then )+again (?:in|at|on|every) "
 )
 _NAME_LEFT = r"(?:[A-Z][\w'’]+ ){1,2}(?:time|Day|Eve)\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"

@@ -1,5 +1,7 @@
 """Where real providers depart from their format, with the words in which they say so."""
 
+import json
+
 import pytest
 from aiohttp import web
 from msgspec.structs import replace
@@ -17,7 +19,6 @@ from bot.models.messages import (
 from tests.models.conftest import SHELL
 from tests.rig import FakeAnthropic, FakeModel, Reply, call
 from tests.world import turn
-import json
 
 FORCED = Request("", (Message("user", "hi"),), (SHELL,), must_call=True)
 

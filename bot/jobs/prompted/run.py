@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from operator import or_
 
+from bot.agent import silence
 from bot.agent.context import TAIL_ENTRIES
 from bot.agent.journal import Key
 from bot.agent.prompts import prompt
@@ -69,10 +70,17 @@ class PromptRun(RecurringRun):
         if not (may_be_silent and is_heartbeat_ok(answer)):
             if may_be_silent and has_heartbeat_ok(answer) and not journal.get(Key.MIXED):
                 return UserMessage(prompt("silence_or_report"), Key.MIXED)
+            has_news = is_ending or probes.wakes_model(probes.results(ctx))
+            may_doubt = may_be_silent and _waits(ctx) and not has_news
+            if may_doubt and (question := silence.question(journal, ctx.job.prompt)):
+                return question
             return Finish(as_answer(answer), lambda: _deliver(ctx, answer))
         if _could_pin(ctx):
             return UserMessage(prompt("pin_probes"), Key.PIN)
         return Finish("silent", lambda: _deliver(ctx, "", forget=not changed_something(ctx)))
+
+    def must_call(self, ctx: RunContext) -> bool:
+        return _waits(ctx) and silence.needs_a_look(ctx.job.prompt) and not probes.results(ctx)
 
     def ended(self, ctx: RunContext) -> None:
         if ctx.run.wake.sender and ctx.run.state != "done":
@@ -135,7 +143,8 @@ def _prepare_turn(ctx: RunContext) -> Step:
         task = wake.text or task
     heading = f"Woken by {wake.mark} · run {job.runs + 1}"
     note = job.note and f"Your note: {job.note}"
-    text = conversation.with_timestamp(ctx, heading, task, shown, note)
+    hint = silence.hint(job.prompt, has_probes=bool(results)) if _waits(ctx) else ""
+    text = conversation.with_timestamp(ctx, heading, task, shown, note, hint)
     return UserMessage(text, key, exposure=exposure, given="\n".join(given))
 
 
@@ -180,6 +189,11 @@ def _is_auto(ctx: RunContext) -> bool:
 
 def _may_be_silent(ctx: RunContext) -> bool:
     return _settings(ctx).quiet and ctx.run.wake.by != "hand" and not ctx.run.wake.sender
+
+
+def _waits(ctx: RunContext) -> bool:
+    """Whether this is a quiet job's own tick, which nobody asked for."""
+    return _may_be_silent(ctx) and is_scheduled_run(ctx.run)
 
 
 def _could_pin(ctx: RunContext) -> bool:
