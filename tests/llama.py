@@ -2,12 +2,15 @@
 
 They need the `llama` extra, and KEEPAT_TEST_LLAMA set to the llama-server program. The model is
 downloaded and converted once, into the user's cache folder.
+
+python -m tests.llama MODEL FILE converts another of the SmolLM models.
 """
 
 import asyncio
 import json
 import os
 import socket
+import sys
 import tempfile
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -25,7 +28,7 @@ async def llama_server(context: int):
         pytest.skip("KEEPAT_TEST_LLAMA does not name a llama-server")
     model = Path.home() / ".cache/keepat-tests/smollm2-135m-q8.gguf"
     if not model.exists():
-        await asyncio.to_thread(convert, model)
+        await asyncio.to_thread(convert, MODEL, model)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --ctx-size {context} --parallel 1 --jinja"
@@ -54,18 +57,20 @@ async def _is_ready(http, port):
     return False
 
 
-def convert(target: Path) -> None:
+def convert(model: str, target: Path) -> None:
     """Write the published weights as GGUF, at eight bits."""
     import gguf
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import snapshot_download
+
+    folder = Path(snapshot_download(model, allow_patterns=["*.json", "model*.safetensors"]))
 
     def published(name):
-        return Path(hf_hub_download(MODEL, name)).read_bytes()
+        return json.loads((folder / name).read_bytes())
 
-    config = json.loads(published("config.json"))
+    config = published("config.json")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_suffix(f".{os.getpid()}")
-    writer = gguf.GGUFWriter(draft, "llama")
+    writer = gguf.GGUFWriter(draft, config["model_type"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -76,9 +81,11 @@ def convert(target: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_chat_template(json.loads(published("tokenizer_config.json"))["chat_template"])
-    _add_vocabulary(writer, json.loads(published("tokenizer.json")))
-    _add_weights(writer, config, published("model.safetensors"))
+    writer.add_chat_template(published("tokenizer_config.json").get("chat_template", ""))
+    writer.add_tokenizer_pre({"llama": "smollm", "smollm3": "smaug-bpe"}[config["model_type"]])
+    _add_vocabulary(writer, published("tokenizer.json"))
+    for part in sorted(folder.glob("*.safetensors")):
+        _add_weights(writer, config, part.read_bytes())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -90,10 +97,10 @@ def _add_vocabulary(writer, tokenizer):
     from gguf import TokenType
 
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+    vocabulary |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_add_bos_token(False)
     writer.add_token_list(tokens)
     writer.add_token_types(
@@ -123,3 +130,7 @@ def _add_weights(writer, config, weights):
             writer.add_tensor(known_as, tensor)
         else:
             writer.add_tensor(known_as, gguf.quantize(tensor, eight_bits), raw_dtype=eight_bits)
+
+
+if __name__ == "__main__":
+    convert(sys.argv[1], Path(sys.argv[2]))

@@ -28,10 +28,12 @@ def tokens_of(request: Request) -> int:
     return overhead_tokens(request) + tokens_in(contents)
 
 
-def shown_text(entry: Entry) -> str:
+def shown_text(entry: Entry, *, for_model: bool = True) -> str:
     """Brackets set keepat's remark apart from the output. A small model copies them, if alone."""
     text, remark = entry.text, entry.detail.remark
-    return f"{text}\n[{remark}]" if text and remark else text or remark
+    if for_model and not text:
+        return remark
+    return "\n".join(filter(None, [text, remark and f"[{remark}]"]))
 
 
 def in_order(history: Sequence[Entry], journal: Sequence[Entry], since: int) -> list[Entry]:

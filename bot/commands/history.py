@@ -67,7 +67,7 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
 
 def _entry_data(entry: Entry) -> dict[str, object]:
     heading = {"id": entry.id, "role": entry.role, "name": entry.name, "at": entry.at}
-    return heading | {"tokens": entry.tokens, "text": shown_text(entry)}
+    return heading | {"tokens": entry.tokens, "text": shown_text(entry, for_model=False)}
 
 
 def format_minute(caller: Caller, at: float) -> str:

@@ -168,7 +168,7 @@ async def test_in_private_a_message_ends_the_waiting_run_and_is_answered(world):
 
 
 async def test_in_a_group_talk_is_answered_and_the_card_stays_good(world):
-    await world.start(lambda r: outside()(r) if r.prompt.startswith("go") else "Fine.")
+    await world.start(lambda r: outside()(r) if r.prompt.endswith("go") else "Fine.")
     (card,) = await world.say("@rig_bot go", chat=GROUP)
     assert await world.ask("@rig_bot hello", chat=GROUP, user=MEMBER) == "Fine."
     assert "Result" in (await world.tap(card, "Approve", APPROVER))[0].text

@@ -76,7 +76,7 @@ async def test_every_job_of_an_old_store_goes_on(old_world):
 
     await press(world, "approval", "Deny")
     await press(world, "ask", "Yes")
-    assert world.bot.console.accept(Hook("ci", "1", "push", "{}"))
+    assert await world.bot.console.accept(Hook("ci", "1", "push", "{}"))
     await world.wait(0.7 * HOUR)
 
     assert [name for name in before if (await world.job(name))["runs"] == before[name]] == []

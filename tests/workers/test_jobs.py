@@ -26,7 +26,7 @@ async def test_a_worker_alone_holds_a_conversation_in_one_session(world, with_wo
     first, second = (m["content"] for m in world.requests[-1].messages if m["role"] == "user")
     assert "You are keepat" in first
     assert "my name is Ada" in first
-    assert second.startswith("again")
+    assert second.splitlines()[1:] == ["", "again"]
     assert "REPLAYED" not in await world.ask("/history")
 
 

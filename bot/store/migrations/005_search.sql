@@ -10,7 +10,7 @@ UPDATE entries SET kept = 1 WHERE role IN ('user', 'assistant') AND text <> '' A
 -- An index of those messages and of the agent's reports. Trigrams find a part of a word in any
 -- script. A row's id is its chat's id above its entry's, so a search reads one chat's range only.
 CREATE VIRTUAL TABLE entry_search
-USING fts5(text, content = '', tokenize = 'trigram', detail = none, columnsize = 0);
+USING fts5(text, content = '', tokenize = 'trigram', detail = none);
 INSERT INTO entry_search (rowid, text)
 SELECT chat << 40 | entries.id, text FROM entries JOIN threads ON threads.id = thread
 WHERE text <> '' AND (kept OR role = 'assistant') ORDER BY 1;
