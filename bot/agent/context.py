@@ -1,5 +1,6 @@
 """Turns entries into the messages of a request, with every call paired to a result."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from bot.agent.journal import Key
@@ -10,6 +11,8 @@ from bot.store import Entry
 TAIL_ENTRIES = 12
 TAIL_ENTRY_SIZE = 1500
 PHOTOS_KEPT = 3  # messages whose photos the model still sees
+# As `with_timestamp` writes it. The first release put it last, in brackets.
+TIME_STAMP = re.compile(r"(?m)(?:Now: |^\[)\w{3} \d{4}-\d\d-\d\d \d\d:\d\d [\w/+-]+\]?$")
 _NO_RESULT = "No result: this call still waits for a person, or its turn failed."
 
 
@@ -26,6 +29,11 @@ def overhead_tokens(request: Request) -> int:
 def tokens_of(request: Request) -> int:
     contents = repr([(message.text, message.calls) for message in request.messages])
     return overhead_tokens(request) + tokens_in(contents)
+
+
+def without_time(text: str) -> str:
+    """A turn's first message, without the time that was added to it."""
+    return TIME_STAMP.sub("", text, count=1).strip()
 
 
 def shown_text(entry: Entry, *, for_model: bool = True) -> str:

@@ -1,12 +1,10 @@
 """/history, /clear, /compact, /compaction and /context: show and shorten a thread's history."""
 
-import re
-
 import msgspec
 from msgspec.structs import replace
 
 from bot.agent.compaction import threshold
-from bot.agent.context import shown_text, tokens_in
+from bot.agent.context import shown_text, tokens_in, without_time
 from bot.authority import Exposure
 from bot.chat_settings import settings_of
 from bot.commands import confirm, lookup, values
@@ -25,7 +23,6 @@ from scheduler import format_time
 ENTRIES_SHOWN = 10
 RUNS_SHOWN = 5
 LOWEST_THRESHOLD = 2000
-_STAMP = re.compile(r"\[\w{3} [\d-]{10} [\d:]{5} \S+\]\Z")  # the heading has the time already
 _ICONS = {"user": "👤", "assistant": "🤖", "tool": "🔧"}
 
 
@@ -76,7 +73,7 @@ def format_minute(caller: Caller, at: float) -> str:
 
 def _line(caller: Caller, entry: Entry, find: str) -> str:
     calls = " ".join(f"→ {call.name} {call.arguments}" for call in entry.detail.calls)
-    body = _STAMP.sub("", shown_text(entry))
+    body = without_time(shown_text(entry))
     text = for_chat(f"{body} {calls}") or "(silent)"
     start = max(text.casefold().find(find.casefold()) - 40, 0) if find else 0
     who = entry.name if entry.role == "tool" else entry.role

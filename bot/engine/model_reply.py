@@ -1,12 +1,11 @@
 """Records the result of a model call: a reply, an outage, an overflow or a refusal."""
 
-import re
 import secrets
 import sys
 
 from msgspec.structs import replace
 
-from bot.agent.context import tokens_of
+from bot.agent.context import TIME_STAMP, tokens_of
 from bot.agent.journal import OWN_PREFIX, Key
 from bot.agent.steps import ModelRequest
 from bot.engine import budget, model_request, run_state, steering
@@ -14,7 +13,6 @@ from bot.engine.context import RunContext
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Reply, ToolCall
 from scheduler import format_duration
 
-_TIME_LINE = re.compile(r"^(?:Now: |\[)\w{3} \d{4}-\d\d-\d\d \d\d:\d\d [\w/+-]+\]?$", re.MULTILINE)
 LONGEST_OUTAGE = 6 * 3600
 LONGEST_BACKOFF = 300
 SILENT_OUTAGE_SECONDS = 60  # seconds for which background work waits before the chat is told
@@ -48,7 +46,7 @@ def record_reply(ctx: RunContext, step: ModelRequest, reply: Reply) -> None:
 
 def _without_copied_time(text: str) -> str:
     """A small model may copy the time that heads a message, or go on to make up the next one."""
-    before, *after = _TIME_LINE.split(text, maxsplit=1)
+    before, *after = TIME_STAMP.split(text, maxsplit=1)
     return (before.rstrip() or after[0].lstrip()) if after else text
 
 

@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import zip_longest
 from operator import or_
 
+from bot.agent.context import without_time
 from bot.authority import Exposure
 from bot.engine.context import RunContext
 from bot.jobs import cards
@@ -91,9 +92,10 @@ def _said_before(ctx: RunContext, words: list[str]) -> list[Entry]:
 
 
 def _entry_line(ctx: RunContext, entry: Entry, words: list[str]) -> str:
-    thread, text = ctx.store.threads.get(entry.thread).name, entry.text.casefold()
+    thread, said = ctx.store.threads.get(entry.thread).name, without_time(entry.text)
+    text = said.casefold()
     first = min((text.find(word) for word in words if word in text), default=0)
     start = max(first - EXCERPT_SIZE // 3, 0)
     who = ("person" if entry.role == "user" else "you") + (f" in {thread}" * (thread != MAIN))
-    excerpt = "…" * bool(start) + shorten(entry.text[start:], EXCERPT_SIZE)
+    excerpt = "…" * bool(start) + shorten(said[start:], EXCERPT_SIZE)
     return f"- {_time(ctx, entry.at)}, {who}: {excerpt}"
