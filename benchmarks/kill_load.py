@@ -108,9 +108,9 @@ class Load:
 
     def _first_call(self, word: str, sort: str) -> Reply:
         if sort == "wait":
-            signal = self._folders[WAITER] / "signal"
+            signal = self._folders[WAITER] / f"{word}.signal"
             asyncio.get_running_loop().call_later(1, signal.write_text, word)
-            return call("wait", command="cat signal || true", until=word)
+            return call("wait", command=f"cat {signal.name} || true", until=word)
         if sort == "undo":
             return call("shell", command=f"echo {word} > mark; rm -r kept; sleep 0.03")
         return call("shell", command=APPEND.format(word), outside=sort == "ask")
@@ -124,7 +124,7 @@ class Load:
         self.unanswered.add(word)
         line = {
             "goal": f"/goal --check true {word}",
-            "wait": f"/goal --check 'grep -q {word} signal' {word}",
+            "wait": f"/goal --check 'grep -q {word} {word}.signal' {word}",
             "ask": f"@rig_bot {word}",
             "remind": f"/remind in 1s {word}",
             "task": f"/task in 1s --own --authority safe {word}",
@@ -158,6 +158,11 @@ class Load:
             elif _is_answer(message, found[0], found[1]):
                 self.shown[found[0]].append(message)
                 self.unanswered.discard(found[0])
+
+    def last_posts(self, word: str) -> list[str]:
+        """The end of the chat in which a request went unanswered."""
+        chats = {post.chat for post in self.telegram.shown(word)}
+        return [post.text for post in self.telegram.messages if post.chat in chats][-5:]
 
     def _read_undo(self, message: Any) -> None:
         """Once the files are deleted it asks for an undo, and then it looks at what came back."""

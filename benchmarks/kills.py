@@ -142,7 +142,7 @@ def _report(load: Load, kills: list[float], cut: Counter[str], seconds: float) -
         if found:
             print(f"{name}:", *found[:10], sep="\n  ")
     for word in faults["Messages lost"][:3]:
-        print(f"Said of {word}:", *(post.text for post in bot.telegram.shown(word)), sep="\n  ")
+        print(f"Said of {word}:", *load.last_posts(word), sep="\n  ")
     return not any(faults.values())
 
 
