@@ -141,6 +141,7 @@ def _describe(caller: Caller, job: Job) -> list[str]:
         "authority": job.authority,
         "workspace": caller.workspace(job).path,
         "model": settings.model or "default",
+        "worker": settings.worker,
         "agent": settings.agent,
         "tools": "all" if settings.tools is None else ", ".join(settings.tools) or "none",
         "stops at": " or ".join(limits(store, caller.config, job)),

@@ -113,5 +113,6 @@ def _describe(caller: Caller, goal: Job) -> list[str]:
         "stops at": " or ".join(limits(caller.store, caller.config, goal)),
         "authority": goal.authority,
         "model": goal.settings.model,
+        "worker": goal.settings.worker,
     }
     return describe_facts(caller, goal, facts)

@@ -243,3 +243,15 @@ async def test_the_limit_on_time_ends_a_worker(world, with_worker, agents):
     assert "limit" in await world.ask("work")
     await asyncio.sleep(0)
     assert not agents()
+
+
+@pytest.mark.parametrize(
+    ("create", "edit"),
+    [("/task --name j 1h look", "/task edit j"), ("/goal --name j Fix it", "/goal edit")],
+)
+async def test_an_edit_can_change_only_the_worker(world, with_worker, create, edit):
+    await with_worker(turn("ok"))
+    await world.say("/pause")
+    await world.say(create)
+    assert "+ worker: rig" in await world.ask(f"{edit} --worker rig")
+    assert "- worker: rig" in await world.ask(f"{edit} --worker default")
