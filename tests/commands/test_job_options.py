@@ -10,6 +10,7 @@ CREATE = {
 REFUSED = [
     ("script", "--model other"),
     ("script", "--tools shell"),
+    ("script", "--worker none"),
     ("script", "--probe https://example.com"),
     ("reminder", "--authority yolo --network"),
     ("reminder", "--allow 'gh run view'"),
@@ -18,6 +19,7 @@ REFUSED = [
     ("reminder", "--max-cost 2"),
     ("timer", "--authority yolo"),
     ("timer", "--quiet"),
+    ("timer", "--worker none"),
 ]
 
 

@@ -23,7 +23,7 @@ class ScriptSettings(RecurringSettings, kw_only=True, tag="script"):
     script: str = ""
 
     run_kind = "script"
-    options = (*without(TASK, *PROBE, "model", "tools"), "script")
+    options = (*without(TASK, *PROBE, "model", "worker", "tools"), "script")
     chosen_by = "script"
     takes_prompt = False
 

@@ -10,7 +10,7 @@ from bot.jobs.recurring.settings import RecurringSettings
 from bot.store import Priority, Wake
 
 # These options belong to the loop that is woken, so a timer does not take them.
-_LOOP_ONLY = ("authority", "network", "allow", "model", "tools", *PROBE, "own", "quiet")
+_LOOP_ONLY = ("authority", "network", "allow", "model", "worker", "tools", *PROBE, "own", "quiet")
 
 
 class TimerSettings(RecurringSettings, tag="timer"):
