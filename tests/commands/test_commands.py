@@ -249,3 +249,11 @@ async def test_a_confirmation_says_what_will_really_happen(world):
     said = await world.ask("/task --active 20:00-21:30 --network --quiet 1h look --max-cost 2")
     assert "Next: Mon 4 Jan 20:00, 21:00, Tue 5 Jan 20:00." in said
     assert all(part in said for part in ("network", "quiet", "--max-cost was taken as part"))
+
+
+async def test_history_leaves_out_the_time_that_heads_a_message(world):
+    await world.start()
+    await world.say("where is my bike?")
+    assert "\nwhere is my bike?\n" in await world.ask("/history")
+    await world.say("@rig_bot and mine?", chat=GROUP)
+    assert "owner · and mine?\n" in await world.ask("/history", chat=GROUP)
