@@ -138,9 +138,9 @@ def estimate(ctx: RunContext, step: ModelRequest) -> Usage | None:
 
 def _out_of_budget(ctx: RunContext, job: Job) -> None:
     settings = job.settings
-    shown = dollars if settings.max_cost else _tokens
-    step = settings.max_cost or settings.max_tokens
-    spent = job.usd if settings.max_cost else job.tokens
+    is_tokens = 0 < settings.max_tokens * settings.budgets <= job.tokens
+    shown = _tokens if is_tokens else dollars
+    step, spent = (settings.max_tokens, job.tokens) if is_tokens else (settings.max_cost, job.usd)
     why = f"it has spent {shown(spent)} of its budget of {shown(step * settings.budgets)}."
     if job.state != "active" and ctx.run.wake.by in ("person", "hand"):
         ctx.warn(f"{job.title} cannot run: {why}")

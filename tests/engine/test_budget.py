@@ -118,3 +118,10 @@ async def test_messages_to_a_goal_that_is_held_at_a_cap_use_none_of_its_turns(wo
     first_turn = next(request for request in world.requests if "finish_goal" in request.tools)
     assert first_turn.text.count("turn 1") == 1
     assert (await world.job("g"))["runs"] == 3
+
+
+async def test_a_job_with_two_budgets_names_the_one_that_ran_out(world):
+    await world.start(dear, priced=True)
+    await world.say("/task 1m --max-cost 4 --max-tokens 300 look")
+    await world.wait(2 * MINUTE)
+    assert "400 tokens of its budget of 300 tokens" in world.card("Resume").text
