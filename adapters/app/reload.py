@@ -112,7 +112,8 @@ class Reloader:
             *(bot.platforms.pop(name, None) for name in connected),
         ]
         bot.platforms.update({name: each for name, each in connected.items() if each})
-        runtime.tools, actions.services = wiring.tools_for(config), ToolServices(config, secrets)
+        runtime.tools = wiring.tools_for(config)
+        actions.services = ToolServices(config, secrets, actions.services.probe_slots)
         if "mcp_servers" in changed:
             old.append(runtime.mcp)
             runtime.mcp = McpHub(config, runtime.mcp.report)

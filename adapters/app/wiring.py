@@ -162,8 +162,9 @@ def _engine(
             CardKind.QUEUED: partial(queued_card, store),
         },
     )
-    schedules = ProbeLane(runtime, services) if background else None
-    dispatcher = Dispatcher(store, config, Runner(runtime, services, progress), schedules)
+    runner = Runner(runtime, services, progress)
+    schedules = ProbeLane(runtime, runner.actions) if background else None
+    dispatcher = Dispatcher(store, config, runner, schedules)
     return Engine(store, dispatcher, Sender(store, config, by_name, renderer))
 
 

@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from bot.chat_settings import workspace_of, zone_of
 from bot.delivery.enqueue import invalidate_boards
+from bot.engine.actions import Actions
 from bot.engine.context import RunContext, Runtime
 from bot.jobs import on_schedule
 from bot.jobs.prompted.run import needs_model
@@ -24,7 +25,7 @@ from bot.jobs.watch.assess import assess, save
 from bot.jobs.watch.look import HostIsHeld, Look, look
 from bot.store import Chat, Job, Priority, Probe, Store, Trigger
 from bot.store.database import StoreFailure
-from bot.tools.context import ToolContext, ToolServices
+from bot.tools.context import ToolContext
 from bot.tools.gate import Gate, NeedsApproval
 from scheduler import Once, Schedule
 
@@ -45,8 +46,9 @@ class _Due:
 
 
 class ProbeLane:
-    def __init__(self, runtime: Runtime, services: ToolServices) -> None:
-        self._runtime, self._store, self._services = runtime, runtime.store, services
+    def __init__(self, runtime: Runtime, actions: Actions) -> None:
+        """Looks use the `services` of `actions`, which a reload of the config replaces."""
+        self._runtime, self._store, self._actions = runtime, runtime.store, actions
         self._waiting: dict[int, _Due] = {}  # by job: for a jitter, a host's wish or /resume
         self._looking: dict[int, tuple[_Due, asyncio.Task[None]]] = {}
         self._deferred = 0  # ticks since the last write
@@ -116,7 +118,7 @@ class ProbeLane:
         workspace = runtime.workspaces.at(workspace_of(runtime.config, chat, job.settings))
         gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
         now = datetime.fromtimestamp(store.now, ZoneInfo(zone_of(runtime.config, job.settings)))
-        contexts = [ToolContext(self._services, workspace, gate, now=now) for gate in gates]
+        contexts = [ToolContext(self._actions.services, workspace, gate, now=now) for gate in gates]
         task = asyncio.create_task(self._look(due, chat, [*zip(pinned, contexts, strict=True)]))
         self._looking[job.id] = due, task
         task.add_done_callback(partial(self._forget, job.id))

@@ -24,11 +24,12 @@ SERVICE_SECONDS = 30
 class ToolServices:
     """What all tool calls share. Each HTTP client is created when it is first needed."""
 
-    def __init__(self, config: Config, secrets: Secrets) -> None:
+    def __init__(self, config: Config, secrets: Secrets, slots: ProbeSlots | None = None) -> None:
+        """A reload passes on `slots`, so that a host that asked for a pause still gets it."""
         self.config, self.secrets = config, secrets
         self._http: httpx.AsyncClient | None = None
         self._web: Web | None = None
-        self.probe_slots = ProbeSlots()
+        self.probe_slots = slots or ProbeSlots()
 
     def http(self) -> "httpx.AsyncClient":
         """The client for the services that the config names. It does not check addresses."""

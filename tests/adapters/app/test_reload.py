@@ -11,6 +11,7 @@ from adapters.app import reload
 from adapters.app.config import watch
 from adapters.app.config.watch import saves
 from tests.adapters.cli.test_setup import SERVER
+from tests.jobs.watch.conftest import Site
 from tests.rig import FakeDiscord, FakeModel, Reply, call, discord, until
 from tests.world import HOUR, MEMBER, OWNER, STRANGER, costing, turn
 
@@ -95,6 +96,18 @@ async def test_tools_servers_and_loops_follow_the_config(world, file):
     await world.say("hello")
     assert not {"clock__now", "web_search"} & set(world.requests[-1].tools)
     assert "triage" not in await world.ask("/loops")
+
+
+async def test_a_watch_follows_each_change_to_the_allowed_addresses(world, file):
+    async with Site() as site:
+        await file.start()
+        await file.save(fetch={"allow": ["127.0.0.1"]})
+        await world.say(f"/watch 1m {site.url}")
+        await world.say("/grants revoke all")  # an owner's link comes with a grant
+        await world.wait(60)
+        await file.save(fetch={"allow": []})
+        (card,) = await world.wait(60)
+        assert ("private address" in card.text, len(site.requests)) == (True, 2)
 
 
 async def test_a_platform_is_added_paired_and_removed(world, file):
