@@ -49,8 +49,8 @@ def upcoming(schedule: Schedule, after: float, count: int = 3) -> list[float]:
     return times
 
 
-def runs_per_day(schedule: Schedule, now: float) -> float:
-    """The average number of runs a day, taken over years, so `now` does not affect it."""
+def runs_per_day(schedule: Schedule) -> float:
+    """The average number of runs a day, taken over years."""
     match schedule:
         case Every(seconds):
             return DAY / seconds

@@ -63,7 +63,7 @@ def _timetable(caller: Caller, schedule: Schedule, settings: LoopSettings) -> st
 def _ask_authority(caller: Caller, args: Args, repeat: Schedule, settings: LoopSettings) -> Result:
     caller.rehearse(args.with_options(authority=Authority.READ_ONLY))
     hint = "" if caller.is_interactive else "\nTo start it at once, add --authority safe."
-    runs = runs_per_day(repeat, caller.store.now)
+    runs = runs_per_day(repeat)
     if (price := caller.runtime.models.price(caller.model(settings), TYPICAL_RUN)) is None:
         cost = f"about {runs * TYPICAL_RUN.tokens:,.0f} tokens a day (no price is known yet)"
     else:

@@ -14,10 +14,9 @@ from bot.store import CardKind, Entry, Run
 _INTRO = "[A person has written while you work. Act on it from now on, and say a line in answer.]"
 
 
-def take_messages(ctx: RunContext) -> bool:
-    """Add the messages that are queued behind this run to its turn. False if there are none."""
-    taken = _joinable(ctx)
-    for other, message in taken:
+def take_messages(ctx: RunContext) -> None:
+    """Add the messages that are queued behind this run to its turn."""
+    for other, message in _joinable(ctx):
         given = exposure.urls_in(message.given)
         ctx.record(
             "user",
@@ -30,7 +29,6 @@ def take_messages(ctx: RunContext) -> bool:
         other.run.joined = ctx.run.id
         run_state.end(other, "done", "it joined the turn under way")
         invalidate(ctx.store, CardKind.QUEUED, other.run.id)
-    return bool(taken)
 
 
 def interrupt_wait(ctx: RunContext) -> None:

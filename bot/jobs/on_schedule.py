@@ -55,7 +55,7 @@ def tick(
         if is_busy or (hours and not hours.contains(at, zone)):
             return
         if not settings.catch_up and now - slot >= LEAST_GRACE and now - slot >= _grace(schedule):
-            if runs_per_day(schedule, now) <= RARE_RUNS:
+            if runs_per_day(schedule) <= RARE_RUNS:
                 _offer_missed(store, job, format_time(slot, zone, now))
             return
     is_follow_up = isinstance(settings, FollowUpSettings)
@@ -89,7 +89,7 @@ def _latest_slot(schedule: Schedule, first: float, now: float) -> float:
 
 
 def _grace(schedule: Schedule) -> float:
-    between_runs = 86400 / (runs_per_day(schedule, 0) or 1)
+    between_runs = 86400 / (runs_per_day(schedule) or 1)
     return min(max(between_runs * GRACE_SHARE, LEAST_GRACE), MOST_GRACE)
 
 

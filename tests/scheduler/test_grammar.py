@@ -166,7 +166,7 @@ def test_no_text_breaks_a_parser(opening, line):
             schedule = parse()
             assert scheduler.next_time(schedule, NOW) > NOW
             assert scheduler.describe(schedule)
-            assert scheduler.runs_per_day(schedule, NOW) >= 0
+            assert scheduler.runs_per_day(schedule) >= 0
     for parse in (scheduler.parse_duration, scheduler.parse_hours):
         with contextlib.suppress(ScheduleError):
             parse(text)

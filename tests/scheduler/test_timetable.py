@@ -142,4 +142,4 @@ def test_times_agree_with_cronsim_for_any_fields():
 )
 def test_a_schedule_is_said_in_words_and_counted(schedule, words, runs):
     assert describe(schedule) == words
-    assert runs_per_day(schedule, NOW) == pytest.approx(runs, rel=0.01)
+    assert runs_per_day(schedule) == pytest.approx(runs, rel=0.01)
