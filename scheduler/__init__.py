@@ -30,5 +30,5 @@ from scheduler.records import (
     ScheduleError,
     UnreadError,
 )
-from scheduler.times import Hours, format_time, parse_hours
+from scheduler.times import Hours, format_minute, format_time, parse_hours
 from scheduler.timetable import describe, in_full, next_time, runs_per_day, upcoming, zone_in

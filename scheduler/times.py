@@ -49,7 +49,7 @@ def _moment(found: re.Match[str], zone: str, now: float) -> Once:
         raise ScheduleError(f"{quoted(found[0])} is not in the calendar.", example) from None
     at = named.replace(tzinfo=named.tzinfo or ZoneInfo(zone)).timestamp()
     if at <= now:
-        cause = f"{quoted(found[0])} is in the past: it is {format_time(now // 60 * 60, zone, now)}"
+        cause = f"{quoted(found[0])} is in the past: it is {format_minute(now, zone, now)}"
         raise ScheduleError(f"{cause} in {zone}.", example)
     if at > now + MAX_SECONDS:
         raise ScheduleError(f"{quoted(found[0])} is over {MAX_YEARS} years away.", example)
@@ -69,6 +69,11 @@ def format_time(at: float, zone: str, now: float) -> str:
     year = "" if then.year == local(now, zone).year else f" {then.year}"
     seconds = f":{then:%S}" if then.second else ""
     return f"{then:%a} {then.day} {then:%b}{year} {then:%H:%M}{seconds}"
+
+
+def format_minute(at: float, zone: str, now: float) -> str:
+    """As `format_time`, without the seconds."""
+    return format_time(at // 60 * 60, zone, now)
 
 
 class Hours(Struct, frozen=True):

@@ -9,7 +9,7 @@ from scheduler import recurrence
 from scheduler.cron import next_firing
 from scheduler.durations import DAY, format_duration
 from scheduler.records import Calendar, Cron, Every, Once, Reading, Schedule
-from scheduler.times import format_time
+from scheduler.times import format_minute, format_time
 
 _DAYS_IN_MONTH = 365.25 / 12
 _PLAINER = (
@@ -116,7 +116,7 @@ def in_full(reading: Reading, now: float, zone: str) -> str:
     """A reading in words, with all that can tell it from another."""
     schedule = reading.schedule
     if isinstance(schedule, Once):
-        times = (format_time(at // 60 * 60, zone, now) for at in (schedule.at, *schedule.then))
+        times = (format_minute(at, zone, now) for at in (schedule.at, *schedule.then))
         return " and ".join(times)
     words = describe(schedule)
     if (own := zone_in(schedule, zone)) != zone:
@@ -124,5 +124,5 @@ def in_full(reading: Reading, now: float, zone: str) -> str:
     if isinstance(schedule, Every | Calendar) and schedule.start:
         words += f", from {format_time(next_time(schedule, now) or now, zone, now)}"
     if reading.until:
-        words += f", until {format_time(reading.until // 60 * 60, zone, now)}"
+        words += f", until {format_minute(reading.until, zone, now)}"
     return words + f", {reading.runs} times" * bool(reading.runs)

@@ -11,7 +11,7 @@ def listing(caller: Caller, args: Args) -> Result:
     found, pages = lookup.page_of(args, store.audit_log.newest, caller.scope, size=12)
     lines = [bold("Audit log")] if found else ["Nothing has been done yet."]
     for entry in found:
-        when = history.format_minute(caller, entry.at)
+        when = history.shown_time(caller, entry.at)
         where = "" if entry.chat == caller.chat.id else f" · {store.chats.get(entry.chat).address}"
         archive = f" (its history: /audit show {entry.id})" if entry.archive else ""
         lines.append(escape(f"{when}{where} · {entry.name} {shorten(entry.did, 110)}{archive}"))

@@ -18,7 +18,7 @@ from bot.markup import bar, bold, count, escape, shorten
 from bot.sanitize import for_chat
 from bot.store import MAIN, Choice, Entry, Job, Priority, Run, Thread, Wake, search
 from bot.store.long_reads import long_read
-from scheduler import format_time
+from scheduler import format_minute
 
 ENTRIES_SHOWN = 10
 RUNS_SHOWN = 5
@@ -67,8 +67,8 @@ def _entry_data(entry: Entry) -> dict[str, object]:
     return heading | {"tokens": entry.tokens, "text": shown_text(entry, for_model=False)}
 
 
-def format_minute(caller: Caller, at: float) -> str:
-    return format_time(at // 60 * 60, caller.config.timezone, caller.store.now)
+def shown_time(caller: Caller, at: float) -> str:
+    return format_minute(at, caller.config.timezone, caller.store.now)
 
 
 def _line(caller: Caller, entry: Entry, find: str) -> str:
@@ -77,14 +77,14 @@ def _line(caller: Caller, entry: Entry, find: str) -> str:
     text = for_chat(f"{body} {calls}") or "(silent)"
     start = max(text.casefold().find(find.casefold()) - 40, 0) if find else 0
     who = entry.name if entry.role == "tool" else entry.role
-    heading = f"{who} · {format_minute(caller, entry.at)} · {count(entry.tokens, 'token')}"
+    heading = f"{who} · {shown_time(caller, entry.at)} · {count(entry.tokens, 'token')}"
     excerpt = "…" * bool(start) + shorten(text[start:], 140)
     return f"{_ICONS[entry.role]} {escape(heading)}\n{escape(excerpt)}"
 
 
 def _run_line(caller: Caller, run: Run) -> str:
     outcome = run.outcome if run.state == "done" else f"{run.state}: {run.outcome}"
-    return escape(f"{format_minute(caller, run.ended or 0)} · {shorten(for_chat(outcome), 80)}")
+    return escape(f"{shown_time(caller, run.ended or 0)} · {shorten(for_chat(outcome), 80)}")
 
 
 def _idle_thread(caller: Caller, name: str = "") -> Thread:

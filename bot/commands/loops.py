@@ -17,7 +17,7 @@ from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, code, dollars, escape, shorten
 from bot.models.messages import Usage
 from bot.store import MAIN, Chat, Job, Store
-from scheduler import Schedule, Style, format_time, runs_per_day
+from scheduler import Schedule, Style, format_minute, runs_per_day
 
 EXAMPLE = "/loop 10m check whether the deploy finished and tell me"
 TYPICAL_RUN = Usage(input=6000, output=300)  # two calls, with a tool's output between them
@@ -71,7 +71,7 @@ def _ask_authority(caller: Caller, args: Args, repeat: Schedule, settings: LoopS
     times = _timetable(caller, repeat, settings)
     if settings.until:
         zone = zone_of(caller.config, settings)
-        times += f"\nStops at {format_time(settings.until // 60 * 60, zone, caller.store.now)}."
+        times += f"\nStops at {format_minute(settings.until, zone, caller.store.now)}."
     forecast = escape(f"{times}\nEstimated cost: {cost}; less once it pins a probe.")
     text = (
         f"{bold('New loop')}: {escape(shorten(args.text, 300))}\n"

@@ -12,7 +12,7 @@ from bot.jobs.recurring.card import in_words
 from bot.jobs.recurring.reminder import SNOOZE, ReminderSettings
 from bot.markup import bold, code, count, escape, shorten
 from bot.store import Invocation, Job
-from scheduler import Once, format_time, is_english, is_schedule, may_hold_time
+from scheduler import Once, format_minute, is_english, is_schedule, may_hold_time
 
 BUTTONS_SHOWN = 6
 
@@ -37,7 +37,7 @@ def listing(caller: Caller, args: Args) -> Result:
 def _line(caller: Caller, job: Job) -> str:
     store = caller.store
     at = store.triggers.next_wake(job)
-    when = format_time(at // 60 * 60, caller.config.timezone, store.now) if at else "Paused"
+    when = format_minute(at, caller.config.timezone, store.now) if at else "Paused"
     repeat = "" if isinstance(store.triggers.schedule(job), Once) else f" ({in_words(store, job)})"
     return f"• {bold(when)} {escape(shorten(job.prompt, 100) + repeat)}"
 

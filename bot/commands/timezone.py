@@ -1,15 +1,12 @@
 """/timezone: shows or sets the zone in which times are read and days are counted."""
 
-from datetime import datetime
-from zoneinfo import ZoneInfo
-
 from bot import live_config
 from bot.commands import rezone
 from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.errors import Refusal
 from bot.markup import bold, code
-from scheduler import ScheduleError, find_zone
+from scheduler import ScheduleError, find_zone, local
 
 
 def timezone(caller: Caller, args: Args) -> Result:
@@ -23,7 +20,7 @@ def timezone(caller: Caller, args: Args) -> Result:
         live_config.choose_zone(store, config, zone)
         budget.release(store)  # the day may now end at another time
         caller.audit(f"set the time zone to {config.timezone}")
-    now = datetime.fromtimestamp(store.now, ZoneInfo(config.timezone))
+    now = local(store.now, config.timezone)
     text = f"The time zone is {bold(config.timezone)}, where it is {now:%a %H:%M}."
     note, buttons = rezone.offer(caller)
     how = "" if args.text else f"To change it, name your city or zone: {code('/timezone Paris')}"

@@ -5,9 +5,7 @@ import contextlib
 import dataclasses
 from collections import deque
 from collections.abc import Awaitable, Callable
-from datetime import datetime
 from functools import partial
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec.structs import replace
@@ -26,6 +24,7 @@ from bot.tools.context import ToolContext, ToolServices
 from bot.tools.gate import Gate, NeedsApproval
 from bot.tools.tool import NotYet, Outcome
 from bot.workspace.checkpoint.checkpoints import Report
+from scheduler import local
 
 Record = Callable[[RunContext], None]  # writes a result, inside a transaction
 
@@ -43,7 +42,7 @@ class Actions:
         gate = dataclasses.replace(
             gate, check_url=partial(exposure.check_url, self._runtime, ctx.run.id, gate)
         )
-        now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone_of(ctx.config, ctx.settings)))
+        now = local(ctx.store.now, zone_of(ctx.config, ctx.settings))
         processes = self.background.group_of(ctx)
         tool_ctx = ToolContext(self.services, ctx.workspace, gate, processes, now)
         limit = model_request.output_limit(ctx) if action.tool else 0

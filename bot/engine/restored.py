@@ -4,7 +4,7 @@ from bot.engine import job_state, run_state
 from bot.engine.context import Runtime
 from bot.store import Job, Priority
 from bot.store.database import BACKED_UP_AT
-from scheduler import Once, format_time
+from scheduler import Once, format_minute
 
 
 def hold_what_may_have_run(runtime: Runtime) -> None:
@@ -13,7 +13,7 @@ def hold_what_may_have_run(runtime: Runtime) -> None:
     if not (made := store.get_setting(BACKED_UP_AT)):
         return
     store.set_setting(BACKED_UP_AT, "")
-    when = format_time(float(made) // 60 * 60, runtime.config.timezone, store.now)
+    when = format_minute(float(made), runtime.config.timezone, store.now)
     why = f"the store was restored from a backup of {when}, and it may have run since."
     held: dict[int, Job] = {}
     for number in store.triggers.due(store.now, -1):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
@@ -16,7 +15,7 @@ from bot.jobs.recurring import card as recurring_card
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.markup import bold, escape, shorten
 from bot.store import Chat, Ending, Job, Store
-from scheduler import Once, zone_in
+from scheduler import Once, local, zone_in
 
 
 class JobInfo(Struct, frozen=True):
@@ -54,7 +53,7 @@ def info(store: Store, config: Config, job: Job) -> JobInfo:
         prompt=job.prompt,
         authority=job.authority,
         schedule=recurring_card.in_words(store, job, zone) or None,
-        next_run=datetime.fromtimestamp(round(at), ZoneInfo(zone)) if at else None,
+        next_run=local(round(at), zone) if at else None,
         runs=job.runs,
         model_calls_saved=job.saved,
         tokens=job.tokens,

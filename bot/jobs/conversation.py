@@ -1,10 +1,8 @@
 """The run that answers a person's message, or a loop's message to main."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from functools import partial
 from textwrap import indent
-from zoneinfo import ZoneInfo
 
 from bot.agent import claims
 from bot.agent.journal import Key
@@ -21,6 +19,7 @@ from bot.sanitize import as_answer, is_heartbeat_ok
 from bot.store import Upload
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome, Tool
+from scheduler import local
 
 UPLOAD_SIZE = 25 * 2**20
 GOALS_LISTED = 8
@@ -71,7 +70,7 @@ def with_timestamp(ctx: RunContext, *parts: str, speaker: str = "") -> str:
     The time comes first: a small model carries on from a message's end, and would copy it.
     """
     zone = zone_of(ctx.config, ctx.settings)
-    now = datetime.fromtimestamp(ctx.store.now, ZoneInfo(zone))
+    now = local(ctx.store.now, zone)
     return "\n\n".join([f"{speaker}Now: {now:%a %Y-%m-%d %H:%M} {zone}", *filter(None, parts)])
 
 

@@ -9,9 +9,7 @@ import contextlib
 import logging
 import random
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from bot.chat_settings import workspace_of, zone_of
 from bot.delivery.enqueue import invalidate_boards
@@ -27,7 +25,7 @@ from bot.store import Chat, Job, Priority, Probe, Store, Trigger
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolContext
 from bot.tools.gate import Gate, NeedsApproval
-from scheduler import Once, Schedule
+from scheduler import Once, Schedule, local
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +115,7 @@ class ProbeLane:
         ]
         workspace = runtime.workspaces.at(workspace_of(runtime.config, chat, job.settings))
         gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
-        now = datetime.fromtimestamp(store.now, ZoneInfo(zone_of(runtime.config, job.settings)))
+        now = local(store.now, zone_of(runtime.config, job.settings))
         contexts = [ToolContext(self._actions.services, workspace, gate, now=now) for gate in gates]
         task = asyncio.create_task(self._look(due, chat, [*zip(pinned, contexts, strict=True)]))
         self._looking[job.id] = due, task

@@ -14,7 +14,7 @@ from bot.markup import dollars, plain, shorten
 from bot.store import MAIN, Entry, Job, search
 from bot.store.long_reads import long_read
 from bot.tools.tool import Outcome
-from scheduler import Once, format_time
+from scheduler import Once, format_minute
 
 JOBS_LISTED = 40
 RUNS_LISTED = 5
@@ -38,7 +38,7 @@ def jobs(ctx: RunContext, name: str = "") -> Outcome:
 
 
 def _time(ctx: RunContext, at: float) -> str:
-    return format_time(at // 60 * 60, ctx.config.timezone, ctx.store.now)
+    return format_minute(at, ctx.config.timezone, ctx.store.now)
 
 
 def _job_line(ctx: RunContext, job: Job) -> str:
