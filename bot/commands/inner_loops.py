@@ -10,7 +10,6 @@ from bot.jobs.recurring.card import timetable
 from bot.jobs.recurring.timer import TimerSettings
 from bot.markup import bold, escape, shorten
 from bot.store import Invocation, Job
-from bot.tools import accounts
 from scheduler import whole_schedule
 
 EXAMPLE = "/loop new triage Sort new inbox mail"
@@ -64,7 +63,7 @@ def _tools_of(caller: Caller, job: Job) -> list[str]:
     """The tools that the loop gets, after its own list and its agent's are applied."""
     servers = mcp_servers_of(caller.config, caller.chat)
     named = [name for name in job.settings.tools or () if name.split("__")[0] in servers]
-    offered = *caller.runtime.tools, *accounts.tools_for(caller.config, caller.chat)
+    offered = caller.runtime.tools_in(caller.chat)
     names = dict.fromkeys([*(tool.spec.name for tool in offered), *servers, *named])
     allowed = [name for name in names if may_use(caller.config, caller.chat, job.settings, name)]
     return [*allowed, "note", "watch", "loop_send"]

@@ -19,7 +19,6 @@ from bot.jobs.recurring.script import ScriptSettings
 from bot.jobs.watch import first_probe
 from bot.markup import shorten
 from bot.store import Job, JobSettings, Priority, Wake
-from bot.tools import accounts
 from bot.tools.grants import command_grant, host_grant, prefix_grant
 from bot.tools.probe import is_url
 from scheduler import parse_duration, parse_hours, parse_until, parse_zone
@@ -119,7 +118,7 @@ def _tools(caller: Caller, typed: str) -> tuple[str, ...] | None:
     servers = {name.lower(): name for name in caller.config.mcp_servers}
     # A kind's own tools may be named, though a job gets them whatever the list says.
     own = ("note", "wait", "process", "watch", "end_loop", "next_run", "loop_send", "finish_goal")
-    offered = *caller.runtime.tools, *accounts.tools_for(caller.config, caller.chat)
+    offered = caller.runtime.tools_in(caller.chat)
     usual = [tool.spec.name for tool in offered]
     known = {name: name for name in (*usual, *own)} | servers
     for name in names:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from bot.agent.context import tokens_in
+from bot.agent.context import TAIL_ENTRIES, tokens_in
 from bot.agent.journal import Journal, Key
 from bot.agent.steps import Step
 from bot.async_calls import AsyncCalls
@@ -20,7 +20,8 @@ from bot.engine.cached_prefix import Prefixes
 from bot.engine.events import Event, emit
 from bot.markup import shorten
 from bot.models.messages import Models
-from bot.store import CardKind, Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
+from bot.store import CardKind, Chat, Detail, Entry, Job, JobSettings, Priority, Role, Run, Store
+from bot.tools import accounts
 from bot.tools.mcp.hub import McpHub
 from bot.tools.tool import Tool
 from bot.workers.choice import model_for, worker_of
@@ -43,6 +44,10 @@ class Runtime:
     kinds: Mapping[str, "RunKind"]
     workers: dict[int, "LiveWorker"] = field(default_factory=dict)  # by the run that each serves
     prefixes: Prefixes = field(default_factory=Prefixes)
+
+    def tools_in(self, chat: Chat) -> list[Tool]:
+        """`tools`, and those of the accounts that the chat may read."""
+        return [*self.tools, *accounts.tools_for(self.config, chat)]
 
 
 class RunContext:
@@ -108,6 +113,11 @@ class RunContext:
     @property
     def person_waits(self) -> bool:
         return self.run.priority is Priority.PERSON
+
+    def chat_background(self) -> list[Entry]:
+        """The main thread's latest messages before this run began, for a job that `sees_chat`."""
+        main, first = self.store.threads.of_chat(self.chat.id), self.journal.entries[0]
+        return self.store.entries.messages_before(main.id, first.id, TAIL_ENTRIES)
 
     def record(self, role: Role, text: str, key: str = "", name: str = "", **detail: Any) -> Entry:
         """Add an entry to the journal."""

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import unquote
 
-from bot.agent import context
 from bot.authority import Authority, Exposure, Grant, Need
 from bot.engine.context import RunContext, Runtime
 from bot.tools.gate import Gate
@@ -39,8 +38,7 @@ def _was_given(ctx: RunContext, url: str) -> bool:
     store, thread = ctx.store, ctx.thread
     entries = [*ctx.journal.entries, *store.entries.after(thread.id, thread.since)]
     if ctx.settings.sees_chat:
-        main = store.threads.of_chat(ctx.chat.id)
-        entries += store.entries.messages_before(main.id, entries[0].id, context.TAIL_ENTRIES)
+        entries += ctx.chat_background()
     texts = [
         e.text if e.detail.exposure is Exposure.OUTSIDE else "" for e in entries if e.role == "tool"
     ]

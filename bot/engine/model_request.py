@@ -16,7 +16,6 @@ from bot.engine.system_prompt import system_parts
 from bot.markup import clip
 from bot.models.messages import Image, Request, ToolSpec
 from bot.store import Entry
-from bot.tools import accounts
 from bot.tools.context import ToolContext
 from bot.tools.processes import PROCESS
 from bot.tools.tool import Outcome, Tool
@@ -28,8 +27,7 @@ MAX_OVERFLOWS = 3  # in a row, before the run fails
 
 def tools_of(ctx: RunContext) -> dict[str, Tool]:
     allowed = partial(may_use, ctx.config, ctx.chat, ctx.settings)
-    offered = *ctx.runtime.tools, *accounts.tools_for(ctx.config, ctx.chat)
-    usual = [tool for tool in offered if allowed(tool.spec.name)]
+    usual = [tool for tool in ctx.runtime.tools_in(ctx.chat) if allowed(tool.spec.name)]
     from_mcp = ctx.runtime.mcp.offered(mcp_servers_of(ctx.config, ctx.chat), allowed)
     has_processes = (ctx.run.thread, ctx.run.job) in ctx.runtime.workspaces.groups
     own = *ctx.kind.tools(ctx), *[PROCESS] * has_processes
@@ -110,9 +108,7 @@ def next_request(ctx: RunContext) -> Step:
     )
     messages = context.messages(ordered, ctx.run.id, partial(_photo, ctx))
     if ctx.settings.sees_chat:
-        main = store.threads.of_chat(ctx.chat.id)
-        talk = store.entries.messages_before(main.id, journal.entries[0].id, context.TAIL_ENTRIES)
-        messages = context.tail(talk) + messages
+        messages = context.tail(ctx.chat_background()) + messages
     if (secrets := ctx.workspace.known_secrets) is not store.secrets:
         messages = [replace(each, text=secrets.redact(each.text)) for each in messages]
     is_challenged = journal.messages[-1].key == Key.NO_CALL.of(0)

@@ -224,8 +224,7 @@ def _prompt(ctx: RunContext, live: LiveWorker, system: str, news: list[Entry]) -
         if (digest := zlib.crc32(system.encode())) != live.saved.instructions:
             instructions, live.saved.instructions = system, digest
         if ctx.settings.sees_chat and not live.told:
-            main, first = ctx.store.threads.of_chat(ctx.chat.id).id, ctx.journal.entries[0].id
-            past = ctx.store.entries.messages_before(main, first, context.TAIL_ENTRIES)
+            past = ctx.chat_background()
         is_resumed = sum(Key.WORKER.matches(entry.key) for entry in ctx.journal.entries) > 1
     own = [entry for entry in news if entry.run == ctx.run.id and briefing.is_told(entry)]
     return briefing.briefing(instructions, past, own, is_resumed)
