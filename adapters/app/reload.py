@@ -22,7 +22,7 @@ from bot.chat import Platform
 from bot.chat_settings import owner_chats
 from bot.config import Announce, Config, PlatformConfig
 from bot.delivery.enqueue import post
-from bot.engine import budget, queue
+from bot.engine.recovery import retry_under_new_config
 from bot.errors import Refusal
 from bot.jobs.inner.loops import declare_loops
 from bot.permissions import Pairing
@@ -135,9 +135,7 @@ class Reloader:
         """Whatever waits for a model, a cap or a platform may be able to go on now."""
         store = self._store
         with store.transaction():
-            for run in store.runs.waiting_for("model"):
-                queue.make_ready(store, run)
-            budget.release(store)
+            retry_under_new_config(store)
             if changed & {"loops", "agents", "platforms"}:
                 declare_loops(self._bot.runtime)
             for name in (*changed, *connected):

@@ -13,11 +13,16 @@ def recover(store: Store, runner: Runner) -> None:
     background.tell_of_restart(store)
     for run in store.runs.running():
         runner.proceed(run, _resume)
-    for waiting in store.runs.waiting_for("model"):
-        queue.make_ready(store, waiting)  # the config may now name another model
-    budget.release(store)  # the config may have new caps
+    retry_under_new_config(store)
     for run in store.outbox.subjects_of(CardKind.PROGRESS):
         invalidate(store, CardKind.PROGRESS, run)
+
+
+def retry_under_new_config(store: Store) -> None:
+    """Wake the runs that wait for a model or at a cap, since the config may have changed either."""
+    for run in store.runs.waiting_for("model"):
+        queue.make_ready(store, run)
+    budget.release(store)
 
 
 def _resume(ctx: RunContext) -> None:

@@ -31,7 +31,7 @@ def run_kinds(person_tools: Sequence[Tool]) -> dict[str, RunKind]:
         "script": script.ScriptRun(),
         "timer": timer.TimerRun(),
         "difference": difference.DifferenceRun(),
-        "first-look": first_probe.FirstProbeRun(),
+        first_probe.KIND: first_probe.FirstProbeRun(),
         "draft": draft.DraftRun(),
         "diff": diff.DiffRun(),
         "branch": branch.BranchRun(),

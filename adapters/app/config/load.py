@@ -1,7 +1,6 @@
 """Reads the config, and checks what its types alone cannot."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -97,8 +96,7 @@ def _check(keys: validate.Keys, value: Any, home: Home, environ: Mapping[str, st
         case ("mail" | "calendars" | "mcpServers", *_), _:
             return accounts.check(keys, value)
         case (*_, "base_url" | "api_url" | "url" | "webhook"), str() if "env" not in keys:
-            if not re.match(r"https?://[^\s/]", value, re.IGNORECASE):
-                raise Refusal("an address starts with http:// or https://.")
+            return accounts.web_address(value)
         case _, ModelConfig():
             return resolve(value, environ)
         case _, NotifyTarget(ntfy=ntfy, webhook=webhook) if bool(ntfy) == bool(webhook):
