@@ -36,7 +36,7 @@ class BadToken(Unreachable):
     def __init__(self) -> None:
         super().__init__(
             "Discord rejected the bot's token. Reset it under Bot in the Developer Portal, "
-            "put the new one in discord.token."
+            "and put the new one in discord.token."
         )
 
 

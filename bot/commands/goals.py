@@ -79,7 +79,7 @@ def start(caller: Caller, args: Args) -> Result:
 
 
 def _meant_command(caller: Caller, args: Args) -> Invocation | None:
-    """ "/goal stop it" and "/goal pause NAME" are commands, and not objectives."""
+    """The command that a text such as "stop it" or "pause NAME" means. None for an objective."""
     verb, *rest = re.findall(r"[\w'’-]+", args.text[:200].lower()) or [""]
     if verb not in _VERBS or not re.match(rf"(?i)/\S+\s+{verb}\b", args.invocation.line):
         return None
@@ -153,7 +153,7 @@ def _create(caller: Caller, args: Args) -> Job:
 
 
 async def _branches(workspace: Workspace) -> tuple[str, list[str]]:
-    """The one that is checked out, and keepat's own."""
+    """The branch that is checked out, and the names of the `keepat/*` branches."""
     if not await _is_repository(workspace):
         cause = (
             "--branch needs the top folder of a git repository that has a commit, and "
@@ -183,7 +183,10 @@ def draft(caller: Caller, args: Args) -> Result:
 def find_goal(
     caller: Caller, args: Args, *, or_latest: bool = False, on_branch: bool = False
 ) -> Job:
-    """The one that is named, or this thread's, or the chat's only one, or perhaps its latest."""
+    """The goal that --job names, or this thread's, or one on a branch, or the chat's newest.
+
+    `or_latest` allows an ended goal. `on_branch` prefers the goals whose branch is still open.
+    """
     jobs, chat = caller.store.jobs, caller.chat.id
     if "job" in args:
         found = [lookup.job_named(caller, args.value("job"), "goal")]

@@ -73,7 +73,8 @@ def thread_named(caller: Caller, word: str, kind: JobKind | None = None) -> Thre
 
 
 def addressed(caller: Caller) -> Thread:
-    """The selected thread. If the chat's only goal is at work on a branch, it stands for main."""
+    """The selected thread. If that is main and idle, and the chat's only goal is this person's and
+    active on a branch, that goal's thread instead."""
     goals = caller.store.jobs.live(caller.chat.id, "goal", 2)
     is_main = caller.thread.job is None and not caller.store.runs.begun_in(caller.thread.id)
     if is_main and len(goals) == 1 and goals[0].state == "active":

@@ -54,7 +54,8 @@ def _replace_probes(caller: Caller, args: Args, job: Job) -> None:
 
 
 def _change(args: Args, probe: Probe) -> None:
-    """A pattern applies to the stored text too, so adding one keeps that, and loses no change."""
+    """The snapshot is dropped if the probe is now read differently. An ignored pattern keeps it,
+    because patterns are applied to the snapshot too."""
     before, rules = _how_it_is_read(probe), probe.rules
     if "select" in args:
         probe.selector, probe.history = _unless_none(args.value("select")), History()

@@ -65,7 +65,7 @@ def _url_of(link: re.Match[str]) -> str:
 
 
 def _with_probe(caller: Caller, args: Args, url: str, rest: str) -> Result:
-    """A schedule and options may follow the link, so what does is parsed as a line of its own."""
+    """Run /watch again with the link as its probe, since `rest` may hold a schedule and options."""
     options = {name: given for name, given in args.options.items() if name != "prompt"}
     options |= {"probe": [url], FROM_LINK: [""]}
     if "prompt" in args and scheduling.READING in args:  # the agent gave its time apart

@@ -153,7 +153,7 @@ class WorkerRunner:
     async def _begin_writing(
         self, run: int, live: LiveWorker, writer: StepWriter, is_needed: bool = False
     ) -> None:
-        """It may write without asking, so a step stays open for as long as it is not blocked."""
+        """A worker may write without asking, so a write step is open whenever it is not blocked."""
         authority = live.terms[1]
         if run not in self._writers and (is_needed or authority.covers(Authority.SAFE)):
             self._writers[run] = writer

@@ -52,7 +52,8 @@ def next_step(ctx: RunContext) -> Step:
     if live.session and journal.messages[-1].id > live.told:
         steering.add_notices(ctx)
     is_first = live.session and not live.has_prompt
-    parts = system_parts(ctx) | {"AGENTS.md": prompt("worker")} if is_first else {}  # it reads that
+    # A worker reads AGENTS.md by itself, so that section holds the worker's instructions instead.
+    parts = system_parts(ctx) | {"AGENTS.md": prompt("worker")} if is_first else {}
     instructions = ctx.store.clean("\n\n".join(filter(None, parts.values())))
     return ModelRequest("", as_model(worker.name), Request(instructions, ()))
 

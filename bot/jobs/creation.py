@@ -38,7 +38,7 @@ def create(
     about: str = "",
     loop: int | None = None,
 ) -> Job:
-    """Create a job. A goal is given a `thread`; any other job gets a new one.
+    """Create a job. Without a `thread`, it gets a new one of its own.
 
     Without a `name`, one is made from `about`, or else from the prompt.
     """

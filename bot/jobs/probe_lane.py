@@ -30,7 +30,8 @@ from scheduler import Once, Schedule, local
 log = logging.getLogger(__name__)
 
 WRITE_AFTER_LOOKS, WRITE_AFTER_SECONDS = 500, 600  # whichever comes first
-RARE_SECONDS = 6 * 3600  # so long a wait is written at once, lest a crash make the look seem missed
+# A next time this far off is written at once. If a crash lost it, the look would seem missed.
+RARE_SECONDS = 6 * 3600
 
 
 @dataclass
@@ -39,7 +40,7 @@ class _Due:
     trigger: int
     schedule: Schedule
     slot: str
-    at: float  # not before then
+    at: float  # the earliest time at which the look may start
     is_rare: bool
 
 
@@ -47,7 +48,7 @@ class ProbeLane:
     def __init__(self, runtime: Runtime, actions: Actions) -> None:
         """Looks use the `services` of `actions`, which a reload of the config replaces."""
         self._runtime, self._store, self._actions = runtime, runtime.store, actions
-        self._waiting: dict[int, _Due] = {}  # by job: for a jitter, a host's wish or /resume
+        self._waiting: dict[int, _Due] = {}  # by job: for its jitter, a Retry-After or /resume
         self._looking: dict[int, tuple[_Due, asyncio.Task[None]]] = {}
         self._deferred = 0  # ticks since the last write
         self._chats: set[int] = set()  # of those ticks

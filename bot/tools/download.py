@@ -26,7 +26,7 @@ ROUTE_SECONDS = 30  # a host's addresses are remembered for at most this long
 
 
 class _Route(Struct, frozen=True):
-    # None stands for the user's proxy, which is given the name once that has passed.
+    # None means the user's proxy, which is given the host's name after the check has passed.
     addresses: Sequence[IpAddress | None]
     grant: Grant
     is_allowed: bool  # without a grant or an approval

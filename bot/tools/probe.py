@@ -28,7 +28,7 @@ from bot.workspace.errors import WorkspaceError
 from bot.workspace.process import ProcessResult, as_seen
 
 COMMAND_SECONDS = 60
-SMALL_CHARACTERS = 20_000  # so little plain text or JSON takes less to read than a child to start
+SMALL_CHARACTERS = 20_000  # up to this size, reading in place is faster than starting a child
 MAX_RETRY_AFTER = 86400
 MISSING = (404, 410)
 
@@ -53,7 +53,7 @@ class ProbeError(ToolError):
 
 
 class Confined(ProbeError):
-    """The command failed for want of something that the sandbox hides."""
+    """The command failed because it needs something that the sandbox hides."""
 
 
 def is_url(target: str) -> bool:
@@ -182,7 +182,9 @@ async def read_command(
     except (ToolError, WorkspaceError) as error:
         raise ProbeError(str(error)) from None
     is_confined = result.status and (result.refused or not result.was_online)
-    if is_confined and _is_for_want(await hint_for(ctx, line, result, True, network), result):
+    if is_confined and _is_sandbox_to_blame(
+        await hint_for(ctx, line, result, True, network), result
+    ):
         last = result.output.strip().rpartition("\n")[2][:300]
         raise Confined(f"The command fails in the sandbox: {last}")
     _require_output(result)
@@ -196,8 +198,8 @@ async def read_command(
     return Reading(content, bool(status), exposure_of(result), digest=digest)
 
 
-def _is_for_want(hint: str, result: ProcessResult) -> bool:
-    """A probe that tries to write is simply a command that fails."""
+def _is_sandbox_to_blame(hint: str, result: ProcessResult) -> bool:
+    """A refused write does not count, since a probe should never write."""
     return bool(hint) and "read-only file system" not in result.output[-4000:].lower()
 
 

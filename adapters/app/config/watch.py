@@ -42,11 +42,8 @@ class _Notifications:
         from inotify_simple import INotify
 
         self._path, self._inotify, self.changed = path, INotify(), asyncio.Event()
-        self._names = {
-            "",
-            *path.parts,
-            *path.resolve().parts,
-        }  # an event on the file itself has no name
+        # An event on the file itself has no name.
+        self._names = {"", *path.parts, *path.resolve().parts}
 
     def __enter__(self) -> "_Notifications":
         from inotify_simple import flags

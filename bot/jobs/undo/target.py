@@ -24,9 +24,7 @@ class Target(Struct, frozen=True, kw_only=True):
     workspace: str
     job: int
     authority: Authority
-    unconfined: (
-        bool  # commands ran outside the sandbox, so more than the workspace may have changed
-    )
+    unconfined: bool  # commands ran outside the sandbox, and may have changed other files
 
 
 def wake_for_goal(store: Store, goal: Job) -> Wake:

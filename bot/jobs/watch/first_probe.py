@@ -41,7 +41,7 @@ class FirstProbeRun(RunKind):
 
 
 def _is_kept(ctx: RunContext, assessed: Assessment) -> bool:
-    """A prompt may be waiting for a site to come up."""
+    """A site that is down stays pinned if the job has a prompt, which may be waiting for it."""
     trouble, is_site = assessed.finding.trouble, is_url(assessed.probe.target)
     return not trouble or (trouble is Trouble.DOWN and is_site and ctx.settings.takes_prompt)
 

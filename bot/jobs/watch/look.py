@@ -98,7 +98,8 @@ async def read_for_good(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: P
 
 
 async def _look_with_retry(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe) -> Look:
-    """What answered, and still took long to fail, would only take as long again."""
+    """Try once more, unless the trouble is `PASSING`, the host asked for a pause, or it answered
+    and the reading failed slowly."""
     began = time.monotonic()
     try:
         return await _look_once(runtime, chat, ctx, probe)

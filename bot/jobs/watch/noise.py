@@ -33,7 +33,7 @@ def restless_parts(
 
 
 def _patterns(before: str, after: str, above: str) -> Iterator[str]:
-    """Best first. A bare number is named by the line above, lest it match another one later."""
+    """Best first. A bare number's pattern includes the line above, so as to match no other."""
     from rapidfuzz.distance import Postfix, Prefix
 
     old, new = before.split(), after.split()

@@ -107,7 +107,7 @@ class _Tab:
         return replace(self._page, url=url, body=body, headers=headers, is_rendered=True)
 
     async def _settle(self) -> bool:
-        """Whether the page is drawn. Only the length of its text counts, as a clock ticks on."""
+        """Whether the page is drawn. Only its text's length is compared, as it may show a clock."""
         deadline, size = time.monotonic() + SETTLE_SECONDS, -1
         while (now := time.monotonic()) < deadline:
             state, text = "loading", ""
