@@ -1,12 +1,14 @@
 """Which network addresses a run may reach unasked. `fetch` and the sandbox's network share this."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 IpAddress = IPv4Address | IPv6Address
+_LOCAL_DOMAINS = (".local", ".localhost", ".internal", ".lan", ".home.arpa")
 _NAT64 = ip_network("64:ff9b::/96")
 
 
@@ -28,6 +30,20 @@ def _is_this_machine(address: IpAddress) -> bool:
         probe.connect((str(address), 9))
         return ip_address(probe.getsockname()[0]) == address
     return False
+
+
+def is_nearby(host: str) -> bool:
+    """Whether the host, by its spelling, is this machine, a container, or on the LAN."""
+    with suppress(ValueError):
+        return not ip_address(host).is_global
+    name = host.rstrip(".")
+    return "." not in name or name.endswith(_LOCAL_DOMAINS)
+
+
+def with_scheme(url: str) -> str:
+    """People and models leave out the `https://`."""
+    url = url.strip()
+    return url if re.match(r"[a-zA-Z][\w+.-]*://", url) else f"https://{url}"
 
 
 def host_and_port(host: str, port: int) -> str:

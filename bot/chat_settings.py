@@ -92,8 +92,7 @@ def workspace_of(config: Config, chat: Chat, settings: JobSettings | None = None
 
 def mcp_servers_of(config: Config, chat: Chat) -> list[str]:
     servers = config.mcp_servers.items()
-    addresses = {chat.address, chat.parent_address}
-    return [name for name, server in servers if chat.owned or addresses & set(server.chats)]
+    return [name for name, server in servers if chat.is_owned_or_in(server.chats)]
 
 
 def may_use(config: Config, chat: Chat, settings: JobSettings, tool: str) -> bool:

@@ -57,3 +57,11 @@ def _span(start: int, end: int) -> str:
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def with_rest_digested(text: str, limit: int) -> str:
+    """Cut a text so that a change past the limit still shows."""
+    if not (rest := text[limit:]):
+        return text
+    digest = digest_of(rest.encode(errors="replace"))
+    return f"{text[:limit]}\n[{len(rest):,} more characters, digest {digest}]"

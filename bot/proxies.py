@@ -10,10 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from bot.addresses import IpAddress, host_and_port, resolve
+from bot.addresses import IpAddress, host_and_port, is_nearby, resolve
 
 CONNECT_SECONDS = 15
-_LOCAL_DOMAINS = (".local", ".localhost", ".internal", ".lan", ".home.arpa")
 _PORTS = {"http": 80, "https": 443, "socks5": 1080}  # by the proxy's scheme
 
 
@@ -94,8 +93,7 @@ async def route(url: str, host: str) -> tuple[Proxy | None, list[IpAddress]]:
     try:
         addresses = await resolve(host)
     except socket.gaierror:
-        name = host.rstrip(".")
-        if proxy and "." in name and not name.endswith(_LOCAL_DOMAINS):
+        if proxy and not is_nearby(host):
             return proxy, []
         raise
     return None if any(address.is_loopback for address in addresses) else proxy, addresses

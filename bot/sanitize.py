@@ -31,3 +31,8 @@ def for_chat(text: str) -> str:
 def as_answer(text: str) -> str:
     """The text to post for a run that must answer, even if the model had nothing to say."""
     return NOTHING_TO_REPORT if is_heartbeat_ok(text) else for_chat(text) or NOTHING_TO_REPORT
+
+
+def safe_file_name(given: str) -> str:
+    """A name with no folder, which is not hidden and is no option. It may be empty."""
+    return re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", given)[-1]).lstrip(". -")[-60:]

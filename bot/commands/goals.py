@@ -125,7 +125,7 @@ def _create(caller: Caller, args: Args) -> Job:
     store, config, chat = caller.store, caller.config, caller.chat
     settings = GoalSettings(max_turns=0 if "max-cost" in args else config.goals.max_turns)
     if parent := store.jobs.find(caller.thread.job):
-        for name in ("agent", "model", "tools"):
+        for name in ("agent", "model", "worker", "tools"):
             setattr(settings, name, getattr(parent.settings, name))
         settings.workspace = parent.settings.origin_workspace
     job_options.configure(caller, args, settings)

@@ -1,7 +1,6 @@
 """Saves the files that people send into the workspace, and tells a command about them."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -12,6 +11,7 @@ from bot.chat import Attachment
 from bot.commands.records import Caller, Result
 from bot.errors import Refusal
 from bot.jobs.conversation import UPLOAD_SIZE
+from bot.sanitize import safe_file_name
 from bot.store import Invocation, Upload
 from bot.workspace.workspace import Workspace
 
@@ -24,7 +24,7 @@ async def save(workspace: Workspace, attachment: Attachment, trust: Trust) -> Up
         cause = f"{attachment.name} is over {UPLOAD_SIZE // 2**20} MB."
         raise Refusal(f"{cause} Send a link to it, or copy it to {workspace.path}.")
     content, kind, forwarded = await attachment.download(), attachment.kind, attachment.forwarded
-    name = re.sub(r"[^\w .()+-]", "_", attachment.name.rpartition("/")[2]).lstrip(". -")[-60:]
+    name = safe_file_name(attachment.name)
     wanted = PurePosixPath("" if kind == "file" and not forwarded else "uploads", name or kind)
     path = await workspace.add(str(wanted), content, Trust.MEMBER if forwarded else trust)
     return Upload(path, kind, forwarded)

@@ -4,12 +4,12 @@ import re
 
 from msgspec.structs import replace
 
+from bot.addresses import with_scheme
 from bot.commands import scheduling, tasks
 from bot.commands.probe_options import FROM_LINK
 from bot.commands.records import Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs.options import SCHEDULE
-from bot.tools.probe import is_url
 from scheduler import ScheduleError, is_schedule, read_line
 
 USUAL_SCHEDULE = "every 1h"
@@ -61,7 +61,7 @@ def add(caller: Caller, args: Args) -> Result:
 def _url_of(link: re.Match[str]) -> str:
     url = link[1].rstrip(".,;:!?'’")
     url = url[:-1] if url.endswith(")") and "(" not in url else url
-    return url if is_url(url) else f"https://{url}"
+    return with_scheme(url)
 
 
 def _with_probe(caller: Caller, args: Args, url: str, rest: str) -> Result:

@@ -1,7 +1,6 @@
 """Looks up and stores each model's prices, context window and wire format."""
 
 import asyncio
-import ipaddress
 import logging
 import re
 import subprocess
@@ -16,6 +15,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.addresses import is_nearby
 from bot.config import ModelConfig
 from bot.models.messages import Quirk, Usage
 from bot.models.presets import PRESETS, identity
@@ -152,10 +152,5 @@ def is_self_hosted(model: ModelConfig) -> bool:
     """A private address that serves a proprietary model is a gateway, so its use is billed."""
     if PRESETS[model.provider].local:
         return True
-    host = urlsplit(model.base_url).hostname or ""
-    try:
-        private = not ipaddress.ip_address(host).is_global
-    except ValueError:
-        private = "." not in host or host.endswith((".local", ".internal", ".lan"))
     is_gateway = model.provider in ("openrouter", "gemini") or _PROPRIETARY.search(model.name)
-    return private and not is_gateway
+    return is_nearby(urlsplit(model.base_url).hostname or "") and not is_gateway

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.diff import digest_of
+from bot.diff import with_rest_digested
 from bot.pages.ignored import is_selector
 from bot.pages.numbers import data_number, find_number, lone_number
 from bot.readings import Aspect, Content, Offer, View
@@ -33,9 +33,7 @@ def narrowed(
         found = data_number(text) if is_data and found else found
         offer = replace(found, in_stock=offer.in_stock)
     if view.aspect is Aspect.TEXT:
-        if rest := text[MAX_CHARACTERS:]:
-            digest = digest_of(rest.encode(errors="replace"))
-            text = f"{text[:MAX_CHARACTERS]}\n[{len(rest):,} more characters, digest {digest}]"
+        text = with_rest_digested(text, MAX_CHARACTERS)
         removed = tuple(filter(is_selector, view.ignore)) if content.is_markup else content.removed
         return Extract(replace(content, text=text, offer=offer, removed=removed))
     return _offer_alone(offer, text, view)

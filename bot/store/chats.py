@@ -1,5 +1,7 @@
 """The tables of chats and their threads."""
 
+from collections.abc import Collection
+
 from bot.authority import Authority, Exposure
 from bot.store.database import Database
 from bot.store.table import Row, Table
@@ -22,6 +24,10 @@ class Chat(Row, kw_only=True):
     unreachable: str = ""  # why posts are not getting through
     parent: int | None = None  # the channel whose settings, workspace and jobs it shares
     parent_address: str = ""
+
+    def is_owned_or_in(self, listed: Collection[str]) -> bool:
+        """Whether it may use an account or server, whose config lists these other chats."""
+        return self.owned or self.address in listed or self.parent_address in listed
 
 
 class Thread(Row, kw_only=True):

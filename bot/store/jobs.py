@@ -23,7 +23,7 @@ S = TypeVar("S", bound="JobSettings")
 _NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
     WHERE schedule <> 'null' AND job IN (SELECT it.id
     UNION ALL SELECT id FROM jobs WHERE loop = it.id AND ended IS NULL AND it.state = 'active')"""
-_LIVE_OF_TYPE = "chat = ? AND kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
+_LIVE_OF_TYPE = "kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
 
 
 class Ending(StrEnum):
@@ -214,15 +214,18 @@ class Jobs(DeferringTable[Job]):
         return self.db.execute(sql, (*chats, prefix, prefix, limit)).fetchall()
 
     def live_of_type(self, chat: int, settings: type[JobSettings]) -> list[Job]:
-        return self._all(_LIVE_OF_TYPE, chat, settings.kind, settings.__struct_config__.tag)
+        condition, chats = in_family(self.db, chat)
+        where = f"{condition} AND {_LIVE_OF_TYPE}"
+        return self._all(where, *chats, settings.kind, settings.__struct_config__.tag)
 
     def soonest_of_type(
         self, chat: int, settings: type[JobSettings], limit: int, skip: int
     ) -> list[Job]:
-        where = f"""id IN (SELECT id FROM jobs it WHERE {_LIVE_OF_TYPE}
+        condition, chats = in_family(self.db, chat)
+        where = f"""id IN (SELECT id FROM jobs it WHERE {condition} AND {_LIVE_OF_TYPE}
             ORDER BY ({_NEXT_WAKE}) NULLS LAST, id LIMIT ? OFFSET ?)
             ORDER BY (SELECT ({_NEXT_WAKE}) FROM jobs it WHERE it.id = jobs.id) NULLS LAST, id"""
-        return self._all(where, chat, settings.kind, settings.__struct_config__.tag, limit, skip)
+        return self._all(where, *chats, settings.kind, settings.__struct_config__.tag, limit, skip)
 
     def live_declared(self) -> list[Job]:
         return self._all("kind = 'loop' AND ended IS NULL AND settings LIKE '%\"declared\":%'")

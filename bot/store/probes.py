@@ -61,7 +61,6 @@ class History(Struct, frozen=True, omit_defaults=True):
 
     values: tuple[float, ...] = ()  # the latest, without repeats
     currency: str = ""
-    since: float = 0
     lowest: float = 0
     highest: float = 0
 

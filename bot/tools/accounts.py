@@ -8,19 +8,17 @@ from bot.tools.tool import Tool
 
 
 def mail_of(config: Config, chat: Chat) -> MailConfig | None:
-    return config.mail if config.mail and _is_open_to(chat, config.mail.chats) else None
+    return config.mail if config.mail and chat.is_owned_or_in(config.mail.chats) else None
 
 
 def calendars_of(config: Config, chat: Chat) -> dict[str, CalendarConfig]:
-    return {name: each for name, each in config.calendars.items() if _is_open_to(chat, each.chats)}
+    return {
+        name: each for name, each in config.calendars.items() if chat.is_owned_or_in(each.chats)
+    }
 
 
 def tools_for(config: Config, chat: Chat) -> list[Tool]:
     return _tools(mail_of(config, chat), tuple(calendars_of(config, chat).items()))
-
-
-def _is_open_to(chat: Chat, listed: tuple[str, ...]) -> bool:
-    return chat.owned or chat.address in listed or chat.parent_address in listed
 
 
 @functools.lru_cache(maxsize=64)  # a tool's schema is slow to make, and each request needs it

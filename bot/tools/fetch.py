@@ -1,5 +1,6 @@
 """The tool that reads a web address."""
 
+from bot.addresses import with_scheme
 from bot.authority import Exposure
 from bot.diff import digest_of
 from bot.tools.context import ToolContext
@@ -12,7 +13,7 @@ async def fetch(ctx: ToolContext, url: str) -> Outcome:
     from bot.pages import extract
     from bot.tools.web import reader, visit
 
-    url = url.strip() if "://" in url else f"https://{url.strip()}"
+    url = with_scheme(url)
     await ctx.check_url(url)
     started = visit.Visit(ctx, url)
     page, found = await reader.read_page(started, await started.get(url), extract.for_reading)

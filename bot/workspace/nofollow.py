@@ -50,7 +50,7 @@ def reader(path: Path) -> BinaryIO:
     return file
 
 
-def replace(path: Path, content: bytes, executable: bool | None = None) -> None:
+def replace(path: Path, content: bytes) -> None:
     """Write all of the content or none of it. An existing file keeps its permissions."""
     temporary = f".keepat-{os.urandom(6).hex()}"
     with parent_of(path, make=True) as folder:
@@ -61,8 +61,6 @@ def replace(path: Path, content: bytes, executable: bool | None = None) -> None:
                 with suppress(FileNotFoundError):
                     old = os.stat(path.name, dir_fd=folder, follow_symlinks=False).st_mode
                     mode = old if stat.S_ISREG(old) else mode
-                if executable is not None and executable != bool(mode & stat.S_IXUSR):
-                    mode = mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
                 os.fchmod(fd, mode & 0o777)
                 file.write(content)
                 file.flush()

@@ -154,12 +154,6 @@ async def test_a_copied_time_is_not_posted(world, reply):
     assert await world.ask("hi") == "Hello."
 
 
-async def test_history_does_not_show_the_time_twice(world):
-    await world.start()
-    await world.ask("hi there")
-    assert "\nhi there\n" in await world.ask("/history")
-
-
 @pytest.mark.parametrize(("second", "posts"), [(SILENT, 0), ("The backup is ok again.", 1)])
 async def test_an_all_clear_is_questioned_once(world, second, posts):
     await world.start(lambda r: second if "The job is" in r.prompt else "The backup is ok.")

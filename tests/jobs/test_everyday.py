@@ -244,3 +244,10 @@ async def test_a_polite_word_after_a_verb_starts_no_goal(world, line):
     await world.start()
     await world.say(line)
     assert (await world.data("goal", "list"), world.requests) == ([], [])
+
+
+async def test_a_button_moves_a_time_to_the_other_half_of_the_day(world):
+    await world.start()
+    (card,) = await world.say("/remind --name tea daily 5:30 tea")
+    await world.tap(card, "Make it daily at 17:30")
+    assert (await world.job("tea"))["schedule"] == "daily at 17:30"

@@ -58,6 +58,7 @@ async def test_a_thread_shares_its_channels_memory_workspace_settings_and_jobs(w
         assert "Ann likes tea" in world.requests[-1].text
         assert "the deploy is on Friday" in world.requests[-1].text
         assert "standup" in await in_thread(thread, "/tasks")
+        assert "standup" in await in_thread(thread, "/reminders")
         assert "paused" in await in_thread(thread, "/task pause standup")
         await owner.say("/authority read-only", "read-only")
         assert "read-only" in await in_thread(thread, "/authority")

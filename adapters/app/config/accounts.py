@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from adapters.app.config.validate import Keys
+from bot.addresses import is_nearby
 from bot.config import MailConfig, McpServer
 from bot.errors import Refusal
 
@@ -42,7 +43,7 @@ def _mailbox(mail: MailConfig) -> MailConfig:
         host, port = provider.host, provider.port
     else:
         raise Refusal("give the host of your provider's IMAP server.", "host: imap.example.org")
-    if mail.security == "plain" and not _is_nearby(host):
+    if mail.security == "plain" and not is_nearby(host):
         cause = f"without encryption, anyone on the way to {host} could read your password."
         raise Refusal(cause, "security: starttls")
     return replace(mail, host=host, port=mail.port or port)
@@ -56,13 +57,6 @@ def _host_and_port(typed: str) -> tuple[str, int]:
         if parts.hostname and not re.search(r"[\s@]", parts.netloc):
             return parts.hostname, parts.port or 0
     raise Refusal("host is the name of a server.", "host: imap.example.org")
-
-
-def _is_nearby(host: str) -> bool:
-    """Whether the host is this machine, a container, or on the LAN."""
-    with suppress(ValueError):
-        return not ip_address(host).is_global
-    return "." not in host or host.endswith((".local", ".localhost", ".lan", ".internal"))
 
 
 def _server(server: McpServer) -> McpServer:

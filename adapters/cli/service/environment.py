@@ -11,6 +11,7 @@ from adapters.app.config import validate, yaml_tree
 from adapters.app.config.load import ConfigFile
 from bot.config import Config, Home
 from bot.models.presets import PRESETS
+from bot.workers.choice import find_worker
 
 _ALWAYS = ("PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -27,7 +28,10 @@ def read(home: Home) -> dict[str, str]:
 def needed(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
     named = yaml_tree.VARIABLE.findall(yaml_tree.read_text(config.home.config_file))
     models = filter(None, (*config.models, config.transcription))
+    workers = (find_worker(config, name) for name in config.workers)
+    prefixes = tuple(prefix for worker in workers for prefix in worker.preset.variables)
     names = {
+        *(name for name in environ if name.startswith(prefixes)),
         *_ALWAYS,
         *_PROXIES,
         *map(str.upper, _PROXIES),

@@ -5,8 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct, convert, to_builtins
 from msgspec.structs import replace
 
+from bot.addresses import with_scheme
 from bot.authority import Exposure
-from bot.diff import changed_lines, digest_of
+from bot.diff import changed_lines, with_rest_digested
 from bot.engine.context import RunContext
 from bot.jobs.watch import sources
 from bot.markup import clip
@@ -59,7 +60,7 @@ def wait_tool(ctx: RunContext) -> FunctionTool:
             raise ToolError(
                 f"Give one of command, url and process, or seconds (up to {MAX_SECONDS})."
             )
-        target = f"https://{target}" if url and not is_url(target) else target
+        target = with_scheme(target) if url else target
         if select:
             check_select(select)
         memo = convert(ctx.run.memo or {"began": ctx.store.now}, _Memo)
@@ -118,12 +119,7 @@ async def _read(
         return Reading(Content(str(error)), True, Exposure.BOTH) if is_news else None
     memo.failures, memo.has_worked = 0, True
     text = tool_ctx.workspace.known_secrets.redact(reading.text)
-    if rest := text[KEPT_SIZE:]:
-        text = (
-            f"{text[:KEPT_SIZE]}\n[{len(rest):,} more characters, digest "
-            f"{digest_of(rest.encode())}]"
-        )
-    return replace(reading, content=Content(text))
+    return replace(reading, content=Content(with_rest_digested(text, KEPT_SIZE)))
 
 
 def _compare(memo: _Memo, reading: Reading | None, until: str, is_last: bool) -> Outcome | None:

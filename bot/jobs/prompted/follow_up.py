@@ -48,6 +48,7 @@ def follow_up(ctx: RunContext, when: str = "", prompt: str = "", cancel: str = "
     is_once, own = isinstance(schedule, scheduler.Once), ctx.settings
     settings = FollowUpSettings(quiet=not is_once, until=reading.until, max_runs=reading.runs)
     settings.agent, settings.tools, settings.workspace = own.agent, own.tools, own.workspace
+    settings.model, settings.worker = own.model, own.worker
     origin = msgspec.structs.replace(ctx.caused_origin, name="the agent")
     job = create(
         store, ctx.config, chat, origin, prompt, Authority.READ_ONLY, settings, schedule=schedule

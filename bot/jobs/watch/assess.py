@@ -108,18 +108,18 @@ def save(store: Store, assessed: Assessment) -> None:
     probe.rules = replace(probe.rules, approved=(*probe.rules.approved, *approved))
     if finding.snapshot is not None:
         probe.snapshot = finding.snapshot
-        probe.history = extended(probe.history, finding.offer, store.now)
+        probe.history = extended(probe.history, finding.offer)
     probe.revision += 1
     store.probes.save(probe)
     store.snapshots.keep_only(probe)
 
 
-def extended(history: History, offer: Offer, now: float) -> History:
+def extended(history: History, offer: Offer) -> History:
     """A number in another currency begins a new history."""
     if (number := offer.number) is None:
         return history
     if not history.values or history.currency != offer.currency:
-        return History((number,), offer.currency, now, number, number)
+        return History((number,), offer.currency, number, number)
     values = history.values if history.values[-1] == number else (*history.values, number)
     lowest, highest = min(history.lowest, number), max(history.highest, number)
     return replace(history, values=values[-HISTORY_SIZE:], lowest=lowest, highest=highest)

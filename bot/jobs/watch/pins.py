@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from bot.addresses import with_scheme
 from bot.engine.context import RunContext
 from bot.jobs.watch import probes
 from bot.jobs.watch.assess import extended
@@ -46,7 +47,7 @@ def watch_tool(ctx: RunContext) -> FunctionTool:
             raise ToolError("Give either a command or a url.")
         if select:
             check_select(select)
-        target = command.strip() or (url.strip() if "://" in url else f"https://{url.strip()}")
+        target = command.strip() or with_scheme(url)
         if is_url(target) and all(each.target != target for each in pinned):
             await tool_ctx.check_url(target)
         rules = _earlier_rules(pinned, target, select)
@@ -129,6 +130,6 @@ def _save(ctx: RunContext, probe: Probe, pin: Pin) -> None:
     if pin.content is not None:
         probe.snapshot = store.snapshots.add(Snapshot(probe=probe.id, content=pin.content)).id
         probe.state = replace(probe.state, version=pin.state.version)
-        probe.history = extended(probe.history, pin.content.offer, store.now)
+        probe.history = extended(probe.history, pin.content.offer)
     store.probes.save(probe)
     store.snapshots.keep_only(probe)

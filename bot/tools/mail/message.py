@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from bot.markup import shorten
+from bot.sanitize import safe_file_name
 
 if TYPE_CHECKING:
     from bot.pages.html import Node
@@ -214,10 +215,8 @@ def _content(part: Message) -> bytes:
 
 
 def _file_name(part: Message) -> str:
-    """A name that is safe to save under: it has no folder, and is not hidden."""
     readable = Message()
     for name, value in part.raw_items():
         readable[name] = value.encode(errors="surrogateescape").decode(errors="replace")
-    given = re.split(r"[/\\]", _decoded(readable.get_filename(""), part))[-1]
-    name = re.sub(r"[^\w .()+-]", "_", given).lstrip(". -")[-60:]
+    name = safe_file_name(_decoded(readable.get_filename(""), part))
     return name or f"attachment{mimetypes.guess_extension(part.get_content_type()) or ''}"

@@ -41,7 +41,7 @@ class McpHub:
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.report = report
-        self._reaches_owners = any(section.token for section in config.platforms.values())
+        self._config = config
         self._servers = {
             name: Server(name, settings, config.home, report)
             for name, settings in config.mcp_servers.items()
@@ -107,7 +107,8 @@ class McpHub:
         try:
             await server.connected()
         except ToolError as error:
-            is_told = isinstance(error, SignInNeeded) and self._reaches_owners
+            reaches_owners = any(section.token for section in self._config.platforms.values())
+            is_told = isinstance(error, SignInNeeded) and reaches_owners
             if not (is_told or server.name in self._retry_at):
                 self._unreported[server.name] = self._secrets.redact(str(error))
         finally:

@@ -9,7 +9,10 @@ import subprocess
 
 import pytest
 
+from adapters.app.config.load import load
+from adapters.cli.service import environment
 from adapters.cli.service.supervisors import ARGUMENTS, Launchd, Systemd
+from bot.config import Home
 
 KEY = "sk-only-in-this-shell"
 
@@ -88,3 +91,10 @@ async def test_without_systemd_install_says_so_and_writes_nothing(keepat):
     assert result.status == 1
     assert "systemd is not running" in result.err
     assert list(keepat.user.iterdir()) == []
+
+
+def test_a_workers_own_variables_are_saved_for_the_service(tmp_path):
+    (tmp_path / "config.yaml").write_text("workers: {claude: {}}")
+    config = load(Home(tmp_path, tmp_path), {})
+    environ = {"CLAUDE_CODE_OAUTH_TOKEN": "t", "CODEX_HOME": "/other"}
+    assert environment.needed(config, environ) == {"CLAUDE_CODE_OAUTH_TOKEN": "t"}
