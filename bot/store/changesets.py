@@ -28,7 +28,10 @@ class Changesets(Table[Changeset]):
         return self._first("run = ?", run)
 
     def latest(self, chat: int) -> Changeset | None:
-        return self._first("chat = ? AND (changed OR NOT pending) ORDER BY at DESC, id DESC", chat)
+        """Just after a crash, a run that has ended may still be pending. It counts."""
+        is_open = "EXISTS (SELECT 1 FROM runs WHERE id = run AND ended IS NULL)"
+        where = f"chat = ? AND (changed OR NOT pending OR NOT {is_open})"
+        return self._first(f"{where} ORDER BY at DESC, id DESC", chat)
 
     def of_job(self, job: int) -> list[Changeset]:
         """Newest first."""

@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 
+from adapters.app import wiring
+from bot.engine.changes import StepWriter
 from bot.workspace.checkpoint import restore, walk
-from tests.rig import call
+from tests.rig import call, until
 from tests.world import GROUP, HOUR, MEMBER, SILENT, judged, running, turn
 
 pytestmark = pytest.mark.sandbox
@@ -140,6 +142,21 @@ async def test_an_undo_that_is_cut_off_is_finished_after_the_restart(world, monk
     assert world.sh("cat many/* | sort -n") == world.sh("seq 1500")
     await world.say("/undo --yes")
     assert not world.sh("ls")
+
+
+async def test_an_undo_straight_after_a_crash_takes_back_the_run_that_was_cut_off(
+    world, monkeypatch
+):
+    await world.start(running("touch first"))
+    await world.say("make one")
+    world.model.script = running("touch second; sleep 60")
+    world.telegram.say("make another")
+    await until(lambda: "second" in world.sh("ls"))
+    monkeypatch.setattr(StepWriter, "record", lambda *_: None)  # a kill leaves no time for it
+    monkeypatch.setattr(wiring, "settle", lambda *_: asyncio.sleep(0))  # not done yet
+    await world.restart()
+    assert "make another" in await world.ask("/undo --yes")
+    assert world.sh("ls").split() == ["first"]
 
 
 async def test_a_long_list_comes_as_a_file(world):
