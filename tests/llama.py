@@ -99,13 +99,14 @@ def _add_vocabulary(writer, tokenizer):
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     vocabulary |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    added = {
+        token["content"]: TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED
+        for token in tokenizer["added_tokens"]
+    }
     writer.add_tokenizer_model("gpt2")
     writer.add_add_bos_token(False)
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [TokenType.CONTROL if t in special else TokenType.NORMAL for t in tokens]
-    )
+    writer.add_token_types([added.get(token, TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
 
 
