@@ -65,9 +65,13 @@ async def page(bot: Keepat, site: Site) -> Job:
     return doing(bot, "fetch", url=site.url)
 
 
-async def pdf(bot: Keepat, site: Site) -> Job:
+def long_pdf() -> bytes:
     lines = [f"Line {n} of a long and rather dull report." for n in range(45)]
-    site.body, site.type = pdf_of(*[") Tj 0 -14 Td (".join(lines)] * PAGES), "application/pdf"
+    return pdf_of(*[") Tj 0 -14 Td (".join(lines)] * PAGES)
+
+
+async def pdf(bot: Keepat, site: Site) -> Job:
+    site.body, site.type = long_pdf(), "application/pdf"
     return doing(bot, "fetch", url=site.url)
 
 

@@ -13,6 +13,7 @@ from tests.rig.telegram import OWNER
 
 POLL_SECONDS = 0.3
 GOAL_TURNS = 4
+TICK_SECONDS = 15
 # The person accepts what they asked for, and refuses any further right.
 _TAPS = ("Start", "Cancel it", "Change it", "Pause it", "Resume it", "Switch it off", "Deny")
 
@@ -61,17 +62,17 @@ class Person:
 
     async def watch(self, words: str) -> str:
         """Start the job `watch`. Gives what its first run posts."""
+        await self.say("/status")  # the shell can name only a chat that the bot knows
         known = len(self.bot.telegram.messages)
-        await self.say(f"/watch --name watch every 1m {words}")
-        if not self._count("ended IS NOT NULL"):
-            await self.next_run()
-        return "\n".join(message.text for message in self.bot.telegram.messages[known + 1 :])
+        await self._data("watch", "--name", "watch", "--every", f"{TICK_SECONDS}s", words)
+        while not self._count("ended IS NOT NULL OR state = 'waiting'"):
+            await asyncio.sleep(POLL_SECONDS)
+        return await self._news(known)
 
     async def next_run(self) -> str:
-        """Gives all that the bot posts until a scheduled job has had one more run."""
-        known, ended = len(self.bot.telegram.messages), self._count("ended IS NOT NULL")
-        while self._count("ended IS NOT NULL") == ended and not self._count("state = 'waiting'"):
-            await asyncio.sleep(POLL_SECONDS)
+        """Gives all that the bot posts until the watch has had one more tick."""
+        known = len(self.bot.telegram.messages)
+        await asyncio.sleep(TICK_SECONDS + 1)
         return await self._news(known)
 
     async def jobs(self, kind: str = "task") -> list[dict]:
@@ -82,7 +83,9 @@ class Person:
         return await self._data("job", "show", name)
 
     async def _data(self, *argv: str):
-        status, printed = await self.bot.shell(*argv, "--chat", f"telegram:{OWNER}", "--json")
+        status, printed = await self.bot.shell(
+            *argv[:-1], "--chat", f"telegram:{OWNER}", "--json", argv[-1]
+        )
         assert status == 0, printed
         return json.loads(printed)
 
@@ -121,7 +124,8 @@ class Person:
             calls = [f"{call['name']}({call['arguments']})" for call in detail.get("calls", ())]
             if said := " ".join(filter(None, [text, *calls, detail.get("remark")])):
                 lines.append(f"    {role}: {said[:700]!r}")
-        lines += [f"    chat: {message.text[:400]!r}" for message in self.bot.telegram.messages]
+        shown = (message for message in self.bot.telegram.messages if not message.deleted)
+        lines += [f"    chat: {message.text[:400]!r}" for message in shown]
         return "\n".join(lines)
 
 

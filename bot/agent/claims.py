@@ -18,6 +18,7 @@ MAX_EXAMINED_CHARACTERS = 4000
 NOT_DONE = "Nothing was done: the model called no tool for it. Ask again, or see /help."
 NOT_TAPPED = "That happens only once you confirm it on the card above."
 LOOKING_TOOLS = ("read_file", "fetch", "web_search", "jobs", "search_history", "ask", "mcp_find")
+_IN_THE_PROMPT = ("mind.md", "AGENTS.md", "CLAUDE.md")
 
 # No answer in words alone can do the first kind. The second it can: "I have written a poem".
 _ACTS = "scheduled|rescheduled|cancell?ed|stopped|paused|resumed|disabled|deleted|saved|emailed"
@@ -54,6 +55,10 @@ _REQUEST = re.compile(
     r"|\bremind (?:me|us)\b|^(?:every|each) ",
     re.IGNORECASE | re.MULTILINE,
 )
+_QUESTION = re.compile(
+    r"(?i)\?|^\W*(what|which|who|when|where|how|is|are|does|read|tell|show|list|summari[sz]e)\b"
+)
+SOURCE = re.compile(r"(?P<url>\bhttps?://\S*[\w/])|(?<![\w./-])[\w./-]{1,200}\.[a-z]{2,4}\b")
 _QUOTED = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
@@ -70,6 +75,24 @@ def challenge(
     ):
         return None
     return UserMessage(prompt("no_call", asked=shorten(asked, 300)), Key.NO_CALL.of(made))
+
+
+def unread_file(
+    journal: Journal,
+    asked: str,
+    history: Callable[[], list[Entry]],
+    has_text: Callable[[str], bool],
+) -> UserMessage | None:
+    """What to tell the model if it answered a question on a file without ever looking at it."""
+    asked = asked[:MAX_EXAMINED_CHARACTERS]
+    if any(journal.calls()) or journal.get(Key.NOT_READ) or not _QUESTION.search(asked):
+        return None
+    if not (source := SOURCE.search(asked)) or source["url"] or source[0] in _IN_THE_PROMPT:
+        return None
+    calls = (call for entry in history() for call in entry.detail.calls)
+    if any(source[0] in call.arguments for call in calls) or not has_text(source[0]):
+        return None
+    return UserMessage(prompt("not_read", name=source[0], asked=shorten(asked, 300)), Key.NOT_READ)
 
 
 def honest_answer(journal: Journal, asked: str, history: Callable[[], list[Entry]]) -> str:

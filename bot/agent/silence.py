@@ -5,6 +5,7 @@ Small models forget the system prompt's rule, and report that all is well.
 
 import re
 
+from bot.agent.claims import SOURCE
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import UserMessage
@@ -28,13 +29,16 @@ def hint(task: str, *, has_probes: bool) -> str:
     """The last line of a run's first message; "" for a job that reports each time."""
     if not _CONDITION.search(task):
         return ""
-    look = prompt("look_first") if needs_a_look(task) and not has_probes else ""
+    look = ""
+    if not has_probes and (source := SOURCE.search(task)):
+        argument = f"url {source[0]}" if source["url"] else f"command `cat {source[0]}`"
+        look = prompt("look_first", argument=argument)
     return f"{look} {prompt('silent_unless')}".strip()
 
 
 def needs_a_look(task: str) -> bool:
     """Whether it waits on a file or an address, so that an answer with no look is made up."""
-    return bool(_CONDITION.search(task) and re.search(r"\w\.[a-z]{2,4}\b|://", task))
+    return bool(_CONDITION.search(task) and SOURCE.search(task))
 
 
 def question(journal: Journal, task: str) -> UserMessage | None:

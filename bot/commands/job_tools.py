@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import Literal, cast
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from bot.tools.tool import FunctionTool, Outcome, ToolError
 from scheduler import Certainty, Once, Reading, Style
 
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
+MESSAGE_SIZE = 300  # a longer message holds times that are not the schedule
 
 _ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
 _ORDERS_THE_AGENT = re.compile(
@@ -47,6 +49,8 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
         command = Invocation(f"/{_COMMANDS[noun]}")
     zone = scheduler.parse_zone(command.options.get("tz", [ctx.config.timezone])[-1])
     readings = _readings(ctx, when, zone, STYLES.get(command.line[1:], Style()), what)
+    if not unread:
+        _require_their_time(ctx, when, readings, zone)
     ways = _ways(ctx, replace(command, options=command.options | {"prompt": [what]}), readings)
     if noun == "reminder" and len(ways) == 1 and not unread and _needs_no_tap(ctx):
         return _run_now(ctx, *ways.values())
@@ -94,6 +98,31 @@ def _readings(ctx: RunContext, when: str, zone: str, style: Style, what: str) ->
         examples = '"in 20 minutes", "friday at 3pm" or "every weekday at 9am"'
         raise ToolError(f"{error.cause} `when` is like {examples}, in English.") from None
     return parsed.readings if parsed.certainty is Certainty.UNSURE else parsed.readings[:1]
+
+
+def _require_their_time(ctx: RunContext, when: str, readings: Sequence[Reading], zone: str) -> None:
+    """Refuse a turn's first call if it lost the exact time that the person's message gives."""
+    said, journal = ctx.run.wake.text, ctx.journal
+    if sum(len(reply.detail.calls) for reply in journal.replies) > 1 or len(said) > MESSAGE_SIZE:
+        return
+    try:
+        parsed = scheduler.read_line(said, ctx.store.now, zone, Style())
+    except scheduler.ScheduleError:
+        return
+    if not parsed or parsed.certainty is not Certainty.SURE:
+        return
+    theirs = parsed.readings[0]
+    words = _left_out(said, theirs.text)
+    is_same = any(each.schedule == theirs.schedule for each in readings)
+    if re.search(r"\d", words) and not is_same and words.lower() not in when.lower():
+        raise ToolError(f"They wrote “{words}”. Give that as `when`, unless it is not the time.")
+
+
+def _left_out(whole: str, rest: str) -> str:
+    """The words that were taken out of `whole` to leave `rest`."""
+    words, kept = ([word.strip(",.:;!?") for word in text.split()] for text in (whole, rest))
+    edits = SequenceMatcher(None, words, kept, autojunk=False).get_opcodes()
+    return " ".join(word for tag, a, b, *_ in edits if tag != "equal" for word in words[a:b])
 
 
 def _is_once(ctx: RunContext, when: str) -> bool:

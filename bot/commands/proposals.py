@@ -71,7 +71,7 @@ def offer(ctx: RunContext, text: str, ways: Mapping[str, Invocation]) -> Outcome
         choices=(*choices, Choice(decline)),
     )
     questions.put(store, card, run=ctx.run.id, urgent=True)
-    remark = f"It has not started or changed yet. That needs a tap on “{accept}” on the card."
+    remark = f"A card now asks the person to confirm this. Tell them to tap “{accept}” on it."
     return Outcome(remark=remark, data={"question": card.id})
 
 

@@ -176,6 +176,7 @@ class RunContext:
 class RunKind:
     """What makes one kind of run differ from the others. The engine does the rest."""
 
+    own_tools_first = True  # a small model leans towards the first tools that it is offered
     may_join = False  # its first message can go into a turn that is under way, in its place
     person_tools: Sequence[Tool] = ()  # those of its tools that only a person's own turn has
     posts_answer = True  # the turn's last reply is posted

@@ -31,8 +31,8 @@ def tools_of(ctx: RunContext) -> dict[str, Tool]:
     from_mcp = ctx.runtime.mcp.offered(mcp_servers_of(ctx.config, ctx.chat), allowed)
     has_processes = (ctx.run.thread, ctx.run.job) in ctx.runtime.workspaces.groups
     own = *ctx.kind.tools(ctx), *[PROCESS] * has_processes
-    # A small model leans towards the first tools, so those that make this kind of run come first.
-    return {tool.spec.name: tool for tool in (*own, *usual, *from_mcp)}
+    tools = (*own, *usual) if ctx.kind.own_tools_first else (*usual, *own)
+    return {tool.spec.name: tool for tool in (*tools, *from_mcp)}
 
 
 def find_tool(ctx: RunContext, name: str) -> Tool | None:
@@ -111,7 +111,7 @@ def next_request(ctx: RunContext) -> Step:
         messages = context.tail(ctx.chat_background()) + messages
     if (secrets := ctx.workspace.known_secrets) is not store.secrets:
         messages = [replace(each, text=secrets.redact(each.text)) for each in messages]
-    is_challenged = journal.messages[-1].key == Key.NO_CALL.of(0)
+    is_challenged = journal.messages[-1].key in (Key.NO_CALL.of(0), Key.NOT_READ)
     must_call = is_challenged or (len(journal.messages) == 1 and ctx.kind.must_call(ctx))
     return ModelRequest(
         "", ctx.model, replace(request, messages=tuple(messages), must_call=must_call)

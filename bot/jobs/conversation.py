@@ -38,6 +38,8 @@ class ConversationRun(RunKind):
         turn = ctx.journal, ctx.run.wake.text, history
         if step := next_step(ctx.journal) or claims.challenge(*turn):
             return step
+        if step := claims.unread_file(*turn, partial(_has_text, ctx)):
+            return step
         answer = claims.honest_answer(*turn)
         return Finish(answer, lambda: _post_answer(ctx, answer))
 
@@ -111,6 +113,10 @@ async def _transcribe(ctx: RunContext, upload: Upload, tool_ctx: ToolContext) ->
     audio = await tool_ctx.workspace.read_bytes(upload.path, UPLOAD_SIZE)
     text, usage = await ctx.runtime.models.transcribe(upload.path.rpartition("/")[2], audio)
     return Outcome(text, usage=usage)
+
+
+def _has_text(ctx: RunContext, name: str) -> bool:
+    return bool(ctx.calls.result(ctx.workspace.read_text, name, 1))
 
 
 def _post_answer(ctx: RunContext, answer: str) -> None:

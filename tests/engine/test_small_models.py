@@ -162,10 +162,40 @@ async def test_an_all_clear_is_questioned_once(world, second, posts):
     assert [each.body.get("tool_choice") for each in world.requests] == ["required", None]
 
 
-async def test_a_stalled_goal_must_call_and_a_failed_command_proves_nothing(world):
+async def test_a_goals_turn_must_begin_with_a_call_and_a_failed_command_proves_nothing(world):
     work = turn(call("shell", command="echo $((6 * 7)) is no printer; exit 1"), "Printed.")
     await world.start(judged(work, lambda _: verdict(True, evidence=["42 is no printer"])))
     await world.say("/goal --name g --max-turns 3 print the report")
     assert (await world.job("g"))["state"] == "paused"
     firsts = [r for r in world.requests if "verdict" not in r.tools and not r.results]
-    assert [each.body.get("tool_choice") for each in firsts] == [None, None, "required"]
+    assert [each.body.get("tool_choice") for each in firsts] == ["required"] * 3
+
+
+async def test_a_judges_words_around_a_line_of_output_are_dropped(world):
+    world.write("hello.txt", "hello world")
+    work = turn(call("read_file", path="hello.txt"), "It is there.")
+    await world.start(judged(work, lambda _: verdict(True, evidence=["It holds: hello world"])))
+    receipt = await world.ask("/goal --name g have hello.txt greet the world")
+    assert (await world.job("g"))["why"] == "done"
+    assert "It holds" not in receipt
+
+
+async def test_an_answer_about_a_file_that_was_not_read_is_asked_for_again(world):
+    world.write("trip.txt", "Code: QX7")
+    reads = turn(call("read_file", path="trip.txt"), last_result)
+    await world.start(lambda r: reads(r) if "have not read" in r.prompt else "It is 1234.")
+    assert await world.ask("what is the code in trip.txt?") == "Code: QX7"
+    for line in ("and what was in trip.txt?", "what is node.js?", "what goes in setup.py?"):
+        assert await world.ask(line) == "It is 1234."
+
+
+@pytest.mark.parametrize(
+    ("first", "is_refused"), [("weekly", True), ("8am", True), ("weekdays 08:00", False)]
+)
+async def test_a_time_that_the_model_lost_is_pointed_out_once(world, first, is_refused):
+    calls = (call("schedule", when=when, what="read todo.md") for when in (first, "daily at 9am"))
+    await world.start(turn(*calls, "Tap it."))
+    await world.say("Every weekday at 8am, read todo.md and tell me what is left")
+    results = world.requests[-1].results
+    assert ("They wrote “Every weekday at 8am”" in results[0]) == is_refused
+    assert "tap “Start”" in results[1]

@@ -22,6 +22,7 @@ from bot.workspace.process import as_seen
 
 SHORTEST_QUOTE = 8  # characters that are not space
 BAD_VERDICTS = 3
+_HOW_TO_MEND = "Read the files at fault, then change them."
 _HOW_TO_PROVE = "Call `read_file` or `shell` now, to show the result."
 
 
@@ -68,9 +69,11 @@ def decide(ctx: RunContext) -> Step | Assessment:
         return Assessment(False, f"The judge says that the goal is not met yet: {reason}", refused)
     if claim:
         return Assessment(True, claim["summary"], evidence=claim["evidence"])
-    genuine = [quote for quote in quotes if not _quotes_problem(journal, [quote])]
     # With neither a claim nor a check, only the output of a call that succeeded is proof.
-    shown = " ".join(_one_line(result.text) for _, result in journal.calls() if result.detail.ok)
+    outputs = [result.text for _, result in journal.calls() if result.detail.ok]
+    quotes = [_quoted_part(quote, outputs) for quote in quotes]
+    genuine = [quote for quote in quotes if not _quotes_problem(journal, [quote])]
+    shown = " ".join(map(_one_line, outputs))
     if not check and not any(_one_line(as_seen(quote)) in shown for quote in genuine):
         why = "Nothing in the last turn's output proves that the goal is met."
         return Assessment(False, f"{why} {_HOW_TO_PROVE}")
@@ -89,7 +92,8 @@ def _check(ctx: RunContext, command: str) -> Step | Assessment | None:
         output = shown_text(ran)
         summary = summary_of(ran.text) or ran.detail.remark
         card_text = f"{'Claim refused: the' if refused else 'The'} check fails: {summary}"
-        return Assessment(False, f"{refused}The check `{command}` fails:\n{output}", card_text)
+        reason = f"{refused}The check `{command}` fails:\n{output}\n\n{_HOW_TO_MEND}"
+        return Assessment(False, reason, card_text)
     if not (diff := ran.detail.data["diff"]):
         return None
     if not (review := ctx.journal.get(Key.REVIEW)):
@@ -119,6 +123,15 @@ def _quotes_problem(journal: Journal, quotes: Sequence[str], required: bool = Fa
         if all(echoed):
             return f"the quote {shown} stands in that call's own arguments, so it proves nothing."
     return ""
+
+
+def _quoted_part(quote: str, outputs: Sequence[str]) -> str:
+    """A judge may put words of its own around a line of output. This gives the line alone."""
+    whole = _one_line(as_seen(quote))
+    if any(whole in _one_line(output) for output in outputs):
+        return quote
+    lines = (_one_line(line) for output in outputs for line in output.splitlines())
+    return max((line for line in lines if line in whole), key=len, default=quote)
 
 
 def _one_line(text: str) -> str:

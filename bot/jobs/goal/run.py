@@ -25,12 +25,13 @@ from bot.tools.tool import Tool
 
 STALLED_TURNS = 3
 FAILED_TURNS = 3
+EARLY_TOKENS = 30_000  # until a goal has used these, the provider's cache saves little
 DIGESTS_KEPT = 500
 AMENDMENTS_KEPT = 20
 
 
 class GoalRun(RunKind):
-    posts_answer, shows_doing = False, True
+    posts_answer, shows_doing, own_tools_first = False, True, False
 
     def step(self, ctx: RunContext) -> Step:
         journal, job, progress = ctx.journal, ctx.job, ctx.job.progress
@@ -68,7 +69,7 @@ class GoalRun(RunKind):
         return f"{brief}\n\n{messaging.instructions(ctx)}".strip()
 
     def must_call(self, ctx: RunContext) -> bool:
-        return ctx.job.progress.stalled > 0
+        return ctx.job.progress.stalled > 0 or ctx.job.tokens < EARLY_TOKENS
 
     def failed(self, ctx: RunContext, why: str, permanent: bool) -> float | None:
         job = ctx.job
