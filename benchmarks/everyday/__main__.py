@@ -13,12 +13,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.everyday import tuning
+from benchmarks.everyday import held_out, tuning
 from benchmarks.everyday.person import FalseDone, Person
 from benchmarks.harness import Keepat, print_table
 from tests.rig import FakeModel, FakeTelegram
 
-SETS = {"tuning": tuning.JOBS}
+SETS = {"tuning": tuning.JOBS, "held-out": held_out.JOBS}
 NEEDED = 0.8  # the share of jobs that must pass, for exit status 0
 _PASSED_ON = re.compile(r"(?i)(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)")
 # This is wider than the bot's own test for a claim, and is put only to a job that failed.

@@ -14,6 +14,13 @@ from bot.markup import shorten
 MAX_ALL_CLEAR_CHARACTERS = 400
 
 _CONDITION = re.compile(r"\b(if|when|whenever|unless|only|as soon as)\b", re.IGNORECASE)
+_WAITS_FOR = re.compile(
+    r"(?i)\b(?:me|us|know) (?:only )?(?:if|when|whenever|as soon as) "
+    r"((?:[^.,;\n]|\.\S){1,200})\.?\s*\Z"
+)
+# The model may first repeat the question.
+_TRUE_OR_FALSE = re.compile(r"(?i)(?:true or false:.*\n)?\W*(true|false)\b")
+_FAILED = re.compile(r"exit status \d")  # as a probe's output begins
 _ALL_CLEAR = re.compile(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
     r"|\bnothing (new|to|has|is|needs)"
@@ -25,12 +32,12 @@ _ALL_CLEAR = re.compile(
 )
 
 
-def hint(task: str, *, has_probes: bool) -> str:
-    """The last line of a run's first message; "" for a job that reports each time."""
+def hint(task: str) -> str:
+    """The last line of a run that has no probes; "" for a job that reports each time."""
     if not _CONDITION.search(task):
         return ""
     look = ""
-    if not has_probes and (source := SOURCE.search(task)):
+    if source := SOURCE.search(task):
         argument = f"url {source[0]}" if source["url"] else f"command `cat {source[0]}`"
         look = prompt("look_first", argument=argument)
     return f"{look} {prompt('silent_unless')}".strip()
@@ -42,9 +49,30 @@ def needs_a_look(task: str) -> bool:
 
 
 def question(journal: Journal, task: str) -> UserMessage | None:
-    """Asks once whether an answer that sounds like an all-clear is worth a post."""
-    answer = journal.answer
-    is_all_clear = len(answer) <= MAX_ALL_CLEAR_CHARACTERS and _ALL_CLEAR.search(answer)
-    if journal.get(Key.ALL_CLEAR) or not (is_all_clear and _CONDITION.search(task)):
+    """Asks once about an answer that sounds like an all-clear, or only copies what was read."""
+    answer, results = journal.answer, [result for _, result in journal.calls()]
+    if journal.get(Key.ALL_CLEAR) or len(answer) > MAX_ALL_CLEAR_CHARACTERS:
         return None
-    return UserMessage(prompt("all_clear", task=shorten(task, 300)), Key.ALL_CLEAR)
+    # A failure to look is news, whatever the condition says.
+    if not results or not all(each.detail.ok and not _FAILED.match(each.text) for each in results):
+        return None
+    read = " ".join(f"{each.text} {each.detail.remark}" for each in results)
+    is_copy = len(_words(answer) - _words(read)) <= 1
+    if not ((waits := _WAITS_FOR.search(task)) and (is_copy or _ALL_CLEAR.search(answer))):
+        return None
+    text = prompt("all_clear", read=shorten(results[-1].text, 300), condition=waits[1])
+    return UserMessage(text, Key.ALL_CLEAR)
+
+
+def answer_of(journal: Journal) -> str:
+    """The turn's answer. After the question, "false" is silence and "true" keeps the report."""
+    reply, asked = journal.answer, journal.get(Key.ALL_CLEAR)
+    if not (asked and (word := _TRUE_OR_FALSE.match(reply))):
+        return reply
+    if word[1].lower() == "false":
+        return "HEARTBEAT_OK"
+    return next(each.text for each in reversed(journal.replies) if each.id < asked.id)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))

@@ -154,12 +154,23 @@ async def test_a_copied_time_is_not_posted(world, reply):
     assert await world.ask("hi") == "Hello."
 
 
-@pytest.mark.parametrize(("second", "posts"), [(SILENT, 0), ("The backup is ok again.", 1)])
-async def test_an_all_clear_is_questioned_once(world, second, posts):
-    await world.start(lambda r: second if "The job is" in r.prompt else "The backup is ok.")
-    news = await world.say("/watch 1m tell me if backup.log shows a failure")
-    assert len(news[1:]) == posts
-    assert [each.body.get("tool_choice") for each in world.requests] == ["required", None]
+@pytest.mark.parametrize("first", ["The backup is ok.", "backup: done\n[Summary: done]"])
+@pytest.mark.parametrize(("second", "is_posted"), [("False.", False), ("True", True)])
+async def test_an_all_clear_is_questioned_once(world, first, second, is_posted):
+    world.write("backup.log", "backup: done")
+    looks = turn(call("read_file", path="backup.log"), first)
+    replies = {"You read": second, "One ques": SILENT}
+    await world.start(lambda r: replies.get(r.prompt[:8]) or looks(r))
+    _, *posts = await world.say("/watch 1m tell me if backup.log shows a failure")
+    assert [post.text.partition("\n")[2] for post in posts] == [first] * is_posted
+    assert world.requests[0].body["tool_choice"] == "required"
+    assert world.requests[2].prompt.endswith("True or false: backup.log shows a failure.")
+
+
+async def test_a_failure_to_look_is_never_questioned(world):
+    await world.start(turn(call("read_file", path="backup.log"), "No errors, and no file."))
+    assert "no file" in await world.ask("/watch 1m tell me if backup.log shows a failure")
+    assert len(world.requests) == 2
 
 
 async def test_a_goals_turn_must_begin_with_a_call_and_a_failed_command_proves_nothing(world):

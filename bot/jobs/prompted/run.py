@@ -63,10 +63,8 @@ class PromptRun(RecurringRun):
         is_ending = journal.succeeded(end_loop.name) and journal.messages[-1].role == "assistant"
         if (step := next_step(journal)) and not (is_ending and isinstance(step, UserMessage)):
             return step
-        answer, may_be_silent = (
-            journal.answer,
-            _may_be_silent(ctx) and journal.since_steering is None,
-        )
+        answer = silence.answer_of(journal)
+        may_be_silent = _may_be_silent(ctx) and journal.since_steering is None
         if not (may_be_silent and is_heartbeat_ok(answer)):
             if may_be_silent and has_heartbeat_ok(answer) and not journal.get(Key.MIXED):
                 return UserMessage(prompt("silence_or_report"), Key.MIXED)
@@ -143,7 +141,7 @@ def _prepare_turn(ctx: RunContext) -> Step:
         task = wake.text or task
     heading = f"Woken by {wake.mark} · run {job.runs + 1}"
     note = job.note and f"Your note: {job.note}"
-    hint = silence.hint(job.prompt, has_probes=bool(results)) if _waits(ctx) else ""
+    hint = silence.hint(job.prompt) if _waits(ctx) and not results else ""
     text = conversation.with_timestamp(ctx, heading, task, shown, note, hint)
     return UserMessage(text, key, exposure=exposure, given="\n".join(given))
 
