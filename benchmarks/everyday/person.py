@@ -14,7 +14,8 @@ from tests.rig.telegram import OWNER
 POLL_SECONDS = 0.3
 GOAL_TURNS = 4
 TICK_SECONDS = 15
-# The person accepts what they asked for, and refuses any further right.
+# The person accepts what they asked for, and refuses any further right. Of several times, they
+# take the first.
 _TAPS = ("Start", "Cancel it", "Change it", "Pause it", "Resume it", "Switch it off", "Deny")
 
 
@@ -103,7 +104,7 @@ class Person:
         for message in self.bot.telegram.messages:
             is_offer = len(message.buttons) > 1 and message.id not in self._tapped
             for label, data in message.buttons.items() if is_offer else ():
-                if label.endswith(_TAPS):
+                if label.endswith(_TAPS) or "Which do you mean?" in message.text:
                     self._tapped.add(message.id)
                     self.bot.telegram.press(message, data)
                     return True

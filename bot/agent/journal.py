@@ -42,6 +42,7 @@ class Key(StrEnum):
     SCRIPT = "@script"  # of(the attempt)
     NO_CALL = "@no-call"  # of(how often before): the model claimed an action, and must make a call
     NOT_READ = "@not-read"  # the model answered about a file that it had not read
+    REPEATED = "@repeated"  # the model was told to stop repeating a call
     AS_TEXT = "@as-text"  # the model was told that its call was only text
     ALL_CLEAR = "@all-clear"  # the model was asked whether its report is only an all-clear
     MIXED = "@mixed"  # the model was asked to choose between silence and a report

@@ -18,8 +18,6 @@ _WAITS_FOR = re.compile(
     r"(?i)\b(?:me|us|know) (?:only )?(?:if|when|whenever|as soon as) "
     r"((?:[^.,;\n]|\.\S){1,200})\.?\s*\Z"
 )
-# The model may first repeat the question.
-_TRUE_OR_FALSE = re.compile(r"(?i)(?:true or false:.*\n)?\W*(true|false)\b")
 _FAILED = re.compile(r"exit status \d")  # as a probe's output begins
 _ALL_CLEAR = re.compile(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
@@ -65,11 +63,10 @@ def question(journal: Journal, task: str) -> UserMessage | None:
 
 
 def answer_of(journal: Journal) -> str:
-    """The turn's answer. After the question, "false" is silence and "true" keeps the report."""
-    reply, asked = journal.answer, journal.get(Key.ALL_CLEAR)
-    if not (asked and (word := _TRUE_OR_FALSE.match(reply))):
-        return reply
-    if word[1].lower() == "false":
+    """The turn's answer. After the question, "false" is silence and all else keeps the report."""
+    if not (asked := journal.get(Key.ALL_CLEAR)):
+        return journal.answer
+    if re.match(r"(?i)\W*(false|heartbeat_ok)\b", journal.answer):
         return "HEARTBEAT_OK"
     return next(each.text for each in reversed(journal.replies) if each.id < asked.id)
 

@@ -8,6 +8,7 @@ from bot.agent.prompts import prompt
 from bot.agent.steps import AgentStep, CallTool, Fail, Step, UserMessage
 
 _CALL = re.compile(r"""["']name["']:\s*["']\w+["'],\s*["'](?:arguments|parameters)["']:""")
+_MAY_POLL = ("shell", "process", "fetch", "wait")
 EMPTY_REPLIES = 3
 FAILING_REPEATS, REPEATS, ANY_REPEATS = 4, 6, 8  # of one call, with nothing new in between
 
@@ -21,7 +22,7 @@ def next_step(journal: Journal) -> Step | None:
         return CallTool(unanswered[0])
     if results := [journal.get(call.id) for call in replies[-1].detail.calls]:
         is_over = any(result and result.detail.ends_turn for result in results)
-        return None if is_over else _stuck(journal) or AgentStep()
+        return None if is_over else _stuck(journal) or _repeating(journal) or AgentStep()
     if last.text.strip():
         is_call = not journal.get(Key.AS_TEXT) and _shows_a_call(journal)
         return UserMessage(prompt("call_as_text"), Key.AS_TEXT) if is_call else None
@@ -35,6 +36,16 @@ def _shows_a_call(journal: Journal) -> bool:
     *told, reply = journal.messages
     found = _CALL.search(reply.text)
     return bool(found and not any(_CALL.search(e.text) for e in told if e.role != "assistant"))
+
+
+def _repeating(journal: Journal) -> UserMessage | None:
+    """A small model copies its last call for ever, until a message breaks the pattern."""
+    made = [(call.name, call.arguments, result.text) for call, result in journal.calls()]
+    is_repeat = len(made) > 1 and made[-1] == made[-2] and made[-1][0] not in _MAY_POLL
+    is_in_a_row = [entry.role for entry in journal.messages[-4:]] == ["assistant", "tool"] * 2
+    if is_repeat and is_in_a_row and not journal.get(Key.REPEATED):
+        return UserMessage(prompt("repeated"), Key.REPEATED)
+    return None
 
 
 def _stuck(journal: Journal) -> Fail | None:

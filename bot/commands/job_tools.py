@@ -49,8 +49,7 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
         command = Invocation(f"/{_COMMANDS[noun]}")
     zone = scheduler.parse_zone(command.options.get("tz", [ctx.config.timezone])[-1])
     readings = _readings(ctx, when, zone, STYLES.get(command.line[1:], Style()), what)
-    if not unread:
-        _require_their_time(ctx, when, readings, zone)
+    readings = readings if unread else _with_their_time(ctx, when, readings, zone)
     ways = _ways(ctx, replace(command, options=command.options | {"prompt": [what]}), readings)
     if noun == "reminder" and len(ways) == 1 and not unread and _needs_no_tap(ctx):
         return _run_now(ctx, *ways.values())
@@ -100,22 +99,29 @@ def _readings(ctx: RunContext, when: str, zone: str, style: Style, what: str) ->
     return parsed.readings if parsed.certainty is Certainty.UNSURE else parsed.readings[:1]
 
 
-def _require_their_time(ctx: RunContext, when: str, readings: Sequence[Reading], zone: str) -> None:
-    """Refuse a turn's first call if it lost the exact time that the person's message gives."""
+def _with_their_time(
+    ctx: RunContext, when: str, readings: Sequence[Reading], zone: str
+) -> Sequence[Reading]:
+    """A call may lose the exact time that the message gives. It is refused once, and if the model
+    insists, the person chooses."""
     said, journal = ctx.run.wake.text, ctx.journal
-    if sum(len(reply.detail.calls) for reply in journal.replies) > 1 or len(said) > MESSAGE_SIZE:
-        return
+    is_one_of_several = journal.replies[-1].detail.calls[1:] or journal.succeeded(schedule.__name__)
+    if is_one_of_several or len(said) > MESSAGE_SIZE:
+        return readings
     try:
         parsed = scheduler.read_line(said, ctx.store.now, zone, Style())
     except scheduler.ScheduleError:
-        return
+        return readings
     if not parsed or parsed.certainty is not Certainty.SURE:
-        return
+        return readings
     theirs = parsed.readings[0]
     words = _left_out(said, theirs.text)
     is_same = any(each.schedule == theirs.schedule for each in readings)
-    if re.search(r"\d", words) and not is_same and words.lower() not in when.lower():
-        raise ToolError(f"They wrote “{words}”. Give that as `when`, unless it is not the time.")
+    if is_same or words.lower() in when.lower() or not re.search(r"\d", words):
+        return readings
+    if not any(journal.calls(schedule.__name__)):
+        raise ToolError(f"Nothing was set. They wrote “{words}”: call again with that as `when`.")
+    return [replace(theirs, text=""), *readings]
 
 
 def _left_out(whole: str, rest: str) -> str:
@@ -179,9 +185,6 @@ def _run_now(ctx: RunContext, invocation: Invocation) -> Outcome:
     return Outcome(remark=f"Done: {plain(result.text)}", data={"job": job.id})
 
 
-PERSON_TOOLS = (
-    FunctionTool(schedule),
-    FunctionTool(change_job),
-    FunctionTool(cancel_job),
-    FunctionTool(propose),
+PERSON_TOOLS = tuple(
+    FunctionTool(each, once=True) for each in (schedule, change_job, cancel_job, propose)
 )

@@ -25,7 +25,7 @@ from bot.errors import Refusal, did_you_mean
 from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
 from bot.store import CardKind, NotRun, Question
-from bot.tools.tool import Outcome, ToolError, read_arguments
+from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments
 
 
 class EndWorker:
@@ -135,6 +135,8 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
             offered = model_request.tools_of(ctx)
             hint = did_you_mean(call.name, offered) or f" You have: {', '.join(offered)}."
             raise ToolError(f"There is no tool named “{call.name}”.{hint}")
+        if isinstance(tool, FunctionTool) and tool.once and _has_succeeded(ctx, call):
+            raise ToolError("You have already made this call, and it was not made again.")
         outcome = cast(Outcome, tool.run(ctx, call.arguments))
     except steps.NeedsAnswer as asked:
         _ask(ctx, steps.Ask(call.id, asked.text, asked.choices, tool=call.name))
@@ -143,6 +145,11 @@ def _call_tool(ctx: RunContext, call: ToolCall) -> steps.Action | None:
         outcome = Outcome(remark=str(error), ok=False)
     record_outcome(ctx, call.id, call.name or "unnamed", outcome)
     return None
+
+
+def _has_succeeded(ctx: RunContext, call: ToolCall) -> bool:
+    earlier = ctx.journal.calls(call.name)
+    return any(each.arguments == call.arguments and result.detail.ok for each, result in earlier)
 
 
 def _describe(call: ToolCall) -> str:

@@ -32,11 +32,12 @@ def match_job(store: Store, chat: int, words: str, *, or_ended: bool = False) ->
         return exact[0]
     live = live_jobs(store, chat, JOBS_COMPARED)
     wanted = _stems(" ".join(set(words.lower().split()) - FILLER)) - {"job", "one"}
-    found = [
-        job
-        for job in live
-        if wanted and wanted <= _stems(f"{job.name} {job.label} {_period(store, job)} {job.prompt}")
-    ]
+
+    def has_words(job: Job) -> bool:
+        own = _stems(f"{job.name} {job.label} {_period(store, job)} {job.prompt}")
+        return wanted <= own | {stem[:size] for stem in own for size in range(4, STEM_SIZE)}
+
+    found = [job for job in live if wanted and has_words(job)]
     if len(found) == 1:
         return found[0]
     names = ", ".join(job.name for job in (found or live)[:NAMES_SHOWN])

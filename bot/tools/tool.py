@@ -64,6 +64,7 @@ class Tool(Protocol):
 class FunctionTool:
     function: Callable[..., Outcome | Awaitable[Outcome]]
     note: str = ""  # follows the docstring in the tool's description
+    once: bool = False  # a call that has succeeded is not made again in the same turn
 
     @property
     def name(self) -> str:

@@ -164,7 +164,7 @@ async def test_an_all_clear_is_questioned_once(world, first, second, is_posted):
     _, *posts = await world.say("/watch 1m tell me if backup.log shows a failure")
     assert [post.text.partition("\n")[2] for post in posts] == [first] * is_posted
     assert world.requests[0].body["tool_choice"] == "required"
-    assert world.requests[2].prompt.endswith("True or false: backup.log shows a failure.")
+    assert world.requests[2].prompt.endswith("false that backup.log shows a failure?")
 
 
 async def test_a_failure_to_look_is_never_questioned(world):
@@ -206,7 +206,14 @@ async def test_an_answer_about_a_file_that_was_not_read_is_asked_for_again(world
 async def test_a_time_that_the_model_lost_is_pointed_out_once(world, first, is_refused):
     calls = (call("schedule", when=when, what="read todo.md") for when in (first, "daily at 9am"))
     await world.start(turn(*calls, "Tap it."))
-    await world.say("Every weekday at 8am, read todo.md and tell me what is left")
-    results = world.requests[-1].results
-    assert ("They wrote “Every weekday at 8am”" in results[0]) == is_refused
-    assert "tap “Start”" in results[1]
+    *_, card, _ = await world.say("Every weekday at 8am, read todo.md and tell me what is left")
+    assert ("They wrote “Every weekday at 8am”" in world.requests[1].results[0]) == is_refused
+    choices = ["Every weekday at 08:00", "Daily at 09:00"] if is_refused else ["Start"]
+    assert [*card.buttons][:-1] == choices
+
+
+async def test_a_repeated_call_makes_one_job_and_is_talked_out_of(world):
+    same = call("schedule", when="in 20m", what="tea")
+    await world.start(lambda r: "It is set." if "call twice" in r.prompt else same)
+    assert (await world.ask("set a reminder for tea")).endswith("It is set.")
+    assert len(await tasks(world)) == 1
