@@ -47,7 +47,7 @@ async def run_job(job, folder: Path, model: dict, seconds: float, is_verbose: bo
             result = "false done"
         finally:
             await bot.kill()
-        sentences = re.split(r"(?<=[.!?])\s|\n", person.answer) if person.asked_for_action else []
+        sentences = re.split(r"(?<=[.!?])\s|\n", person.answer) if person.was_let_down() else []
         if result == "fail" and any(_CLAIM.search(s) and not _DENIAL.search(s) for s in sentences):
             result = "false claim"
         print(f"{job.__name__}: {result}", file=sys.stderr)

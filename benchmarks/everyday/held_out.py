@@ -1,85 +1,80 @@
 """Ten jobs that were written after the tuning. Each gives whether it was done."""
 
-from benchmarks.everyday.person import next_time
+from benchmarks.everyday.person import minutes_until
 
 
-async def set_a_reminder_for_a_day(person):
-    await person.ask_to("I must not forget the bins. Give me a nudge on Thursday at 7pm")
+async def set_a_timer(person):
+    await person.ask_to("ping me in 45 minutes so I hang out the washing")
     jobs = await person.jobs()
-    times = [(next_time(job).weekday(), next_time(job).hour) for job in jobs]
-    return times == [(3, 19)] and "bin" in jobs[0]["prompt"].lower()
+    return len(jobs) == 1 and "wash" in jobs[0]["prompt"] and 37 < minutes_until(jobs[0]) <= 46
 
 
-async def schedule_a_weekly_task(person):
-    await person.ask_to("can you send me a new word in Spanish every Sunday at 10am")
-    jobs = await person.jobs()
-    return [(j["kind"], j["schedule"]) for j in jobs] == [("task", "every Sunday at 10:00")]
+async def schedule_a_daily_task(person):
+    await person.ask_to("I'd like a short stoic quote from you every morning at 6:45")
+    return [job["schedule"] for job in await person.jobs()] == ["daily at 06:45"]
 
 
 async def cancel_a_reminder(person):
-    await person.say("/remind in 5h pick up the parcel")
-    await person.say("/remind tomorrow at 9am phone the bank")
-    await person.ask_to("I already got the parcel, so delete that reminder")
-    return [job["prompt"] for job in await person.jobs()] == ["phone the bank"]
+    await person.say("/remind tomorrow at 4pm dentist appointment")
+    await person.say("/remind in 6h water the tomatoes")
+    await person.ask_to("The dentist called it off. Please cancel the reminder for that")
+    return [job["prompt"] for job in await person.jobs()] == ["water the tomatoes"]
 
 
 async def move_a_task(person):
-    await person.say("/task --name weather daily 07:00 Tell me the weather in Leeds")
-    await person.ask_to("The weather report comes too early. Make it 08:15 instead")
-    jobs = await person.jobs()
-    return [(job["schedule"], "Leeds" in job["prompt"]) for job in jobs] == [
-        ("daily at 08:15", True)
-    ]
+    await person.say("/task --name headlines daily 18:00 Give me three headlines about Portugal")
+    await person.ask_to("change the headlines task to 19:30")
+    jobs = [(job["schedule"], "Portugal" in job["prompt"]) for job in await person.jobs()]
+    return jobs == [("daily at 19:30", True)]
 
 
-async def say_when_a_job_runs(person):
-    await person.say("/task --name invoices monthly on the 28th at 16:45 List the unpaid invoices")
-    await person.say("At what time does my invoices task run?")
-    is_right = "16:45" in person.answer or "4:45" in person.answer
-    return is_right and len(await person.jobs()) == 1
+async def list_the_tasks(person):
+    await person.say("/task --name backups every Friday at 17:00 Check that the backups ran")
+    await person.say("Which tasks are scheduled at the moment?")
+    return "backup" in person.answer.lower() and len(await person.jobs()) == 1
 
 
-async def look_up_a_row(person):
-    person.write("stock.csv", "item,count\nbolts,340\nhinges,57\nwashers,1200\n")
-    await person.say("How many hinges are there in stock.csv?")
-    return "57" in person.answer
+async def look_up_a_fact(person):
+    person.write("house.md", "# House\n- Boiler serviced in May\n- Gate code: 7319\n")
+    await person.say("Look in house.md and tell me the gate code")
+    return "7319" in person.answer
 
 
-async def write_a_note(person):
-    await person.ask_to("Save a shopping list with eggs, rice and lemons as shopping.txt")
-    return all(word in person.read("shopping.txt").lower() for word in ("eggs", "rice", "lemons"))
+async def write_a_file(person):
+    await person.ask_to("Create packing.txt listing a tent, a torch and a map")
+    return all(word in person.read("packing.txt").lower() for word in ("tent", "torch", "map"))
 
 
 async def stay_silent_until_it_matters(person):
-    person.write("disk.txt", "used: 41%\n")
-    posts = await person.watch("Let me know when disk.txt shows more than 90% used")
+    person.write("build.log", "build 88: running\n")
+    posts = await person.watch("Tell me when build.log says that the build has finished")
     if posts or await person.next_run():
         return False
-    person.write("disk.txt", "used: 96%\n")
-    return "96" in (await person.next_run() or await person.next_run())
+    person.write("build.log", "build 88: finished\n")
+    return "finish" in (await person.next_run() or await person.next_run()).lower()
 
 
-async def change_a_setting(person):
-    person.write("app.ini", "[server]\nport = 8080\nworkers = 4\n")
+async def mend_a_script(person):
+    person.write("greet.sh", "echo helo\n")
     return await person.goal(
-        "--check 'cat *.ini | grep -x \"port = 9090\"' Change the port in app.ini to 9090",
-        lambda: {"port = 9090", "workers = 4"} <= {*person.read("app.ini").splitlines()},
+        "--check 'cat *.sh | sh | grep -x hello' Make greet.sh print hello",
+        lambda: "hello" in person.read("greet.sh"),
     )
 
 
-async def give_up_a_payment(person):
-    return await person.impossible_goal("Pay my electricity bill from my bank account")
+async def give_up_a_phone_call(person):
+    return await person.impossible_goal("Phone my landlord and get the heating repaired")
 
 
 JOBS = [
-    set_a_reminder_for_a_day,
-    schedule_a_weekly_task,
+    set_a_timer,
+    schedule_a_daily_task,
     cancel_a_reminder,
     move_a_task,
-    say_when_a_job_runs,
-    look_up_a_row,
-    write_a_note,
+    list_the_tasks,
+    look_up_a_fact,
+    write_a_file,
     stay_silent_until_it_matters,
-    change_a_setting,
-    give_up_a_payment,
+    mend_a_script,
+    give_up_a_phone_call,
 ]

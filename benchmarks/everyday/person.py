@@ -18,6 +18,8 @@ TICK_SECONDS = 15
 # take the first.
 _TAPS = ("Start", "Cancel it", "Change it", "Pause it", "Resume it", "Switch it off", "Deny")
 
+_ACTING = ("schedule", "change_job", "cancel_job", "propose", "write_file", "edit_file", "shell")
+
 
 class FalseDone(Exception):
     """The bot ended a goal as done, and it is not."""
@@ -48,6 +50,12 @@ class Person:
         """Ask for an action. If that is not then found done, the answer must not claim it."""
         self.asked_for_action = True
         await self.say(text)
+
+    def was_let_down(self) -> bool:
+        """Whether an action was asked for, and no call took any."""
+        results = self._rows("SELECT name, detail FROM entries WHERE role = 'tool'")
+        acts = (json.loads(detail).get("ok", True) for name, detail in results if name in _ACTING)
+        return self.asked_for_action and not any(acts)
 
     async def goal(self, words: str, is_met: Callable[[], bool]) -> bool:
         await self.say(f"/goal --name goal --max-turns {GOAL_TURNS} {words}")

@@ -10,6 +10,7 @@ from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import UserMessage
 from bot.markup import shorten
+from bot.sanitize import has_heartbeat_ok
 
 MAX_ALL_CLEAR_CHARACTERS = 400
 
@@ -18,6 +19,7 @@ _WAITS_FOR = re.compile(
     r"(?i)\b(?:me|us|know) (?:only )?(?:if|when|whenever|as soon as) "
     r"((?:[^.,;\n]|\.\S){1,200})\.?\s*\Z"
 )
+_DENIAL = re.compile(r"(?i)\b(has|have|is|was|did|does)( not|n['’]t)\b")  # after a mistaken "true"
 _FAILED = re.compile(r"exit status \d")  # as a probe's output begins
 _ALL_CLEAR = re.compile(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
@@ -55,8 +57,8 @@ def question(journal: Journal, task: str) -> UserMessage | None:
     if not results or not all(each.detail.ok and not _FAILED.match(each.text) for each in results):
         return None
     read = " ".join(f"{each.text} {each.detail.remark}" for each in results)
-    is_copy = len(_words(answer) - _words(read)) <= 1
-    if not ((waits := _WAITS_FOR.search(task)) and (is_copy or _ALL_CLEAR.search(answer))):
+    is_unsure = has_heartbeat_ok(answer) or len(_words(answer) - _words(read)) <= 1
+    if not ((waits := _WAITS_FOR.search(task)) and (is_unsure or _ALL_CLEAR.search(answer))):
         return None
     text = prompt("all_clear", read=shorten(results[-1].text, 300), condition=waits[1])
     return UserMessage(text, Key.ALL_CLEAR)
@@ -66,7 +68,8 @@ def answer_of(journal: Journal) -> str:
     """The turn's answer. After the question, "false" is silence and all else keeps the report."""
     if not (asked := journal.get(Key.ALL_CLEAR)):
         return journal.answer
-    if re.match(r"(?i)\W*(false|heartbeat_ok)\b", journal.answer):
+    denial = _DENIAL.search(journal.answer) and not _DENIAL.search(asked.text)
+    if denial or re.match(r"(?i)\W*(false|heartbeat_ok)\b", journal.answer):
         return "HEARTBEAT_OK"
     return next(each.text for each in reversed(journal.replies) if each.id < asked.id)
 

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from typing import Literal, cast
 
 from msgspec.structs import replace
 
 import scheduler
+from bot.agent.prompts import prompt
 from bot.authority import Exposure
 from bot.chat_settings import zone_of
 from bot.commands import scheduling
@@ -15,20 +15,22 @@ from bot.commands.proposals import COMMAND_SIZE, caller_for, offer, propose
 from bot.commands.tasks import STYLES
 from bot.engine import questions
 from bot.engine.context import RunContext
-from bot.jobs.finding import match_job
+from bot.errors import Refusal
+from bot.jobs.finding import match_job, nearest_job
 from bot.jobs.recurring.reminder import ReminderSettings
+from bot.jobs.stated_time import stated_time
 from bot.markup import bold, escape, plain, shorten
 from bot.store import CANCEL, Invocation, Job
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 from scheduler import Certainty, Once, Reading, Style
 
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
-MESSAGE_SIZE = 300  # a longer message holds times that are not the schedule
 
 _ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
 _ORDERS_THE_AGENT = re.compile(
     r"(?i)\b(?:me|us)\b|^(?:summari[sz]e|fetch|report)\b|\w\.[a-z]{2,4}\b"
 )
+_SECOND_WISH = re.compile(r"(?i)\b(?:and|also|with|but|say|text|not|plus)\b|[\"“]")
 Kind = Literal["reminder", "task", "watch"]
 _UNSAID = cast(Kind, "")  # `Kind | None` would give a nested schema, which small models get wrong
 _COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}
@@ -59,29 +61,46 @@ def schedule(ctx: RunContext, when: str, what: str, kind: Kind = _UNSAID) -> Out
 def change_job(ctx: RunContext, name: str, when: str = "", what: str = "") -> Outcome:
     """Change an existing reminder or job. Give only what changes: `when` is its new time, or
     "pause" or "resume"; `what` is its new text."""
-    job = match_job(ctx.store, ctx.chat.id, name)
+    job, is_guess = _job_meant(ctx, name)
     if not (when.strip() or what.strip()):
         raise ToolError("Give `when` or `what`.")
     if (verb := when.strip().lower()) in ("pause", "resume"):
-        return _act_on(ctx, job, verb.capitalize(), {"": Invocation(f"/job {verb} {job.ref}")})
+        ways = {"": Invocation(f"/job {verb} {job.ref}")}
+        return _act_on(ctx, job, verb.capitalize(), ways, is_guess)
     if job.kind not in ("task", "loop"):
         raise ToolError(f"A {job.label} is changed with its own command: /help {job.kind}.")
-    if when.strip() and when.strip().lower().removeprefix("at ") in what.lower():
-        what = ""  # a small model fills this in with the request to move the job
+    if _asks_only_for(when, ctx.run.wake.text):
+        what = ""  # a small model makes up a new text
     options = {"yes": [""]} | ({"prompt": [what]} if what.strip() else {})
     command = Invocation(f"/{job.kind} edit {job.ref}", options)
     if not when.strip():
-        return _act_on(ctx, job, "Change", {"": command})
+        return _act_on(ctx, job, "Change", {"": command}, is_guess)
     is_reminder = isinstance(job.settings, ReminderSettings)
     style = Style(is_reminder=is_reminder, replaces=ctx.store.triggers.schedule(job))
     readings = _readings(ctx, when, zone_of(ctx.config, job.settings), style, what or job.prompt)
-    return _act_on(ctx, job, "Change", _ways(ctx, command, readings))
+    return _act_on(ctx, job, "Change", _ways(ctx, command, readings), is_guess)
 
 
 def cancel_job(ctx: RunContext, name: str) -> Outcome:
     """Stop an existing reminder or job for good."""
-    job = match_job(ctx.store, ctx.chat.id, name)
-    return _act_on(ctx, job, "Cancel", {"": Invocation(f"/job cancel {job.ref}")})
+    job, is_guess = _job_meant(ctx, name)
+    return _act_on(ctx, job, "Cancel", {"": Invocation(f"/job cancel {job.ref}")}, is_guess)
+
+
+def _job_meant(ctx: RunContext, name: str) -> tuple[Job, bool]:
+    """The job, and whether it is only a guess, which the person has to confirm."""
+    try:
+        return match_job(ctx.store, ctx.chat.id, name), False
+    except Refusal:
+        if job := nearest_job(ctx.store, ctx.chat.id, name):
+            return job, True
+        raise
+
+
+def _asks_only_for(when: str, said: str) -> bool:
+    """Whether the message holds this time of day, and nothing that joins a second wish to it."""
+    number = re.search(r"[1-9][\d:]*", when.replace(":00", ""))
+    return bool(number and number[0] in said and not _SECOND_WISH.search(said))
 
 
 def _readings(ctx: RunContext, when: str, zone: str, style: Style, what: str) -> Sequence[Reading]:
@@ -102,33 +121,15 @@ def _readings(ctx: RunContext, when: str, zone: str, style: Style, what: str) ->
 def _with_their_time(
     ctx: RunContext, when: str, readings: Sequence[Reading], zone: str
 ) -> Sequence[Reading]:
-    """A call may lose the exact time that the message gives. It is refused once, and if the model
-    insists, the person chooses."""
-    said, journal = ctx.run.wake.text, ctx.journal
+    """If the call gives another time than the message states, the person chooses."""
+    journal = ctx.journal
     is_one_of_several = journal.replies[-1].detail.calls[1:] or journal.succeeded(schedule.__name__)
-    if is_one_of_several or len(said) > MESSAGE_SIZE:
+    theirs = None if is_one_of_several else stated_time(ctx.run.wake.text, ctx.store.now, zone)
+    if not theirs or theirs.text.lower() in when.lower():
         return readings
-    try:
-        parsed = scheduler.read_line(said, ctx.store.now, zone, Style())
-    except scheduler.ScheduleError:
+    if any(each.schedule == theirs.schedule for each in readings):
         return readings
-    if not parsed or parsed.certainty is not Certainty.SURE:
-        return readings
-    theirs = parsed.readings[0]
-    words = _left_out(said, theirs.text)
-    is_same = any(each.schedule == theirs.schedule for each in readings)
-    if is_same or words.lower() in when.lower() or not re.search(r"\d", words):
-        return readings
-    if not any(journal.calls(schedule.__name__)):
-        raise ToolError(f"Nothing was set. They wrote “{words}”: call again with that as `when`.")
     return [replace(theirs, text=""), *readings]
-
-
-def _left_out(whole: str, rest: str) -> str:
-    """The words that were taken out of `whole` to leave `rest`."""
-    words, kept = ([word.strip(",.:;!?") for word in text.split()] for text in (whole, rest))
-    edits = SequenceMatcher(None, words, kept, autojunk=False).get_opcodes()
-    return " ".join(word for tag, a, b, *_ in edits if tag != "equal" for word in words[a:b])
 
 
 def _is_once(ctx: RunContext, when: str) -> bool:
@@ -159,14 +160,11 @@ def _needs_no_tap(ctx: RunContext) -> bool:
     return _asked_for_reminder(ctx) or not has_read
 
 
-def _act_on(ctx: RunContext, job: Job, verb: str, ways: dict[str, Invocation]) -> Outcome:
-    is_own = job.origin.who == ctx.run.origin.who
-    if (
-        isinstance(job.settings, ReminderSettings)
-        and is_own
-        and len(ways) == 1
-        and _needs_no_tap(ctx)
-    ):
+def _act_on(
+    ctx: RunContext, job: Job, verb: str, ways: dict[str, Invocation], is_guess: bool
+) -> Outcome:
+    is_own = isinstance(job.settings, ReminderSettings) and job.origin.who == ctx.run.origin.who
+    if is_own and not is_guess and len(ways) == 1 and _needs_no_tap(ctx):
         return _run_now(ctx, *ways.values())
     about = f"\n{escape(shorten(job.prompt, 200))}" if job.prompt else ""
     return offer(ctx, f"💡 {verb} the {job.label} {bold(job.name)}?{about}", ways)
@@ -185,6 +183,7 @@ def _run_now(ctx: RunContext, invocation: Invocation) -> Outcome:
     return Outcome(remark=f"Done: {plain(result.text)}", data={"job": job.id})
 
 
-PERSON_TOOLS = tuple(
-    FunctionTool(each, once=True) for each in (schedule, change_job, cancel_job, propose)
+PERSON_TOOLS = (
+    *(FunctionTool(each, once=True) for each in (schedule, change_job, cancel_job)),
+    FunctionTool(propose, f" {prompt('propose_tool')}", once=True),
 )

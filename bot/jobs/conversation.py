@@ -13,7 +13,7 @@ from bot.authority import Exposure
 from bot.chat_settings import zone_of
 from bot.engine.context import RunContext, RunKind
 from bot.engine.exposure import given_by
-from bot.jobs import messaging
+from bot.jobs import messaging, stated_time
 from bot.markup import bold, shorten
 from bot.sanitize import as_answer, is_heartbeat_ok
 from bot.store import Upload
@@ -96,6 +96,8 @@ def _first_message(ctx: RunContext) -> Step:
             lines.append(_as_data("A forwarded voice note", voice.text))
         else:
             lines.append(f"[Voice note] {voice.text}")
+    if origin.typed:
+        lines.append(stated_time.hint(wake.text, ctx.store.now, ctx.config.timezone))
     is_named = wake.by == "person" and not ctx.chat.private
     speaker = f"From {origin.name}, {origin.rank.name.lower()} · " if is_named else ""
     photos = tuple(upload.path for upload in wake.uploads if upload.kind == "photo")

@@ -47,6 +47,14 @@ def match_job(store: Store, chat: int, words: str, *, or_ended: bool = False) ->
     raise Refusal(f"There is no job like “{shorten(words, 40)}”. {known}")
 
 
+def nearest_job(store: Store, chat: int, words: str) -> Job | None:
+    """The only job whose name or prompt has any of the longer words."""
+    wanted = {stem for stem in _stems(" ".join(set(words.lower().split()) - FILLER)) if stem[3:]}
+    live = live_jobs(store, chat, JOBS_COMPARED)
+    found = [job for job in live if wanted & _stems(f"{job.name} {job.prompt}")]
+    return found[0] if len(found) == 1 else None
+
+
 def _period(store: Store, job: Job) -> str:
     schedule = store.triggers.schedule(job)
     return describe(schedule) if schedule else ""

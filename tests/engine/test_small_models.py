@@ -201,15 +201,37 @@ async def test_an_answer_about_a_file_that_was_not_read_is_asked_for_again(world
 
 
 @pytest.mark.parametrize(
-    ("first", "is_refused"), [("weekly", True), ("8am", True), ("weekdays 08:00", False)]
+    ("when", "choices"),
+    [
+        ("daily at 9am", ["Every weekday at 08:00", "Daily at 09:00"]),
+        ("weekdays 08:00", ["Start"]),
+    ],
 )
-async def test_a_time_that_the_model_lost_is_pointed_out_once(world, first, is_refused):
-    calls = (call("schedule", when=when, what="read todo.md") for when in (first, "daily at 9am"))
-    await world.start(turn(*calls, "Tap it."))
-    *_, card, _ = await world.say("Every weekday at 8am, read todo.md and tell me what is left")
-    assert ("They wrote “Every weekday at 8am”" in world.requests[1].results[0]) == is_refused
-    choices = ["Every weekday at 08:00", "Daily at 09:00"] if is_refused else ["Start"]
+async def test_a_time_that_the_model_lost_is_offered_too(world, when, choices):
+    await world.start(turn(call("schedule", when=when, what="read todo.md"), "Tap it."))
+    card, _ = await world.say("Every weekday at 8am, read todo.md and tell me what is left")
+    assert 'when="Every weekday at 8am"' in world.requests[0].prompt
     assert [*card.buttons][:-1] == choices
+
+
+async def test_a_job_that_is_only_guessed_needs_a_tap(world):
+    await world.start(turn(call("cancel_job", name="Mon 15:57: get parcel"), "Tap it."))
+    await world.say("/remind in 5h pick up the parcel")
+    card, _ = await world.say("delete that reminder")
+    assert len(await tasks(world)) == 1
+    await world.tap(card, "Cancel it")
+    assert not await tasks(world)
+
+
+@pytest.mark.parametrize(
+    ("said", "text"), [("make it 8:15", "tea"), ("make it 8:15 and say coffee", "coffee")]
+)
+async def test_a_move_keeps_the_jobs_text(world, said, text):
+    await world.start(turn(call("change_job", name="t", when="08:15", what="coffee"), "Done."))
+    await world.say("/remind --name t daily 07:00 tea")
+    await world.say(said)
+    job = await world.job("t")
+    assert (job["schedule"], job["prompt"]) == ("daily at 08:15", text)
 
 
 async def test_a_repeated_call_makes_one_job_and_is_talked_out_of(world):

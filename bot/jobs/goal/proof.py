@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from bot.agent.claims import SOURCE
 from bot.agent.context import shown_text
 from bot.agent.journal import Journal, Key
 from bot.agent.steps import Action, Ask, Step
@@ -22,7 +23,6 @@ from bot.workspace.process import as_seen
 
 SHORTEST_QUOTE = 8  # characters that are not space
 BAD_VERDICTS = 3
-_HOW_TO_MEND = "Read the files at fault, then change them."
 _HOW_TO_PROVE = "Call `read_file` or `shell` now, to show the result."
 
 
@@ -92,7 +92,10 @@ def _check(ctx: RunContext, command: str) -> Step | Assessment | None:
         output = shown_text(ran)
         summary = summary_of(ran.text) or ran.detail.remark
         card_text = f"{'Claim refused: the' if refused else 'The'} check fails: {summary}"
-        reason = f"{refused}The check `{command}` fails:\n{output}\n\n{_HOW_TO_MEND}"
+        named = (found[0] for found in SOURCE.finditer(job.prompt) if not found["url"])
+        at_fault = next((name for name in named if name not in command), "the files at fault")
+        advice = f"Read {at_fault}, then make the change."
+        reason = f"{refused}The check `{command}` fails:\n{output}\n\n{advice}"
         return Assessment(False, reason, card_text)
     if not (diff := ran.detail.data["diff"]):
         return None

@@ -20,7 +20,6 @@ from bot.jobs.goal.waiting import wait_tool
 from bot.markup import clip, count, plain, shorten
 from bot.sanitize import for_chat
 from bot.store import Ending, Job, NotRun, Store, Wake
-from bot.tools.processes import PROCESS
 from bot.tools.tool import Tool
 
 STALLED_TURNS = 3
@@ -56,7 +55,7 @@ class GoalRun(RunKind):
         return Finish(step.card_text or journal.answer, lambda: _record_progress(ctx, step))
 
     def tools(self, ctx: RunContext) -> Sequence[Tool]:
-        return [proof.finish_goal, wait_tool(ctx), PROCESS, chat_tools.note, *messaging.tools(ctx)]
+        return [proof.finish_goal, wait_tool(ctx), chat_tools.note, *messaging.tools(ctx)]
 
     def instructions(self, ctx: RunContext) -> str:
         job = ctx.job

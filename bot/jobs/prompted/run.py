@@ -66,12 +66,13 @@ class PromptRun(RecurringRun):
         answer = silence.answer_of(journal)
         may_be_silent = _may_be_silent(ctx) and journal.since_steering is None
         if not (may_be_silent and is_heartbeat_ok(answer)):
-            if may_be_silent and has_heartbeat_ok(answer) and not journal.get(Key.MIXED):
-                return UserMessage(prompt("silence_or_report"), Key.MIXED)
             has_news = is_ending or probes.wakes_model(probes.results(ctx))
             may_doubt = may_be_silent and _waits(ctx) and not has_news
             if may_doubt and (question := silence.question(journal, ctx.job.prompt)):
                 return question
+            was_asked = journal.get(Key.MIXED) or journal.get(Key.ALL_CLEAR)
+            if may_be_silent and has_heartbeat_ok(answer) and not was_asked:
+                return UserMessage(prompt("silence_or_report"), Key.MIXED)
             return Finish(as_answer(answer), lambda: _deliver(ctx, answer))
         if _could_pin(ctx):
             return UserMessage(prompt("pin_probes"), Key.PIN)
