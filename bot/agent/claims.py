@@ -107,6 +107,10 @@ def honest_answer(journal: Journal, asked: str, history: Callable[[], list[Entry
     return f"{NOT_TAPPED if _has_offered(journal) else NOT_DONE}\n\n{rest}".strip()
 
 
+def claims_too_much(journal: Journal, asked: str) -> bool:
+    return bool(_false_claims(journal, asked, list))
+
+
 def _false_claims(journal: Journal, asked: str, history: Callable[[], list[Entry]]) -> list[str]:
     if _has_acted(journal.entries):
         return []

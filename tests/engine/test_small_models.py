@@ -239,3 +239,10 @@ async def test_a_repeated_call_makes_one_job_and_is_talked_out_of(world):
     await world.start(lambda r: "It is set." if "call twice" in r.prompt else same)
     assert (await world.ask("set a reminder for tea")).endswith("It is set.")
     assert len(await tasks(world)) == 1
+
+
+async def test_a_goals_card_leaves_out_a_claim_with_no_call(world):
+    world.write("calc.py", "a - b")
+    await world.start(turn(call("read_file", path="calc.py"), "I've fixed it."))
+    shown = await world.ask("/goal --max-turns 1 --check false Fix the bug in calc.py")
+    assert ("The check fails" in shown, "fixed it" in shown) == (True, False)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from bot.agent import claims
 from bot.agent.journal import Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import Fail, Finish, Step, UserMessage
@@ -162,7 +163,8 @@ def _record_progress(ctx: RunContext, assessment: proof.Assessment) -> None:
     progress.check_files = accepted_files(journal) or progress.check_files
     progress.feedback = assessment.reason
     progress.notes = [note for note in progress.notes if note not in journal.messages[0].text]
-    lines = (shorten(plain(for_chat(text)), 240) for text in (journal.answer, assessment.card_text))
+    said = "" if claims.claims_too_much(journal, job.prompt) else journal.answer
+    lines = (shorten(plain(for_chat(text)), 240) for text in (said, assessment.card_text))
     progress.latest = "\n".join(filter(None, lines))
     job.failures = 0
     if (ran := journal.get(Key.CHECK)) and ran.detail.not_run is NotRun.DENIED:

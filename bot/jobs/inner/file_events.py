@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bot.authority import Origin
 from bot.chat_settings import workspace_of
@@ -16,9 +16,6 @@ from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
 from bot.jobs.inner.changed_files import Listener, by_origin
 from bot.store import Job, Store, Trigger
-
-if TYPE_CHECKING:
-    from watchfiles.main import FileChange
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +48,12 @@ def _watching(store: Store, config: Config) -> Iterator[tuple[Trigger, Job, Path
 
 
 async def _watch(engine: Engine, config: Config, folders: set[Path], stop: asyncio.Event) -> None:
-    from watchfiles import awatch
-
-    store = engine.store
+    store, loop, thread = engine.store, asyncio.get_running_loop(), ThreadPoolExecutor(1, "files")
     try:
         for folder in folders:
             await asyncio.to_thread(folder.mkdir, 0o700, parents=True, exist_ok=True)
-        resolved = map(Path.resolve, folders)
-        # The library would run its filter on the event loop.
-        options = {"watch_filter": None, "ignore_permission_denied": True, "stop_event": stop}
-        async for changes in awatch(*resolved, **options):  # type: ignore[arg-type]
-            paths = await asyncio.to_thread(_paths_of, changes)
+        batches = _changed_paths(folders, stop)
+        while paths := await loop.run_in_executor(thread, next, batches, None):
             with store.transaction():
                 watching = [*_watching(store, config)]
             for trigger, job, folder in watching:
@@ -74,14 +66,20 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
         problem = f"Changes to files no longer wake loops, until a restart: {error}"
         with store.transaction():
             tell_owners(store, config, problem)
+    finally:
+        thread.shutdown(wait=False)
 
 
-def _paths_of(changes: "set[FileChange]") -> set[str]:
-    """Without those that nobody means, such as `.git`, caches and editors' swap files."""
-    from watchfiles import DefaultFilter
+def _changed_paths(folders: set[Path], stop: asyncio.Event) -> Iterator[set[str]]:
+    """This blocks. The library's async form would go through each batch on the event loop.
 
-    is_meant = DefaultFilter()
-    return {path for change, path in changes if is_meant(change, path)}
+    Its default filter leaves out `.git`, caches and editors' swap files.
+    """
+    from watchfiles import watch
+
+    resolved = map(Path.resolve, folders)
+    for changes in watch(*resolved, ignore_permission_denied=True, stop_event=stop):
+        yield {path for _, path in changes}
 
 
 def _fire(store: Store, number: int, found: dict[Origin, list[str]]) -> None:

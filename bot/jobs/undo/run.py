@@ -1,6 +1,8 @@
 """The runs behind `/undo` and `/goal undo`: one lists the files and asks, the other restores."""
 
+import asyncio
 from functools import partial
+from itertools import islice
 
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail, Finish, Step
@@ -38,7 +40,7 @@ class PreviewRun(_TargetRun):
     def action(self, ctx: RunContext, target: Target) -> Action:
         async def preview(tool_ctx: ToolContext) -> Outcome:
             plan = await tool_ctx.workspace.checkpoints.plan_undo(target.selection)
-            text, file = messages.preview(target, plan)
+            text, file = await asyncio.to_thread(messages.preview, target, plan)
             return Outcome(
                 text, data={"asks": bool(plan.restore), "unsure": bool(plan.unsure)}, file=file
             )
@@ -64,8 +66,8 @@ class UndoRun(_TargetRun):
 
         async def undo(tool_ctx: ToolContext) -> Outcome:
             plan, mark = await tool_ctx.workspace.checkpoints.undo(target.selection, author)
-            text, file = messages.result(target, plan)
-            names = ", ".join([change.name for change in plan.restore if change.is_file][:20])
+            text, file = await asyncio.to_thread(messages.result, target, plan)
+            names = ", ".join(islice((each.name for each in plan.restore if each.is_file), 20))
             data = {
                 "mark": mark,
                 "changed": bool(plan.restore),

@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 600  # after which the log is closed, so that many workspaces cost no descriptors
 ROOT_FILE = "workspace"  # holds the workspace's path
+_THREADS = ThreadPoolExecutor(16, "checkpoint")  # the default pool also resolves names
 
 
 class Saved(Struct, frozen=True):
@@ -212,7 +214,8 @@ class Checkpoints:
         async def locked() -> T:
             async with self._lock:
                 try:
-                    return await asyncio.to_thread(self._transact, work)
+                    loop = asyncio.get_running_loop()
+                    return await loop.run_in_executor(_THREADS, self._transact, work)
                 finally:
                     if self._idle_timer:
                         self._idle_timer.cancel()
