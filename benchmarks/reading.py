@@ -8,14 +8,16 @@ import statistics
 import sys
 
 from benchmarks.harness import PROGRAM, keepat, print_table
-from benchmarks.stalls import PAGES, Site, long_pdf, table
+from benchmarks.stalls import PAGES, Site, long_pdf
 from tests.rig import call
 from tests.world import turn
 
 TRIES = 3
+_CELLS = "".join(f"<td>{n * 37 % 1000}.5</td>" for n in range(12))
+_ROWS = (f'<tr><td><a href="/town/{n}">Town {n}</a></td>{_CELLS}</tr>' for n in range(4000))
 DOCUMENTS = {
     f"A PDF of {PAGES} pages": (long_pdf(), "application/pdf"),
-    "A table of 900 KB": (table(22_000, 0), "text/html"),
+    "A table of 900 KB": (f"<h1>Towns</h1><table>{''.join(_ROWS)}</table>".encode(), "text/html"),
 }
 
 
@@ -25,7 +27,7 @@ async def milliseconds(program: str, body: bytes, media_type: str) -> float:
         bot.model.script = turn(call("fetch", url=site.url), "Read it.")
         await bot.start()
         times = [await bot.ask("read it", "Read it.", 300) for _ in range(TRIES)]
-        assert len(bot.model.requests[-1].results[0]) > 5000, "it was not read"
+        assert len(result := bot.model.requests[-1].results[0]) > 5000, result
         return 1000 * statistics.median(times)
 
 

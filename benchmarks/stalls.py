@@ -6,11 +6,13 @@ of those replies, over the median when the bot is idle.
 
 import argparse
 import asyncio
+import io
 import os
 import statistics
 import time
 from collections.abc import Awaitable, Callable
 
+import pypdfium2
 from aiohttp import web
 
 from benchmarks import stock
@@ -66,8 +68,12 @@ async def page(bot: Keepat, site: Site) -> Job:
 
 
 def long_pdf() -> bytes:
-    lines = [f"Line {n} of a long and rather dull report." for n in range(45)]
-    return pdf_of(*[") Tj 0 -14 Td (".join(lines)] * PAGES)
+    """It is typeset as TeX does it, with each syllable placed by itself."""
+    syllables = "(a)-333(rath)12(er)-333(dull)-333(re)9(port)-333(on)-333(noth)11(ing)-333" * 3
+    lines = [f"Line {n} of) Tj [{syllables}] TJ (." for n in range(45)]
+    pages, saved = [") Tj 0 -14 Td (".join(lines)] * PAGES, io.BytesIO()
+    pypdfium2.PdfDocument(pdf_of(*pages)).save(saved)  # this adds the index that readers need
+    return saved.getvalue()
 
 
 async def pdf(bot: Keepat, site: Site) -> Job:
@@ -115,6 +121,8 @@ async def with_history(bot: Keepat, age: float = 0) -> None:
         stock.add_history(store, thread, thread, ENTRIES, summarized=True)
         if age:
             store.execute("UPDATE entries SET at = at - ?, kept = 0", (age,))
+            # That update has left a million deletions in the index, which no real store has.
+            store.execute("INSERT INTO entry_search (entry_search) VALUES ('optimize')")
     await bot.start()
 
 

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 FIRST_WAIT = 600  # seconds after a start, so that it does not slow the start down
 OFFER_DAYS = 7
 BATCH_SIZE = 100
+# Between batches. A reply takes many passes of the event loop, and must not meet a batch in each.
+PAUSE_SECONDS = 0.005
 
 
 async def clean_daily(store: Store, workspaces: Workspaces) -> None:
@@ -29,13 +31,14 @@ async def clean_daily(store: Store, workspaces: Workspaces) -> None:
 
 async def clean_up(store: Store, workspaces: Workspaces) -> None:
     while _withdraw_idle(store):  # noqa: ASYNC110 - it yields between batches, and polls nothing
-        await asyncio.sleep(0)
+        await asyncio.sleep(PAUSE_SECONDS)
     while jobs := _delete_ended(store):
         for goal in (job for job in jobs if job.kind == "goal"):
             await drop_worktree(workspaces, goal)
-        await asyncio.sleep(0)
+        await asyncio.sleep(PAUSE_SECONDS)
     for _ in prune(store, store.now):
-        await asyncio.sleep(0)
+        await store.shorten_log()
+        await asyncio.sleep(PAUSE_SECONDS)
     with store.transaction():
         with_snapshots = [goal.settings.workspace for goal in store.jobs.goals_with_snapshots()]
     await workspaces.prune(time.time(), with_snapshots)

@@ -26,9 +26,11 @@ def for_model(document: Document, url: str) -> str:
         with suppress(ValueError):
             url = urljoin(url, attribute(base, "href"))
     markdown = partial(visible_text, decorate=partial(_marks, url))
-    everything, size = markdown(document.body), len(visible_text(document.body))
-    title = title_of(document)
-    for part in reversed(document.css(_AROUND)):
+    everything, title, around = markdown(document.body), title_of(document), document.css(_AROUND)
+    if not (around or document.css_first("main, [role=main], article")):
+        return _tidy(f"{title}\n{everything}")
+    size = len(visible_text(document.body))
+    for part in reversed(around):
         part.decompose()
     candidates = (document.css(each) for each in ("main, [role=main]", "article", "body"))
     for main in (found[0] for found in candidates if len(found) == 1 and size > SHORT_PAGE):

@@ -49,6 +49,15 @@ def visible_text(root: Node | None, decorate: Decorate | None = None) -> str:
                 continue
             edge = BREAK if tag in _BLOCKS else " " if tag in ("td", "th") else ""
             pieces.append(edge + marks[0])
+            first = node.first_child
+            if (
+                first
+                and first.next is None
+                and first.tag == "-text"
+                and not (in_pre or tag == "pre")
+            ):
+                pieces += first.text_content or "", marks[1] + edge  # most elements; this is faster
+                continue
             stack.append(marks[1] + edge)
             children = [(each, in_pre or tag == "pre") for each in node.iter(include_text=True)]
             stack += reversed(children)

@@ -118,6 +118,10 @@ class Database:
         one: before sending a message, confirming a receipt, or running a command."""
         await self._syncer.synced()
 
+    async def shorten_log(self) -> None:
+        """Bulk work awaits this between transactions, since only a log at rest starts afresh."""
+        await asyncio.shield(self._syncer.shorten_log())
+
     async def commit(self, work: Callable[[], T]) -> T:
         """Do `work` in a transaction, which it shares with all that arrives in this pass of the
         event loop. The work is done even if the caller is cancelled meanwhile."""

@@ -7,7 +7,7 @@ from bot.store.database import Database
 DAY = 86400
 KEPT_DAYS = 30  # steps that have left the context, ended jobs, runs, keys and old posts
 AUDIT_DAYS = 365  # the audit log, the histories archived in it, and spend by job
-BATCH_SIZE = 2000  # rows examined in one transaction
+BATCH_SIZE = 200  # rows examined in one transaction
 
 _RUN_IS_OVER = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = run AND ended IS NULL)"
 _SUMMARIZED = "id <= (SELECT since FROM threads WHERE threads.id = thread)"

@@ -70,11 +70,15 @@ class Syncer:
         if self._synced < self._version():
             self.sync_soon() if is_busy else self._start()
         self._has_synced_lately = False
+        self.shorten_log()
+
+    def shorten_log(self) -> asyncio.Future[None]:
         if not self._checkpoint or self._checkpoint.done():
             loop = asyncio.get_running_loop()
-            self._checkpoint = loop.run_in_executor(self._threads, self._shorten_log)
+            self._checkpoint = loop.run_in_executor(self._threads, self._copy_log)
+        return self._checkpoint
 
-    def _shorten_log(self) -> None:
+    def _copy_log(self) -> None:
         """If this fails or falls behind, SQLite's own checkpoint takes over at a longer log."""
         with contextlib.suppress(OSError, sqlite3.Error):
             if Path(self._log).stat().st_size > LOG_BYTES:
