@@ -34,11 +34,14 @@ Figures = dict[str, float | str]
 BURST = 100
 # Seconds that each is given to add its jobs. Hermes and OpenClaw take over a second for one.
 LEAD = {"keepat": 8, "nanobot": 20, "hermes": 200, "openclaw": 200}
+# From their Telegram adapters: how long each waits on purpose after a short message.
+GATHER_MS = {"nanobot": 200, "hermes": 180}
 STRAGGLER_SECONDS = 90  # Hermes looks for due jobs once a minute
 IDLE_SECONDS = 60
 
 START = "Start to first answer, s"
 REPLY = "Reply, ms"
+BARE_REPLY = "Reply without the wait to gather messages, ms"
 SHELL = "Reply with one shell call, ms"
 REQUEST = "First model request, bytes"
 MEMORY = "Memory after 30 turns, MB"
@@ -47,7 +50,7 @@ DELIVERED = f"Of {BURST} jobs due at once, delivered"
 LATE = "The last of them late by, s"
 KILLED = "Answer after kill -9 mid-turn"
 OUTAGE = "Answer after 30 s of 502"
-COSTS = (START, REPLY, SHELL, REQUEST, MEMORY, IDLE, LATE)  # the rows where less is better
+COSTS = (START, REPLY, BARE_REPLY, SHELL, REQUEST, MEMORY, IDLE, LATE)  # less is better
 
 
 def one_shot(request: ModelRequest, number: int, due: float) -> tuple[str, dict[str, Any]]:
@@ -155,6 +158,7 @@ async def speed(runner: Runner) -> Figures:
     return await answer(runner) | {
         START: statistics.median(starts),
         REPLY: 1000 * statistics.median(turns["ping"]),
+        BARE_REPLY: 1000 * statistics.median(turns["ping"]) - GATHER_MS.get(runner.name, 0),
         SHELL: 1000 * statistics.median(turns["tool"]),
         MEMORY: program.memory(),
         IDLE: 1000 * (program.cpu() - before) * 60 / IDLE_SECONDS,

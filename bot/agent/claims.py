@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import UserMessage
+from bot.lazy_regex import lazy_regex
 from bot.markup import shorten
 from bot.store import Entry
 
@@ -30,14 +31,14 @@ _VERBS = (
     "schedule|reschedule|cancel|stop|pause|resume|disable|delete|save|email|set|create|add|append"
     "|write|update|change|move|rename|remove|edit|fix|replace|send|start|turn off|copy|remind"
 )
-_THING = re.compile(
+_THING = lazy_regex(
     r"\b(remind|task|job|watch|schedul|timer|alarm|brief|loop|heartbeat|file|folder|director"
     r"|memory|every (day|week|morning|evening|hour|\d)|daily)|\w\.[a-z]{2,4}\b",
     re.IGNORECASE,
 )
 _FILLER = r"(?:(?:just|now|also|successfully|all|gone ahead and) )*"
-_I_DID = re.compile(rf"\bI(?:'ve| have)? {_FILLER}(?:(?P<act>{_ACTS})|{_EDITS})\b", re.IGNORECASE)
-_IT_IS_DONE = re.compile(
+_I_DID = lazy_regex(rf"\bI(?:'ve| have)? {_FILLER}(?:(?P<act>{_ACTS})|{_EDITS})\b", re.IGNORECASE)
+_IT_IS_DONE = lazy_regex(
     rf"\b(?:has been|have been|is|are|was|were|'s) {_FILLER}(?:{_ACTS}|{_EDITS})\b"
     rf"|\b(?:{_ACTS}|{_EDITS}) successfully|^\W*{_FILLER}(?:{_ACTS}|{_EDITS})\b"
     rf"|\b(?:reminder|task|job|watch|timer|alarm|file) (?:{_ACTS}|{_EDITS})\b"
@@ -45,22 +46,22 @@ _IT_IS_DONE = re.compile(
     r"|\byou(?:'ll| will) (?:be (?:reminded|notified)|(?:get|receive) a)",
     re.IGNORECASE,
 )
-_HEDGE = re.compile(
+_HEDGE = lazy_regex(
     r"\b(not|no|nothing|never|cannot|unable|already|earlier|once you|if you|when you|after you"
     r"|tap|press|confirm|would|could)\b|n't\b|\?",
     re.IGNORECASE,
 )
-_REQUEST = re.compile(
+_REQUEST = lazy_regex(
     rf"(?:^|[.,!?;:]|\b(?:please|pls|and|then|you|now|also))\s*(?:{_VERBS}|put|make|remember)\b"
     r"|\bremind (?:me|us)\b|^(?:every|each) ",
     re.IGNORECASE | re.MULTILINE,
 )
-_QUESTION = re.compile(
+_QUESTION = lazy_regex(
     r"(?i)\?|^\W*(what|which|who|when|where|how|is|are|does|read|tell|show|list|summari[sz]e)\b"
 )
-SOURCE = re.compile(r"(?P<url>\bhttps?://\S*[\w/])|(?<![\w./-])[\w./-]{1,200}\.[a-z]{2,4}\b")
-_QUOTED = re.compile(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+SOURCE = lazy_regex(r"(?P<url>\bhttps?://\S*[\w/])|(?<![\w./-])[\w./-]{1,200}\.[a-z]{2,4}\b")
+_QUOTED = lazy_regex(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
+_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n+")
 
 
 def challenge(

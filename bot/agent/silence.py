@@ -9,19 +9,20 @@ from bot.agent.claims import SOURCE
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
 from bot.agent.steps import UserMessage
+from bot.lazy_regex import lazy_regex
 from bot.markup import shorten
 from bot.sanitize import has_heartbeat_ok
 
 MAX_ALL_CLEAR_CHARACTERS = 400
 
-_CONDITION = re.compile(r"\b(if|when|whenever|unless|only|as soon as)\b", re.IGNORECASE)
-_WAITS_FOR = re.compile(
+_CONDITION = lazy_regex(r"\b(if|when|whenever|unless|only|as soon as)\b", re.IGNORECASE)
+_WAITS_FOR = lazy_regex(
     r"(?i)\b(?:me|us|know) (?:only )?(?:if|when|whenever|as soon as) "
     r"((?:[^.,;\n]|\.\S){1,200})\.?\s*\Z"
 )
-_DENIAL = re.compile(r"(?i)\b(has|have|is|was|did|does)( not|n['’]t)\b")  # after a mistaken "true"
-_FAILED = re.compile(r"exit status \d")  # as a probe's output begins
-_ALL_CLEAR = re.compile(
+_DENIAL = lazy_regex(r"(?i)\b(has|have|is|was|did|does)( not|n['’]t)\b")  # after a mistaken "true"
+_FAILED = lazy_regex(r"exit status \d")  # as a probe's output begins
+_ALL_CLEAR = lazy_regex(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
     r"|\bnothing (new|to|has|is|needs)"
     r"|(\bnot|n['’]t)( yet| been)? (fail|chang|happen|contain|exceed)"

@@ -10,11 +10,12 @@ from bot.commands.probe_options import FROM_LINK
 from bot.commands.records import Args, Caller, Result
 from bot.errors import Refusal
 from bot.jobs.options import SCHEDULE
+from bot.lazy_regex import lazy_regex
 from scheduler import ScheduleError, is_schedule, read_line
 
 USUAL_SCHEDULE = "every 1h"
 
-_LINK = re.compile(
+_LINK = lazy_regex(
     r"(?i)(?<!\S)[<\"'“‘]?(https?://[^\s<>\"“”]+|www\.[\w-]+\.[^\s<>\"“”]+"
     r"|(?:[a-z\d-]+\.)+(?:com|org|net|io|dev|app|gov|edu|info|shop|co|uk|de|fr|es|it|nl|eu|ca|au|jp)"
     r"(?:/[^\s<>\"“”]*)?(?![\w.-]))[>\"'”’]?"

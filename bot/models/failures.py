@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from bot.config import ModelConfig
+from bot.lazy_regex import lazy_regex
 from bot.models.messages import ContextOverflow, ModelError, ModelOutage, Quirk
 from bot.models.presets import PRESETS, host_of, is_hosted
 
@@ -59,27 +60,27 @@ _QUIRKS = {
     ),
     Quirk.ALTERNATING_ROLES: re.compile(r"roles must alternate|successive user", re.IGNORECASE),
 }
-_AFFORDABLE = re.compile(r"can only afford (\d+)")
-_LONGEST_REPLY = re.compile(r"max_tokens: \d+ > (\d+)")
-_NO_QUOTA = re.compile(r"\blimit:? 0\b(?![.,]\d)", re.IGNORECASE)
-_OVER_RATE = re.compile(r"request too large", re.IGNORECASE)  # for a whole minute's tokens
-_OVERFLOW = re.compile(
+_AFFORDABLE = lazy_regex(r"can only afford (\d+)")
+_LONGEST_REPLY = lazy_regex(r"max_tokens: \d+ > (\d+)")
+_NO_QUOTA = lazy_regex(r"\blimit:? 0\b(?![.,]\d)", re.IGNORECASE)
+_OVER_RATE = lazy_regex(r"request too large", re.IGNORECASE)  # for a whole minute's tokens
+_OVERFLOW = lazy_regex(
     r"request too large|context[_ ]length[_ ]exceeded|exceed_context_size|request_too_large"
     r"|(prompt|input) (is )?too long|exceeded model token limit"
     r"|maximum (context|prompt|model) length|exceeds? (the )?(available |model's )?context"
     r"|input token count.{0,40}exceeds|context length is only|longer than the model's context",
     re.IGNORECASE,
 )
-_WINDOW = re.compile(
+_WINDOW = lazy_regex(
     r'(?:"n_ctx":|(?:context|prompt|model) length (?:is only|is|of)|tokens allowed|limit of|: Limit'
     r"|tokens >|\+ \d+ >)[ (]*(\d{3,})"
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_error|credit balance is too low")
-_BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key not valid")
-_NO_IMAGES = re.compile(r"\bimage(s|_url)?\b|multi-?modal|\bvision\b", re.IGNORECASE)
-_NO_TOOLS = re.compile(r"not support tools|support tool use|--jinja|--enable-auto-tool-choice")
-_NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
-_STALE_REASONING = re.compile(
+_NO_CREDIT = lazy_regex(r"insufficient_quota|billing_error|credit balance is too low")
+_BAD_KEY = lazy_regex(r"API_KEY_INVALID|valid API key|API key not valid")
+_NO_IMAGES = lazy_regex(r"\bimage(s|_url)?\b|multi-?modal|\bvision\b", re.IGNORECASE)
+_NO_TOOLS = lazy_regex(r"not support tools|support tool use|--jinja|--enable-auto-tool-choice")
+_NO_MODEL = lazy_regex(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
+_STALE_REASONING = lazy_regex(
     r"invalid .?signature|thinking.{0,60}cannot be modified|invalid_encrypted_content"
     r"|(corrupted|invalid) thought signature",
     re.IGNORECASE,

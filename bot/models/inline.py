@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from bot.lazy_regex import lazy_regex
 from bot.models.messages import Request, ToolCall
 
 MAX_BARE_CHARACTERS = 200_000
@@ -17,19 +18,19 @@ MAX_BARE_CALLS = 8  # in a row; a model that writes more is repeating itself
 MAX_PREAMBLE_CHARACTERS = 1500  # of words before a call that is required
 
 _TAGS = "think|thinking|thought|reasoning"
-_THOUGHTS = re.compile(rf"(?:\s*<({_TAGS})>.*?(?:</\1>|\Z))+\s*", re.DOTALL | re.IGNORECASE)
+_THOUGHTS = lazy_regex(rf"(?:\s*<({_TAGS})>.*?(?:</\1>|\Z))+\s*", re.DOTALL | re.IGNORECASE)
 _OPENER = r"<tool_call>|<function_call>|<function=|<\|python_tag\|>|<\|tool_call\|>|\[TOOL_CALLS\]"
 _CLOSER = r"</tool_call>|</function_call>|</function>(?:\s*</tool_call>)?"
 # Code is matched so that a call which is only shown in it is passed over.
-_CODE_OR_CALL = re.compile(rf"```.*?```|`[^`\n]*`|(?P<opener>{_OPENER})", re.DOTALL)
-_CALL_END = re.compile(rf"{_CLOSER}|(?=<tool_call>|\[TOOL_CALLS\])|\Z")
-_PARAMETER = re.compile(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_NAME = re.compile(r"""(?:<function=|["']name["']\s*:\s*["']|^\s*)([\w.-]+)""")
-_FENCED = re.compile(r"```\w*\s(.*)```", re.DOTALL)
+_CODE_OR_CALL = lazy_regex(rf"```.*?```|`[^`\n]*`|(?P<opener>{_OPENER})", re.DOTALL)
+_CALL_END = lazy_regex(rf"{_CLOSER}|(?=<tool_call>|\[TOOL_CALLS\])|\Z")
+_PARAMETER = lazy_regex(r"<parameter=([\w-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_NAME = lazy_regex(r"""(?:<function=|["']name["']\s*:\s*["']|^\s*)([\w.-]+)""")
+_FENCED = lazy_regex(r"```\w*\s(.*)```", re.DOTALL)
 _BARE = r"""^[ \t]*\[?\s*\{\s*["'](?:name|type|function|arguments|parameters)["']\s*:"""
-_CODE_OR_BARE = re.compile(rf"```.*?```|(?P<start>{_BARE})", re.DOTALL | re.MULTILINE)
-_STRING_OR_BRACKET = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][{}]""", re.DOTALL)
-_UNFINISHED = re.compile(rf"{_OPENER}|{_BARE}|\A\s*<\w*\Z", re.MULTILINE)
+_CODE_OR_BARE = lazy_regex(rf"```.*?```|(?P<start>{_BARE})", re.DOTALL | re.MULTILINE)
+_STRING_OR_BRACKET = lazy_regex(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][{}]""", re.DOTALL)
+_UNFINISHED = lazy_regex(rf"{_OPENER}|{_BARE}|\A\s*<\w*\Z", re.MULTILINE)
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _read_json = json.JSONDecoder(strict=False).raw_decode  # models put raw line ends in strings
 

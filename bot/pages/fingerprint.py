@@ -5,17 +5,18 @@ The patterns are rough, so a page's skeleton is relied on only if it reads the s
 
 import re
 
+from bot.lazy_regex import lazy_regex
 from bot.readings import View
 
 MAX_BYTES = 1_000_000  # the patterns run on the event loop, at some 200 MB a second
 
-_UNSEEN_TAGS = re.compile(
+_UNSEEN_TAGS = lazy_regex(
     rb"<(?:!--(?:[^-]++|-(?!->))*+(?:-->)?"
     rb"|style\b(?:[^<]++|<(?!/style))*+(?:</style>)?"
     rb"|meta\b(?![^<>]*(?:price|availability|charset|equiv))[^<>]*+>?"
     rb"|script\b(?![^<>]*ld\+json)(?:[^<]++|<(?!/script))*+(?:</script>)?)"
 )
-_UNSEEN_VALUES = re.compile(
+_UNSEEN_VALUES = lazy_regex(
     rb"=(?:(?<= src=)|(?<=href=)|(?<=value=)|(?<=nonce=)|(?<=ction=)|(?<=srcset=)|(?<=-id=)"
     rb'|(?<=token=)|(?<=csrf=))"(?![^"<>]*schema\.org)[^"<>]*+"'
 )

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from bot.lazy_regex import lazy_regex
 from bot.readings import Offer
 
 _SYMBOLS = "€$£¥₹₽₩₺₴₪₫฿₱₦"
@@ -11,21 +12,21 @@ _CODES = (
     "|HKD|RON|UAH|IDR|AED|kr|zł|Kč|Ft|lei|Rp|Rs|Fr|TL|руб|грн|円|元|원|đ"
 )
 _CURRENCY = rf"(?:(?<![A-Z])[A-Z]{{1,2}}\$|[{_SYMBOLS}]|(?<![A-Za-z])(?:{_CODES})(?![A-Za-z]))"
-_NUMBER = re.compile(
+_NUMBER = lazy_regex(
     rf"(?P<minus>(?<![\w.,])[-−])?(?:(?P<before>{_CURRENCY})(?:(?<=[a-z])\.)?\s?(?P<late_minus>[-−])?)?"
     r"(?P<digits>(?:\d{1,3}(?:[ '’]\d{3})+(?!\d)|\d+|(?<![\w.,])(?=\.\d))(?:[.,]\d+)*)"
     r"(?:(?P<scale>[kKM])\b)?"
     r"(?P<dash>[.,][-–—]+(?!\d))?"
     rf"(?:\s?(?P<after>{_CURRENCY})(?:(?<=\d€) ?(?P<cents>\d\d)(?![\d.,%]))?(?!\d))?"
 )
-_FORMER = re.compile(
+_FORMER = lazy_regex(
     r"(?i)\b(?:was|before|rrp|msrp|list|regular|save|statt|uvp|avant|antes)\b[a-z :]{0,12}$"
 )
 # Cents that were set in an element of their own, as in "$119. 95" and "118, 99 TL".
-_LOOSE_CENTS = re.compile(r"(?<=\d[.,]) (?=\d\d(?:\s?[^\w\s.,%]|\s?(?:" + _CODES + r")|\s*$))")
+_LOOSE_CENTS = lazy_regex(r"(?<=\d[.,]) (?=\d\d(?:\s?[^\w\s.,%]|\s?(?:" + _CODES + r")|\s*$))")
 _ARABIC_MARKS = str.maketrans("٫٬", ".'")
 # The languages that write 1,234.5. Most others write 1.234,5.
-_POINT_LANGUAGES = re.compile(r"(?i)(?:en|ja|zh|ko|he|th|hi|ms|ar|es.(?:mx|us)|\w\w.ch)\b")
+_POINT_LANGUAGES = lazy_regex(r"(?i)(?:en|ja|zh|ko|he|th|hi|ms|ar|es.(?:mx|us)|\w\w.ch)\b")
 
 
 def find_number(text: str, language: str = "") -> Offer:

@@ -3,24 +3,25 @@
 import re
 import shutil
 
+from bot.lazy_regex import lazy_regex
 from bot.tools.context import ToolContext
 from bot.workspace.process import ProcessResult
 from bot.workspace.sandbox.network import listening_ports
 
-NO_ROUTE = re.compile(
+NO_ROUTE = lazy_regex(
     r"could(?: not|n't) resolve (?:host|proxy)|(?:unable|failed) to resolve (?:host|address)"
     r"|failure in name resolution|name or service not known|nodename nor servname|no such host"
     r"|network is unreachable|error connecting to|dns error"
     r"|\b(?:ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b",
     re.IGNORECASE,
 )
-_UNWRITABLE = re.compile(r"(?i)read-only file system|\bEROFS\b")
-_PINNED = re.compile(r"(?i)device or resource busy")
-_REFUSED = re.compile(r"(?i)(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:port\W{1,2})?(\d+)")
-_LOGIN = re.compile(r"auth login|not logged in|\(publickey|could not read Username", re.IGNORECASE)
-_NOT_FOUND = re.compile(r"([\w.+-]+): (?:command )?not found")
-_MISSING = re.compile(r"(?i)no such file|ENOENT|does not exist|cannot (?:connect|find)|not a git")
-_PATH = re.compile(r"(?<![\w.])/[\w.@+-]+(?:/[\w.@+-]+)+")
+_UNWRITABLE = lazy_regex(r"(?i)read-only file system|\bEROFS\b")
+_PINNED = lazy_regex(r"(?i)device or resource busy")
+_REFUSED = lazy_regex(r"(?i)(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:port\W{1,2})?(\d+)")
+_LOGIN = lazy_regex(r"auth login|not logged in|\(publickey|could not read Username", re.IGNORECASE)
+_NOT_FOUND = lazy_regex(r"([\w.+-]+): (?:command )?not found")
+_MISSING = lazy_regex(r"(?i)no such file|ENOENT|does not exist|cannot (?:connect|find)|not a git")
+_PATH = lazy_regex(r"(?<![\w.])/[\w.@+-]+(?:/[\w.@+-]+)+")
 _ASK = "To ask for more, call again with outside=true."
 
 

@@ -8,18 +8,19 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from bot.lazy_regex import lazy_regex
 from bot.workspace import nofollow
 from bot.workspace.files import inside
 
 HASHED_BYTES = 8_000_000  # a larger file is identified by its size and the time of its last change
-INTERPRETER = re.compile(
+INTERPRETER = lazy_regex(
     r"(\.|source|(a|ba|c|da|fi|k|mk|tc|z)?sh|nu|pwsh|powershell|cmd|i?python|pypy|node(js)?|deno"
     r"|bun|tsx|ts-node|ruby|perl|php|lua(jit)?|r(script)?|julia|java|tclsh|expect|osascript"
     r"|[gmn]?awk|sed)[\d.]*(\.exe)?",
     re.IGNORECASE,
 )
 # These run whatever their arguments name.
-WRAPPER = re.compile(
+WRAPPER = lazy_regex(
     r"env|sudo|doas|su|runuser|pkexec|xargs|parallel|find|ssh|eval|exec|command|builtin|trap|time"
     r"|timeout|nice|ionice|nohup|setsid|stdbuf|watch|flock|chroot|unshare|nsenter|strace|script"
     r"|busybox|tmux|screen|npx|bunx|uvx|systemd-run|caffeinate|wsl(\.exe)?|coproc",
@@ -28,7 +29,7 @@ WRAPPER = re.compile(
 _WRITE_WHAT_THEY_NAME = {"cat", "chmod", "cp", "date", "echo", "grep", "head", "ls", "mkdir", "mv"}
 _WRITE_WHAT_THEY_NAME |= {"printf", "rm", "rmdir", "seq", "sleep", "tail", "tee", "touch", "true"}
 KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
-ASSIGNMENT = re.compile(r"\w+\+?=.*", re.DOTALL)
+ASSIGNMENT = lazy_regex(r"\w+\+?=.*", re.DOTALL)
 
 
 def named_files(workspace: Path, command: str) -> dict[str, str]:

@@ -9,14 +9,15 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from bot.lazy_regex import lazy_regex
 from bot.workspace import nofollow
 
 CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 SET_ASIDE = ".unreviewed"  # is added to the name of a file that git must not use
 MAX_CONFIG_BYTES, MAX_GUARDED_PACKS = 100_000, 10
-_SECTION = re.compile(r'\[(\w+)( "[\w./@+-]*")?\]')
-_SETTING = re.compile(r"(\w+)\s*=\s*([^\\\0]*)")
-_HARMLESS_KEY = re.compile(
+_SECTION = lazy_regex(r'\[(\w+)( "[\w./@+-]*")?\]')
+_SETTING = lazy_regex(r"(\w+)\s*=\s*([^\\\0]*)")
+_HARMLESS_KEY = lazy_regex(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf"
     r"|precomposeunicode|sparsecheckout\w*)|(user|extensions|init)\.\w+|pull\.(rebase|ff)"
     r"|(remote|submodule)\.(url|fetch|active|promisor|partialclonefilter|tagopt|mirror)"

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from bot.lazy_regex import lazy_regex
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.walk import Spans, changed_in
 
 # What making a virtualenv leaves, and pip's own records.
-_VENV_FILES = re.compile(
+_VENV_FILES = lazy_regex(
     r"pyvenv\.cfg|\.gitignore|\.lock|CACHEDIR\.TAG|lib64|bin/((de)?activate[^/]*|pydoc\.bat)"
     r"|.*\.dist-info/[^/]+|.*/_virtualenv\.(py|pth)|.*\.virtualenv|.*/__pycache__/[^/]+\.pyc",
     re.IGNORECASE,
@@ -26,7 +27,7 @@ _NODE_STAMPS = (
     ".yarn-state.yml",
     ".pnpm-workspace-state-v1.json",
 )
-_NODE_CACHES = re.compile(r"\.(cache|vite|vitest|tmp|astro|prisma)[^/]*/")
+_NODE_CACHES = lazy_regex(r"\.(cache|vite|vitest|tmp|astro|prisma)[^/]*/")
 STAMP_LAG_SECONDS = 0.05  # pnpm links the programs just after it writes its stamp
 
 

@@ -1,7 +1,6 @@
 """Sorts a job's changes for whoever reviews them: what to read first, and what only to count."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from enum import IntEnum
@@ -9,22 +8,23 @@ from itertools import accumulate
 
 from msgspec import Struct
 
+from bot.lazy_regex import lazy_regex
 from bot.workspace import installed
 from bot.workspace.checkpoint.patch import FileDiff, file_diffs
 from bot.workspace.checkpoint.records import Change, Selection, net
 from bot.workspace.checkpoint.tracker import Tracker
 
 MAX_DIFFS = 1000  # further files are only counted
-_TEST = re.compile(
+_TEST = lazy_regex(
     r"(^|/)(tests?|specs?|__tests__|testdata|e2e)/|(^|/)test_[^/]*\Z|[._-](tests?|spec)\.\w+\Z|Tests?\.\w+\Z|\.snap\Z"
 )
-_TEST_SETUP = re.compile(
+_TEST_SETUP = lazy_regex(
     r"(^|/)(conftest\.py|sitecustomize\.py|(pytest|tox|mypy)\.ini|noxfile\.py|setup\.cfg|pyproject\.toml"
     r"|\.coveragerc|package\.json|tsconfig[^/]*\.json|(jest|vitest|vite|playwright|eslint)\.config\.\w+"
     r"|\.mocharc[^/]*|Cargo\.toml|build\.rs|(GNU)?[Mm]akefile|[Jj]ustfile|\.gitignore|\.github/workflows/.+)\Z"
 )
-_LOCK = re.compile(r"(^|/)([^/]+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)\Z")
-_OUTPUT = re.compile(
+_LOCK = lazy_regex(r"(^|/)([^/]+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)\Z")
+_OUTPUT = lazy_regex(
     r"(^|/)(coverage|htmlcov|dist|build|out|target|\.nyc_output|test-results|[^/]+\.egg-info)/"
     r"|(^|/)(\.coverage|coverage\.(xml|out)|[^/]+\.(pyc|tsbuildinfo))\Z"
 )

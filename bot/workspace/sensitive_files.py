@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from bot.lazy_regex import lazy_regex
 from bot.secrets import SECRET_NAME
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.walk import is_derived
@@ -19,16 +20,16 @@ SEARCH_SECONDS = 5  # for which the result of a search that took a while is used
 QUICK_FOLDERS = 100
 MAX_BYTES = 200_000
 SHORTEST = 6
-_NAME = re.compile(r"(?!.*\.(example|sample|template|dist)\Z)(\.env([._-].*|rc)?|.+\.env)")
-_PASSWORD_IN_URL = re.compile(r"://([^/@\s:]*:([^@\s]+)@)")
+_NAME = lazy_regex(r"(?!.*\.(example|sample|template|dist)\Z)(\.env([._-].*|rc)?|.+\.env)")
+_PASSWORD_IN_URL = lazy_regex(r"://([^/@\s:]*:([^@\s]+)@)")
 # A run of letters and digits that is no word: a key, whatever its variable is called.
-_RANDOM = re.compile(r"(?=[^\W_]*(?:\d[A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z]))[^\W_]{16,}")
-_SECRET_WORD = re.compile(r"(?i)private|dsn|salt|signing|webhook|(^|_)(pat|sk|pwd?)(_|$)")
-_SETTING_NAME = re.compile(
+_RANDOM = lazy_regex(r"(?=[^\W_]*(?:\d[A-Za-z]|[a-z][A-Z]{2}|[A-Z]{2}[a-z]))[^\W_]{16,}")
+_SECRET_WORD = lazy_regex(r"(?i)private|dsn|salt|signing|webhook|(^|_)(pat|sk|pwd?)(_|$)")
+_SETTING_NAME = lazy_regex(
     r"(?i)_(algorithm|backend|dir|domain|driver|enabled|endpoint|expiry|file|header|host|length|lifetime"
     r"|method|mode|name|path|prefix|provider|region|strategy|timeout|ttl|type|ur[il]|user(name)?)\Z"
 )
-_PLACEHOLDER = re.compile(r"(?i)true|false|null|none|\d{1,5}|\$\{.*\}")
+_PLACEHOLDER = lazy_regex(r"(?i)true|false|null|none|\d{1,5}|\$\{.*\}")
 
 
 def is_env_file(name: str) -> bool:

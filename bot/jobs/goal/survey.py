@@ -1,12 +1,12 @@
 """Describes a goal's changes: in full for the judge, and as figures for the receipt."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import Struct, to_builtins
 
 from bot.jobs.goal.changes import selection_of
 from bot.jobs.goal.settings import GoalSettings
+from bot.lazy_regex import lazy_regex
 from bot.markup import clip, count, shorten
 from bot.store import Job
 from bot.tools.context import ToolContext
@@ -16,13 +16,13 @@ from bot.workspace.review import Review, ReviewedFile, Sort
 
 FILES_LISTED, FINDINGS_LISTED = 200, 30
 SMALLEST_SHARE = 200  # characters of a file's diff
-_SKIP = re.compile(
+_SKIP = lazy_regex(
     r"\b(mark\.(skip|xfail)\w*|pytest\.(skip|xfail|importorskip)|unittest\.(skip\w*|expectedFailure)"
     r"|skipTest|collect_ignore\w*|x(it|test|describe)\(|(it|test|describe|suite)\.(skip\w*|only|todo|failing)"
     r"|[tb]\.Skip\w*\(|test\w*Ignore\w*|passWithNoTests)|#\[ignore|@(Disabled|Ignore|skip)|--deselect|--ignore\b"
     r"|\bskip: *true|-k +['\"]not |\|\| *true\b"
 )
-_TEST_NAME = re.compile(
+_TEST_NAME = lazy_regex(
     r"""(?m)\b(?:def|fn|func|void) ([tT]est\w+)|\b(?:it|test)\(\s*['"`](.+?)['"`]\s*,"""
     r"|#\[(?:\w+::)?test\]\n.\s*(?:async )?fn (\w+)"
 )

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from bot.lazy_regex import lazy_regex
+
 MAX_PARTS, MAX_WORDS = 12, 12
 # The words of a date or an age. They belong to the part even at a look when they have not changed.
-_TIME = re.compile(
+_TIME = lazy_regex(
     r"(?i)\W*(?:\d[\d:.,/T+-]*(?:Z|st|nd|rd|th|[smhd]|[ap]m)?|[ap]\.?m|(?:sec|min|hour|day)\w*"
     r"|(?:mon|tues?|wed|wednes|thu|thurs|fri|sat|satur|sun)(?:day)?|jan(?:uary)?|feb(?:ruary)?"
     r"|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     r"|(?:nov|dec)(?:ember)?)\W*"
 )
-_MONEY = re.compile(r"[$€£¥₹]")
+_MONEY = lazy_regex(r"[$€£¥₹]")
 
 
 def restless_parts(
