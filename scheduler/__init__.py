@@ -4,7 +4,6 @@ from scheduler.clock import Clock, SystemClock, TimerHandle
 from scheduler.cron import parse_cron
 from scheduler.days import day_of, local, next_midnight, next_month, parse_zone
 from scheduler.durations import format_duration, parse_duration
-from scheduler.english.meaning import Style
 from scheduler.english.zones import find_zone
 from scheduler.grammar import (
     is_english,
@@ -28,6 +27,7 @@ from scheduler.records import (
     Reading,
     Schedule,
     ScheduleError,
+    Style,
     UnreadError,
 )
 from scheduler.times import Hours, format_minute, format_time, parse_hours

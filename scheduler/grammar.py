@@ -1,13 +1,14 @@
-"""Reads a schedule from a chat line, or from the value of an option such as `--every`."""
+"""Reads a schedule from a chat line, or from the value of an option such as `--every`.
+
+The readers of English are imported when first needed, since they take memory and time.
+"""
 
 import contextlib
 import re
 
 from scheduler.cron import QUOTES, parse_cron
 from scheduler.durations import DURATION, MINUTE, parse_duration
-from scheduler.english import elsewhere, front, leftovers, words
-from scheduler.english.line import Line
-from scheduler.english.meaning import Style
+from scheduler.english import words
 from scheduler.records import (
     Certainty,
     Every,
@@ -16,6 +17,7 @@ from scheduler.records import (
     Reading,
     Schedule,
     ScheduleError,
+    Style,
     UnreadError,
     quoted,
 )
@@ -28,6 +30,9 @@ _CRON_START = re.compile(r"@\w+\Z|[\d*][\d*,/–-]*\s+[\d*][\d*,/–-]*\s+[\d*?l
 
 def read_line(text: str, now: float, zone: str, style: Style, about: str = "") -> Parsed | None:
     """The readings of a line that holds a schedule and a text, or None if it has no schedule."""
+    from scheduler.english import elsewhere, front, leftovers
+    from scheduler.english.line import Line
+
     line = Line(text, now, zone, style, about)
     if found := front.read(line) or (None if style.only_front else elsewhere.read(line)):
         return found
@@ -48,6 +53,8 @@ def read_schedule(text: str, now: float, zone: str, style: Style, about: str = "
 
 def is_schedule(text: str, now: float, zone: str) -> bool:
     """Whether the words are all schedule, even if one that is in the past."""
+    from scheduler.english.line import Line
+
     line = Line(text, now, zone, _SCRIPT)
     try:
         return any(not line.without(span) for span in line.front())
@@ -56,6 +63,9 @@ def is_schedule(text: str, now: float, zone: str) -> bool:
 
 
 def may_hold_time(text: str, now: float, zone: str) -> bool:
+    from scheduler.english import leftovers
+    from scheduler.english.line import Line
+
     return leftovers.any_in(Line(text, now, zone, _SCRIPT).cursor)
 
 

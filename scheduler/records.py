@@ -84,6 +84,17 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     runs: int = 0  # after which it ends
 
 
+class Style(Struct, frozen=True):
+    """How the command that is being read bears on its words."""
+
+    is_reminder: bool = False  # a length alone is a wait, and the text is no instruction
+    only_repeats: bool = False  # one time only, named after the text, belongs to the text
+    only_front: bool = False  # the text is never searched for a schedule
+    is_script: bool = False  # nobody can be asked, so the short forms are taken as they stand
+    usual: Every | None = None  # the interval, if only "until" or "between" is given
+    replaces: Schedule | None = None  # what is kept of it depends on what the words name
+
+
 class Certainty(Enum):
     SURE = auto()
     LIKELY = auto()  # the first reading stands, and the others are worth offering

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from scheduler.days import local
 from scheduler.english import meaning, spans
 from scheduler.english.facts import Facts
-from scheduler.english.meaning import Style
 from scheduler.english.setting import Setting
 from scheduler.english.spans import Span
 from scheduler.english.tokens import Cursor
-from scheduler.records import Certainty, Parsed, Reading, ScheduleError, UnreadError, quoted
+from scheduler.records import Certainty, Parsed, Reading, ScheduleError, Style, UnreadError, quoted
 
 SHORT_LINE = 300  # characters; only in a line this short is a schedule looked for in the middle
 

@@ -1,6 +1,5 @@
 """Gives every schedule that some facts can mean."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from scheduler.days import local
@@ -10,20 +9,9 @@ from scheduler.english.facts import THIS_TIME, Clock, Facts, Length
 from scheduler.english.repeat_clauses import as_repeat
 from scheduler.english.setting import Mismatch, Setting
 from scheduler.english.zones import HOME
-from scheduler.records import Every, Once, Reading, Schedule
+from scheduler.records import Once, Reading, Style
 
 _OF_A_REPEAT = {"until", "lasts", "runs", "hours", "skipped", "skipped_hours"}
-
-
-class Style(Struct, frozen=True):
-    """How the command that is being read bears on its words."""
-
-    is_reminder: bool = False  # a length alone is a wait, and the text is no instruction
-    only_repeats: bool = False  # one time only, named after the text, belongs to the text
-    only_front: bool = False  # the text is never searched for a schedule
-    is_script: bool = False  # nobody can be asked, so the short forms are taken as they stand
-    usual: Every | None = None  # the interval, if only "until" or "between" is given
-    replaces: Schedule | None = None  # what is kept of it depends on what the words name
 
 
 def readings(facts: Facts, setting: Setting, style: Style) -> list[Reading]:
