@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.rig import call
+from tests.world import turn
 
 REMIND = ("remind", "in", "2h", "water the plants")
 
@@ -85,6 +86,13 @@ async def test_the_home_is_private_but_the_agents_files_are_not(keepat):
     assert "0022" in result.out
     assert stat.S_IMODE(keepat.home.stat().st_mode) == 0o700
     assert stat.S_IMODE((keepat.home / "keepat.db").stat().st_mode) == 0o600
+
+
+async def test_a_workspace_that_keepat_makes_is_private(world):
+    await world.start(turn(call("write_file", path="a", content="b"), "ok"), workspace="")
+    await world.say("write it")
+    [written] = world.config.home.data.glob("workspaces/*/a")
+    assert stat.S_IMODE(written.parent.stat().st_mode) == 0o700
 
 
 async def test_a_bad_config_or_store_is_reported_by_any_command(keepat):
