@@ -93,7 +93,7 @@ class StepWriter:
         if report and self._changeset:
             if report.changed and not self._store.changesets.of_run(self._run):
                 self._store.changesets.add(self._changeset)
-            _record(self._store, self._run, report)
+            _record(self._store, self._run, report, self._store.now)
 
 
 def _trust_of(ctx: RunContext, writes: Writes) -> Trust:
@@ -107,7 +107,7 @@ def _trust_of(ctx: RunContext, writes: Writes) -> Trust:
 def _mark_pending(ctx: RunContext, mark: int, writes: Writes) -> Changeset:
     changesets = ctx.store.changesets
     row = changesets.of_run(ctx.run.id) or changesets.add(new_changeset(ctx, mark))
-    row.pending = True
+    row.pending, row.at = True, ctx.store.now
     row.unconfined |= bool(writes.command) and not writes.confined
     changesets.save(row)
     return row
@@ -128,14 +128,15 @@ def new_changeset(ctx: RunContext, mark: int) -> Changeset:
     )
 
 
-def _record(store: Store, run: int, report: Report) -> None:
-    """Store what a run has changed, once one of its steps has ended."""
+def _record(store: Store, run: int, report: Report, at: float = 0) -> None:
+    """Store what a run has changed, once one of its steps has ended. After a crash the time of
+    that is not known, and the run must keep its place before those that followed it."""
     if not (row := store.changesets.of_run(run)):
         return
     if not report.changed:
         store.changesets.remove(row)
         return
-    row.pending, row.changed, row.at = False, True, store.now
+    row.pending, row.changed, row.at = False, True, at or row.at
     row.deleted = report.deleted if len(report.deleted) > row.announced else ()
     store.changesets.save(row)
     if not (found := store.runs.readable(run)) or found.ended is not None:

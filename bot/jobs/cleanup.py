@@ -1,6 +1,7 @@
 """Once a day, deletes what is old: unanswered offers, ended jobs, rows and checkpoints."""
 
 import asyncio
+import itertools
 import logging
 import time
 
@@ -15,7 +16,8 @@ log = logging.getLogger(__name__)
 FIRST_WAIT = 600  # seconds after a start, so that it does not slow the start down
 OFFER_DAYS = 7
 BATCH_SIZE = 100
-# Between batches. A reply takes many passes of the event loop, and must not meet a batch in each.
+QUICK_BATCHES = 40  # a usual day's pruning is over within these
+# Between later batches. A reply takes many passes of the event loop, and must not meet one in each.
 PAUSE_SECONDS = 0.005
 
 
@@ -30,15 +32,23 @@ async def clean_daily(store: Store, workspaces: Workspaces) -> None:
 
 
 async def clean_up(store: Store, workspaces: Workspaces) -> None:
-    while _withdraw_idle(store):  # noqa: ASYNC110 - it yields between batches, and polls nothing
-        await asyncio.sleep(PAUSE_SECONDS)
+    batches = itertools.count()
+
+    async def pause() -> None:
+        if next(batches) < QUICK_BATCHES:
+            await asyncio.sleep(0)
+        else:
+            await store.shorten_log()
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    while _withdraw_idle(store):
+        await pause()
     while jobs := _delete_ended(store):
         for goal in (job for job in jobs if job.kind == "goal"):
             await drop_worktree(workspaces, goal)
-        await asyncio.sleep(PAUSE_SECONDS)
+        await pause()
     for _ in prune(store, store.now):
-        await store.shorten_log()
-        await asyncio.sleep(PAUSE_SECONDS)
+        await pause()
     with store.transaction():
         with_snapshots = [goal.settings.workspace for goal in store.jobs.goals_with_snapshots()]
     await workspaces.prune(time.time(), with_snapshots)

@@ -117,34 +117,45 @@ async def run(
     descriptors: Sequence[int] = (),
     output: Output | None = None,
 ) -> ProcessResult:
+    spawn = asyncio.get_running_loop().subprocess_exec(
+        lambda: output or Output(),
+        *arguments,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env=environment,
+        pass_fds=descriptors,
+        start_new_session=True,
+    )
+    # If a cancel reached it, asyncio would kill the shell alone, and then wait for its children.
+    starting = asyncio.ensure_future(spawn)
     try:
-        transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            lambda: output or Output(),
-            *arguments,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=environment,
-            pass_fds=descriptors,
-            start_new_session=True,
-        )
+        transport, collector = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):
+            await _end(*await starting)
+        raise
     except (OSError, ValueError) as error:
         raise WorkspaceError(f"The command could not be started: {error}.") from None
     try:
         in_time = await _wait_for(collector.should_stop, seconds)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(transport.get_pid(), signal.SIGKILL)
-        try:
-            await _wait_for(collector.exited, 5)
-            await _wait_for(collector.drained, DRAIN_SECONDS)
-        finally:
-            transport.close()
+        await _end(transport, collector)
     stopped = "" if in_time else f"timed out after {seconds:g} s"
     if collector.size > MAX_BYTES:
         stopped = f"printed more than {MAX_BYTES // 10**6} MB"
     status = transport.get_returncode()
     status = -signal.SIGKILL if status is None or stopped else status
     return ProcessResult(status if status >= 0 else 128 - status, collector.text(), stopped)
+
+
+async def _end(transport: asyncio.SubprocessTransport, collector: Output) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(transport.get_pid(), signal.SIGKILL)
+    try:
+        await _wait_for(collector.exited, 5)
+        await _wait_for(collector.drained, DRAIN_SECONDS)
+    finally:
+        transport.close()
 
 
 async def _wait_for(event: asyncio.Event, seconds: float | None) -> bool:

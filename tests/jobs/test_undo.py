@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from adapters.app import wiring
-from bot.engine.changes import StepWriter
+from bot.engine.changes import StepWriter, settle
 from bot.workspace.checkpoint import restore, walk
 from tests.rig import call, until
 from tests.world import GROUP, HOUR, MEMBER, SILENT, judged, running, turn
@@ -157,6 +157,12 @@ async def test_an_undo_straight_after_a_crash_takes_back_the_run_that_was_cut_of
     await world.restart()
     assert "make another" in await world.ask("/undo --yes")
     assert world.sh("ls").split() == ["first"]
+
+    world.clock.advance(1)
+    with world.store.transaction():
+        unsettled = world.store.changesets.unsettled()
+    await settle(world.bot.runtime, unsettled)
+    assert "before the last undo" in await world.ask("/undo --yes")
 
 
 async def test_a_long_list_comes_as_a_file(world):

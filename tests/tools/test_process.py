@@ -1,6 +1,7 @@
 """A command ends with its call, in the sandbox or outside it."""
 
 import asyncio
+import os
 import random
 import sys
 from contextlib import suppress
@@ -66,6 +67,18 @@ async def test_a_timeout_keeps_the_output_and_kills_the_children(context_at, aut
 async def test_cancelling_kills_the_children(context_at, authority, nap):
     call = asyncio.create_task(shell(context_at(authority), f"{nap} & {nap}"))
     await until(lambda: running(nap) == 2)
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    await until(lambda: not running(nap))
+
+
+async def test_a_cancel_while_it_starts_kills_the_children_too(tmp_path, nap):
+    call = asyncio.create_task(process.run(["sh", "-c", f"{nap} & {nap}"], tmp_path, os.environ, 9))
+    for _ in range(2):  # one pass starts the call, and the next its process
+        await asyncio.sleep(0)
+    while running(nap) < 2:  # the event loop stands still, so the start is not complete
+        pass
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
         await call

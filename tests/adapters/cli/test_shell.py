@@ -88,11 +88,11 @@ async def test_the_home_is_private_but_the_agents_files_are_not(keepat):
     assert stat.S_IMODE((keepat.home / "keepat.db").stat().st_mode) == 0o600
 
 
-async def test_a_workspace_that_keepat_makes_is_private(world):
-    await world.start(turn(call("write_file", path="a", content="b"), "ok"), workspace="")
+async def test_a_workspace_that_keepat_makes_is_private(world, tmp_path):
+    folder = tmp_path / "new"
+    await world.start(turn(call("write_file", path="a", content="b"), "ok"), workspace=str(folder))
     await world.say("write it")
-    [written] = world.config.home.data.glob("workspaces/*/a")
-    assert stat.S_IMODE(written.parent.stat().st_mode) == 0o700
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 
 
 async def test_a_bad_config_or_store_is_reported_by_any_command(keepat):
