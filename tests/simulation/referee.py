@@ -50,6 +50,7 @@ class Referee:
         self.paid = Counter()  # dollars by day
         self.files = SharedFiles()
         self._arrival, self._rank = None, Rank.STRANGER
+        self._receiver = None  # the task that handles the arrival
         self._accepted, self._slots, self._commands = set(), {}, set()
         self._approved, self._networked = set(), set()
         self._in_flight = {}  # the run, by thread
@@ -102,7 +103,7 @@ class Referee:
             how = f"{self._rank.name.lower()} in {arrival.address.id}"
             self.note(f"{how} {'taps' if arrival.pressed else 'says'} {arrival.text}")
             self.said |= dict.fromkeys(words(arrival.text, "said"), self._rank)
-        self._arrival = arrival
+        self._arrival, self._receiver = arrival, asyncio.current_task()
         try:
             yield
         finally:
@@ -129,7 +130,8 @@ class Referee:
         self._see("jobs", self.jobs, self._job_changed, "TRUE")
         self._see("runs", self.runs, self._run_changed, "ended IS NULL")
         self._see("questions", self.questions, self._question_changed, "state = 'open'")
-        if arrival := self._arrival:
+        # Other work may commit while a command waits for a file.
+        if (arrival := self._arrival) and asyncio.current_task() is self._receiver:
             key = arrival.delivery if isinstance(arrival, Hook) else arrival.key
             self.require(key not in self._accepted, DOUBLED, f"{key} was acted on again")
             self._accepted.add(key)
