@@ -89,7 +89,7 @@ class RealAgent:
         }
         error = {
             "type": kind,
-            "code": status,
+            "code": kind if self is AGENTS["codex"] else status,  # OpenAI's is a text
             "message": kind,
             "details": [daily] * (status == 429),
         }
