@@ -226,8 +226,13 @@ class Checkpoints:
 
     def _spawn(self, coroutine: Coroutine[None, None, T]) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(coroutine))
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._forget)
         return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            task.exception()  # its caller may have stopped, and asyncio would log the error
 
     def _transact(self, work: Callable[[Tracker], T]) -> T:
         try:
