@@ -20,7 +20,9 @@ _WAITS_FOR = lazy_regex(
     r"(?i)\b(?:me|us|know) (?:only )?(?:if|when|whenever|as soon as) "
     r"((?:[^.,;\n]|\.\S){1,200})\.?\s*\Z"
 )
-_DENIAL = lazy_regex(r"(?i)\b(has|have|is|was|did|does)( not|n['’]t)\b")  # after a mistaken "true"
+_DENIAL = lazy_regex(
+    r"(?i)\b(has|have|is|was|did|does)( not|n['’]t)\b(?: (?:yet |been )*(?P<what>\w+))?"
+)
 _FAILED = lazy_regex(r"exit status \d")  # as a probe's output begins
 _ALL_CLEAR = lazy_regex(
     r"\bno (further )?(action|need|new|news|change|issue|error|failure|problem|alert|sign)"
@@ -69,8 +71,11 @@ def answer_of(journal: Journal) -> str:
     """The turn's answer. After the question, "false" is silence and all else keeps the report."""
     if not (asked := journal.get(Key.ALL_CLEAR)):
         return journal.answer
-    denial = _DENIAL.search(journal.answer) and not _DENIAL.search(asked.text)
-    if denial or re.match(r"(?i)\W*(false|heartbeat_ok)\b", journal.answer):
+    # A model may say "true" and then deny the condition in its own words: "it has not failed".
+    condition = asked.text.rpartition("\n")[2]
+    denied = {(found["what"] or "").casefold() for found in _DENIAL.finditer(journal.answer)}
+    is_denied = denied & _words(condition) - {"a", "an", "the"} and not _DENIAL.search(condition)
+    if is_denied or re.match(r"(?i)\W*(false|heartbeat_ok)\b", journal.answer):
         return "HEARTBEAT_OK"
     return next(each.text for each in reversed(journal.replies) if each.id < asked.id)
 

@@ -246,3 +246,15 @@ async def test_a_goals_card_leaves_out_a_claim_with_no_call(world):
     await world.start(turn(call("read_file", path="calc.py"), "I've fixed it."))
     shown = await world.ask("/goal --max-turns 1 --check false Fix the bug in calc.py")
     assert ("The check fails" in shown, "fixed it" in shown) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("second", "posts"), [("True. It did not complete.", 1), ("True. It has not failed.", 0)]
+)
+async def test_only_a_denial_of_the_condition_itself_silences_a_report(world, second, posts):
+    world.write("backup.log", "backup: exit 3")
+    copies = turn(call("read_file", path="backup.log"), last_result)
+    replies = {"You read": second, "One ques": SILENT}
+    await world.start(lambda r: replies.get(r.prompt[:8]) or copies(r))
+    news = await world.say("/watch 1m Read backup.log and tell me if the backup has failed")
+    assert len(news[1:]) == posts
