@@ -6,6 +6,7 @@ import functools
 import itertools
 import json
 import random
+import threading
 from dataclasses import dataclass
 from unittest.mock import patch
 
@@ -81,6 +82,39 @@ class Wire:
         finally:
             self.calls.remove(arrived)
         self.stir()
+
+
+@contextlib.contextmanager
+def no_threads(wire, referee):
+    """Does the work of every thread pool at once, as a thread would leave the order to luck."""
+    loop = asyncio.get_running_loop()
+
+    def at_once(_, function, *arguments):
+        wire.stirs += 1
+        future = loop.create_future()
+        try:
+            if wire.dead and not _is_closing(function):
+                raise Killed
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def start(thread):
+        referee.require(False, "a seed gives one story", f"{thread} was started")
+        really_start(thread)
+
+    really_start = threading.Thread.start
+    with (
+        patch.object(loop, "run_in_executor", at_once),
+        patch.object(threading.Thread, "start", start),
+    ):
+        yield
+
+
+def _is_closing(function):
+    """`asyncio.to_thread` gives its function as the first argument of a partial."""
+    return any(each.__name__ == "close" for each in getattr(function, "args", ())[:1])
 
 
 class Faulty:
@@ -292,18 +326,13 @@ class Shell:
             reach = {"write": rules.write, "network": bool(allowed)}
             return await self._run(command.line, rules.workspace, **reach)
 
-        async def at_once(function, *arguments):  # a thread would make the order a matter of luck
-            if function.__name__ != "close":
-                self._wire.stir()
-            return function(*arguments)
-
-        def giving(value):
-            return lambda *_: at_once(lambda: value)
+        async def no_problem(_):
+            self._wire.stir()
+            return ""
 
         with (
             patch.object(process, "run", outside),
-            patch.multiple(Sandbox, run=sandboxed, problem=giving("")),
+            patch.multiple(Sandbox, run=sandboxed, problem=no_problem),
             patch.object(Workspace, "_rules", lambda self: AccessRules(self.path, {})),
-            patch.object(asyncio, "to_thread", at_once),
         ):
             yield

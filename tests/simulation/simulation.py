@@ -17,7 +17,7 @@ from bot.config import Home
 from bot.errors import Refusal
 from bot.store.store import Store
 from tests.clock import ManualClock
-from tests.simulation.outside import Chats, Dice, Killed, Model, Shell, Wire
+from tests.simulation.outside import Chats, Dice, Killed, Model, Shell, Wire, no_threads
 from tests.world import APPROVER, MEMBER, MONDAY, OWNER
 
 QUIET_PASSES = 6  # of the event loop, after which the bot is taken to be waiting for the outside
@@ -110,6 +110,7 @@ class Simulation:
         random.seed(self._seed)  # for jitter
         with (
             self.shell.installed(),
+            no_threads(self.wire, self.referee),
             patch.object(wiring, "Store", partial(MortalStore, self)),
             patch.multiple(logging.getLogger(), handlers=[_Complaints(self)]),
         ):

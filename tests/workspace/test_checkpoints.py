@@ -265,7 +265,7 @@ async def test_a_file_that_is_being_rewritten_does_not_stop_a_checkpoint(bench):
     def rewrite():
         while not stop.is_set():
             (bench.root / "busy").write_bytes(os.urandom(2_000_000))
-            (bench.root / "busy").unlink()
+            (bench.root / "busy").unlink(missing_ok=True)  # an undo may have removed it
 
     (thread := threading.Thread(target=rewrite)).start()
     try:
