@@ -6,6 +6,7 @@ import functools
 import itertools
 import json
 import random
+import sqlite3
 import threading
 from dataclasses import dataclass
 from unittest.mock import patch
@@ -22,7 +23,8 @@ from bot.models.messages import (
     ToolCall,
     Usage,
 )
-from bot.store.database import StoreFailure
+from bot.store import long_reads
+from bot.store.database import StoreFailure, contains
 from bot.workspace import process
 from bot.workspace.sandbox.path_rules import AccessRules
 from bot.workspace.sandbox.runner import Sandbox
@@ -100,6 +102,11 @@ def no_threads(wire, referee):
             future.set_exception(error)
         return future
 
+    async def read_at_once(path, sql, parameters):  # aiosqlite has a thread of its own
+        with contextlib.closing(sqlite3.connect(path)) as reader:
+            reader.create_function("contains", 2, contains)
+            return await at_once(None, lambda: reader.execute(sql, parameters).fetchall())
+
     def start(thread):
         referee.require(False, "a seed gives one story", f"{thread} was started")
         really_start(thread)
@@ -107,6 +114,7 @@ def no_threads(wire, referee):
     really_start = threading.Thread.start
     with (
         patch.object(loop, "run_in_executor", at_once),
+        patch.object(long_reads, "_rows", read_at_once),
         patch.object(threading.Thread, "start", start),
     ):
         yield
