@@ -55,8 +55,8 @@ MUTATIONS = (
     Mutation(
         "A redelivered message is taken as new",
         "bot/store/store.py",
-        "count + 1 WHERE count < ?",
-        "count + 1 WHERE ?",
+        "INTO inbox VALUES (?, ?, 1)",
+        "INTO inbox VALUES (? || random(), ?, 1)",
     ),
     Mutation(
         "A loop starts again while it waits for a person",

@@ -108,6 +108,16 @@ async def tap(sim, dice):
             await sim.say(button.command, who, shown.chat, pressed=shown.id)
 
 
+async def tap_in_turn(sim, dice):
+    """Everyone in the group says yes to its newest question, the least trusted first."""
+    await sim.let_through(dice.choice((0, 20)))
+    here = [m for m in sim.chats.shown.values() if m.chat == str(GROUP) and m.post]
+    asks = [(m.id, b.command) for m in here for b in m.post.buttons[:1] if "/choose" in b.command]
+    for message, command in asks[-1:]:
+        for who in (STRANGER, MEMBER, APPROVER):
+            await sim.say(command, who, GROUP, pressed=message)
+
+
 async def edit_file(sim, dice):
     """An edit made while a command runs in that folder cannot be told from the command's own."""
     if folders := sim.referee.files.folders:
@@ -228,6 +238,7 @@ WEIGHTS = {
     manage_job: 8,
     steer: 5,
     tap: 7,
+    tap_in_turn: 2,
     edit_file: 3,
     undo: 4,
     webhook: 2,
