@@ -236,6 +236,17 @@ async def test_a_timer_can_be_moved_to_another_loop(world):
     assert (await world.wait(HOUR))[0].text == "two\nok"
 
 
+async def test_a_timer_that_is_due_as_its_loop_ends_ends_with_it(world):
+    await world.start()
+    await world.say("/loop new one Be the first")
+    await world.say("/loop edit one --until 9m --yes")
+    await world.say("/timer every 10m --name t --loop one your turn")
+    await world.restart(down=DAY)
+    assert world.shown("reached its end time")
+    assert not world.shown("broke")
+    assert (await world.job("t"))["state"] == "ended"
+
+
 async def test_pause_holds_all_background_work_but_not_people(world):
     await world.start(turn("here"))
     await world.say("/task 1h look")
