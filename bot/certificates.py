@@ -9,9 +9,14 @@ VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # OpenSSL's own
 
 
 @functools.cache
-def tls() -> ssl.SSLContext:
-    """The system's certificates and certifi's, unless the user names their own. Slow to load."""
+def tls(*, for_http: bool = True) -> ssl.SSLContext:
+    """The system's certificates and certifi's, unless the user names their own. Slow to load.
+
+    A handshake for HTTP says so, and a server of another protocol may refuse that.
+    """
     context = ssl.create_default_context()
+    if for_http:
+        context.set_alpn_protocols(["http/1.1"])
     if not any(map(os.environ.get, VARIABLES)):
         import certifi
 

@@ -13,6 +13,7 @@ from adapters.cli.checks import try_token
 from adapters.discord.config import DiscordConfig
 from bot import certificates, http, proxies
 from bot.errors import Refusal
+from bot.http import proxied
 from tests.rig import FakeDiscord, call, until
 from tests.rig.discord import OWNER
 from tests.rig.proxy import FakeProxy
@@ -152,7 +153,7 @@ async def test_a_wrong_password_names_the_proxy_and_not_the_password(monkeypatch
 
 
 async def test_a_socks_proxy_that_hangs_is_given_up(monkeypatch):
-    monkeypatch.setattr(http, "CONNECT_SECONDS", 0.05)
+    monkeypatch.setattr(proxied, "CONNECT_SECONDS", 0.05)
     async with FakeProxy("socks5") as proxy, http.client(60) as client:
         proxy.hangs = True
         monkeypatch.setenv("all_proxy", proxy.url)

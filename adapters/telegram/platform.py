@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import httpx
 from telegram import Bot, InputFile, LinkPreviewOptions, Message, MessageEntity, ReplyParameters
 from telegram.constants import ChatAction, FileSizeLimit
 from telegram.error import BadRequest, TelegramError
@@ -19,15 +18,13 @@ from adapters.telegram.parts import TelegramPart, split
 from adapters.telegram.text import FormattedText
 from bot.chat import Address, File, Inbox, Platform, Post, TurnProgress
 from bot.config import PlatformConfig
-from bot.http import Transport
+from bot.http.pool import Pool
 from scheduler import Clock
 
 T = TypeVar("T")
 Entities = list[MessageEntity]
 
-# This is enough for Telegram's 30 messages a second. httpx scans its whole pool and queue for each
-# request, so further calls wait on a semaphore.
-PARALLEL_CALLS = 8
+PARALLEL_CALLS = 8  # enough for Telegram's 30 messages a second
 CALL_SECONDS = 30
 UPLOAD_SECONDS = 300
 TYPING_SECONDS = 3.5  # Telegram shows "typing" for five
@@ -42,9 +39,7 @@ def _http_client() -> HTTPXRequest:
         read_timeout=CALL_SECONDS,
         write_timeout=CALL_SECONDS,
         media_write_timeout=UPLOAD_SECONDS,
-        httpx_kwargs={
-            "transport": Transport(httpx.Limits(max_connections=None, keepalive_expiry=60))
-        },
+        httpx_kwargs={"transport": Pool()},
     )
 
 

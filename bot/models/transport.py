@@ -1,7 +1,6 @@
 """Sends requests to a model's server, and turns each failure into a `ModelError`."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from httpx_sse import EventSource
 
 from bot import http
 from bot.config import ModelConfig
+from bot.http.pool import BROKEN
 from bot.models.failures import RanOn, classify, key_advice
 from bot.models.inline import runs_on, while_streaming
 from bot.models.messages import ModelError, ModelOutage, OnLost, OnText, Request
@@ -21,7 +21,6 @@ from bot.models.wire import ErrorEvent, Wire
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-MAX_IDLE_CONNECTIONS = 32  # kept open to one server
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
 MAX_EXAMINED_CHARACTERS = 30_000  # past these, a reply is not looked at until it ends
 EVENTS_BETWEEN_CHECKS = 16
@@ -33,7 +32,7 @@ class Transport:
     def __init__(self, timeout: float) -> None:
         """`timeout` is the longest silence, before the reply or inside it."""
         self._timeout = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
-        self._idle: defaultdict[str, list[httpx.AsyncClient]] = defaultdict(list)  # by address
+        self._client = http.client(self._timeout)
 
     async def stream(self, wire: Wire, request: Request, on_text: OnText, on_lost: OnLost) -> None:
         """Fill `wire.partial` with the answer to a request."""
@@ -65,9 +64,7 @@ class Transport:
             raise _unreadable(model, error) from error
 
     async def aclose(self) -> None:
-        while self._idle:
-            for client in self._idle.popitem()[1]:
-                await client.aclose()
+        await self._client.aclose()
 
     @asynccontextmanager
     async def _open(
@@ -76,16 +73,12 @@ class Transport:
         host = host_of(model)
         if is_hosted(model) and not (model.api_key or model.headers):
             raise ModelError(f"There is no API key for {model.provider}. {key_advice(model)}")
-        # Each call has a client to itself, as httpx polls all its connections on each request.
-        url, idle = model.base_url, self._idle[model.base_url]
-        client = idle.pop() if idle else http.client(self._timeout)
         try:
-            request = client.build_request(method, url + path, **options)
+            request = self._client.build_request(method, model.base_url + path, **options)
             try:
-                response = await client.send(request, stream=True)
-            except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-                # A server may close an idle connection just as it is used again.
-                response = await client.send(request, stream=True)
+                response = await self._client.send(request, stream=True)
+            except BROKEN:  # a server may close an idle connection just as it is used again
+                response = await self._client.send(request, stream=True)
             async with aclosing(response):
                 if not response.is_success:
                     body = await _error_body(response)
@@ -99,11 +92,6 @@ class Transport:
             raise ModelOutage(f"{host} sent nothing for {self._timeout.read:g} seconds.") from error
         except httpx.RequestError as error:
             raise ModelOutage(f"The connection to {host} broke. {error}".strip()) from error
-        finally:
-            if len(idle) < MAX_IDLE_CONNECTIONS:
-                idle.append(client)
-            else:
-                await client.aclose()
 
 
 async def _read_events(

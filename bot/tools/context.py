@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bot.config import Config
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
-from bot.tools.grants import host_grant
+from bot.tools.grants import endpoint
 from bot.tools.probe_slots import ProbeSlots
 from bot.workspace.background import ProcessGroup
 from bot.workspace.sandbox.network import listening_ports
@@ -68,9 +68,7 @@ class ToolContext:
         """A server that runs in the sandbox is fetched from there, and needs no approval."""
         if not (network := self.processes.network):
             return False
-        host, _, port = host_grant(url).subject.rpartition(":")
-        is_local = host in ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
+        host, port = endpoint(url)
+        is_local = host in ("localhost", "127.0.0.1", "::1", "0.0.0.0")
         # If nothing listens anywhere, the server in the sandbox is not up yet.
-        return is_local and (
-            int(port) in await network.ports() or int(port) not in listening_ports()
-        )
+        return is_local and (port in await network.ports() or port not in listening_ports())

@@ -4,7 +4,6 @@ import time
 import zlib
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from ipaddress import ip_address
 
 import httpx
 from msgspec import Struct
@@ -13,14 +12,13 @@ from bot import proxies
 from bot.addresses import AllowList, IpAddress
 from bot.authority import Authority, Grant, Need
 from bot.errors import Refusal
-from bot.http import Transport
+from bot.http.pool import Pool
 from bot.pages.page import Page
 from bot.tools.gate import Gate
-from bot.tools.grants import host_grant
+from bot.tools.grants import endpoint, host_grant
 from bot.workspace.sandbox.network import Network
 
 MAX_BYTES = 20_000_000  # before and after decompression
-MAX_IDLE_CONNECTIONS = 64  # kept open for reuse
 CONNECT_SECONDS = 6
 ROUTE_SECONDS = 30  # a host's addresses are remembered for at most this long
 
@@ -33,12 +31,11 @@ class _Route(Struct, frozen=True):
 
 
 class Web:
-    """A connection is reused only for the name and the address that it was opened for. One shared
-    client would pool by name alone, and would carry cookies from chat to chat."""
+    """It has no httpx client, which would carry cookies from chat to chat."""
 
     def __init__(self, allow: Sequence[str]) -> None:
         self._allowed = AllowList(allow)
-        self._idle: list[tuple[object, Transport]] = []
+        self._pool = Pool()
         self._routes: dict[str, _Route] = {}
         self._routes_expire = 0.0
 
@@ -51,8 +48,7 @@ class Web:
         return await self._send_to(request, last)
 
     async def aclose(self) -> None:
-        while self._idle:
-            await self._idle.pop()[1].aclose()
+        await self._pool.aclose()
 
     async def _checked_addresses(
         self, target: httpx.URL, asked: str, gate: Gate
@@ -71,72 +67,33 @@ class Web:
         if now >= self._routes_expire:
             self._routes, self._routes_expire = {}, now + ROUTE_SECONDS
         if not (found := self._routes.get(origin)):
-            host, grant = target.raw_host.decode(), host_grant(origin)
+            host, port = endpoint(origin)
             proxy, addresses = await proxies.route(origin, host)
-            is_allowed = self._allowed.allows(
-                host, int(grant.subject.rpartition(":")[2]), addresses
-            )
-            found = self._routes[origin] = _Route([None] if proxy else addresses, grant, is_allowed)
+            is_allowed = self._allowed.allows(host, port, addresses)
+            found = _Route([None] if proxy else addresses, host_grant(origin), is_allowed)
+            self._routes[origin] = found
         return found
 
     async def _send_to(self, request: httpx.Request, address: IpAddress | None) -> Page:
-        key = (request.url.scheme, request.url.netloc, address)
-        found = next((n for n, (kept, _) in enumerate(self._idle) if kept == key), None)
-        if found is not None and request.method == "GET":
-            # The server may close an idle connection just as it is used.
-            with suppress(httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-                return await self._exchange_and_keep(
-                    self._idle.pop(found)[1], key, request, address
-                )
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=600)
-        fresh = Transport(limits, is_direct=address is not None)
-        return await self._exchange_and_keep(fresh, key, request, address)
-
-    async def _exchange_and_keep(
-        self, transport: Transport, key: object, request: httpx.Request, address: IpAddress | None
-    ) -> Page:
-        try:
-            page = await _exchange(transport, request, address, request.url.port)
-        except BaseException:
-            await transport.aclose()
-            raise
-        self._idle.append((key, transport))
-        if len(self._idle) > MAX_IDLE_CONNECTIONS:
-            await self._idle.pop(0)[1].aclose()
-        return page
+        return await _exchange(self._pool, request, (str(address), None) if address else None)
 
 
 async def send_inside(request: httpx.Request, network: Network) -> Page:
     """To a server in the sandbox's network."""
-    async with (
-        network.tunnel(request.url.port or 80) as port,
-        Transport(is_direct=True) as transport,
-    ):
-        return await _exchange(transport, request, ip_address("127.0.0.1"), port)
+    async with network.tunnel(request.url.port or 80) as port, Pool() as pool:
+        return await _exchange(pool, request, ("127.0.0.1", port))
 
 
 async def _exchange(
-    transport: Transport, request: httpx.Request, address: IpAddress | None, port: int | None
+    pool: Pool, request: httpx.Request, address: tuple[str, int | None] | None
 ) -> Page:
-    url = request.url
-    is_aimed = not address or (str(address), port) == (url.host, url.port)
-    aimed = httpx.Request(
-        request.method,
-        url if is_aimed else url.copy_with(host=str(address), port=port),
-        headers=request.headers,
-        stream=request.stream,
-        extensions={
-            "sni_hostname": url.raw_host.decode(),  # the certificate is checked against it too
-            "timeout": {"connect": CONNECT_SECONDS},
-        },
-    )
-    reply = await transport.handle_async_request(aimed)
-    async with aclosing(reply):
+    request.extensions = {"address": address, "timeout": {"connect": CONNECT_SECONDS}}
+    async with aclosing(reply := await pool.handle_async_request(request)):
         body = await _body(reply)
     headers = dict(reply.headers.items())
     if "set-cookie" in headers:  # a comma may be part of a cookie
         headers["set-cookie"] = "\n".join(reply.headers.get_list("set-cookie"))
-    return Page(str(url), reply.status_code, body, headers)
+    return Page(str(request.url), reply.status_code, body, headers)
 
 
 async def _body(reply: httpx.Response) -> bytes:

@@ -50,6 +50,11 @@ async def suggested_prefix(workspace: Workspace, command: str) -> Grant | None:
 
 
 def host_grant(url: str) -> Grant:
+    return Grant("host", host_and_port(*endpoint(url)))
+
+
+def endpoint(url: str) -> tuple[str, int]:
+    """A web address's host, in ASCII, and its port."""
     try:
         parts = urlsplit(url.strip())
         host = (parts.hostname or "").encode("idna").decode()
@@ -58,7 +63,7 @@ def host_grant(url: str) -> Grant:
         host = ""
     if not host:
         raise Refusal(f"{url} is not a web address.", "https://example.com/status")
-    return Grant("host", host_and_port(host, port))
+    return host, port
 
 
 def is_about(grant: Grant, command: str) -> bool:

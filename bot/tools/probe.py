@@ -20,7 +20,7 @@ from bot.pages.page import Page
 from bot.readings import Content, Reading, Trouble, Version, View
 from bot.secrets import Secrets
 from bot.tools.context import ToolContext
-from bot.tools.grants import host_grant
+from bot.tools.grants import endpoint
 from bot.tools.sandbox_hints import NO_ROUTE, hint_for
 from bot.tools.shell import ShellCommand, exposure_of
 from bot.tools.tool import ToolError
@@ -62,12 +62,12 @@ def is_url(target: str) -> bool:
 
 def is_plainly_private(config: Config, url: str) -> bool:
     """Whether the URL, without a DNS lookup, is a private address that the config omits."""
-    host, _, port = host_grant(url).subject.rpartition(":")
+    host, port = endpoint(url)
     try:
-        address = ip_address("127.0.0.1" if host == "localhost" else host.strip("[]"))
+        address = ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         return False
-    return not AllowList(config.fetch.allow).allows(host.strip("[]"), int(port), [address])
+    return not AllowList(config.fetch.allow).allows(host, port, [address])
 
 
 async def read_url(

@@ -16,7 +16,7 @@ from bot.authority import Authority, Grant, Need, Trust
 from bot.diff import hunks
 from bot.tools.context import ToolContext
 from bot.tools.gate import Writes
-from bot.tools.grants import host_grant
+from bot.tools.grants import endpoint, host_grant
 from bot.tools.shell import ShellCommand
 from bot.tools.tool import ToolError
 from bot.workers.calls import WRITING_KINDS, WorkerCall
@@ -90,11 +90,10 @@ async def _permit_write(ctx: ToolContext, worker: Worker, call: WorkerCall) -> O
 
 async def _permit_fetch(ctx: ToolContext, url: str) -> None:
     await ctx.gate.check_url(url)
-    grant = host_grant(url)
-    host, _, port = grant.subject.rpartition(":")
+    (host, port), grant = endpoint(url), host_grant(url)
     with suppress(OSError):  # the worker is left to report a name that does not resolve
-        addresses = await resolve(host := host.strip("[]"))
-        if not AllowList(ctx.services.config.fetch.allow).allows(host, int(port), addresses):
+        addresses = await resolve(host)
+        if not AllowList(ctx.services.config.fetch.allow).allows(host, port, addresses):
             ctx.gate.require(Need(Authority.YOLO, "fetch a private address", url, always=grant))
 
 

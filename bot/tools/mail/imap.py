@@ -77,7 +77,7 @@ class Connection:
             await self.command(b"STARTTLS")
         except Rejected:
             raise ConnectionError("it offers no encryption, so no password was sent") from None
-        context = await asyncio.to_thread(certificates.tls)
+        context = await asyncio.to_thread(certificates.tls, for_http=False)
         await self._writer.start_tls(context, server_hostname=host)
 
     def close(self) -> None:
@@ -176,7 +176,7 @@ async def _connect(account: MailConfig, port: int, opened: list[Connection]) -> 
 async def _open(
     host: str, port: int, *, with_tls: bool
 ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    context = await asyncio.to_thread(certificates.tls) if with_tls else None
+    context = await asyncio.to_thread(certificates.tls, for_http=False) if with_tls else None
     name = host if with_tls else None
     if proxy := proxies.proxy_for(f"//{host_and_port(host, port)}"):
         tunnel = await proxies.tunnel(proxy, host, port)

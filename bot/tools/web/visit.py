@@ -126,8 +126,6 @@ def _is_offline(error: BaseException) -> bool:
 
 
 def _in_words(error: BaseException) -> str:
-    if any(isinstance(each, ConnectionRefusedError) for each in _causes(error)):
-        return str(error) if "proxy" in str(error) else "it refuses the connection"
     if isinstance(error, httpx.ConnectTimeout):
         return f"no connection in {download.CONNECT_SECONDS} s"
     return str(error) or "the connection broke"

@@ -1,0 +1,233 @@
+"""The pool and its direct connections, against servers that send exact bytes."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+import struct
+
+import httpx
+import pytest
+import trustme
+
+from bot import certificates, http
+from bot.http import direct, pool
+from tests.rig import until
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+class Server:
+    """Calls `answer(server, writer)` for each request's head. It reads no request's body."""
+
+    def __init__(self, answer):
+        self.answer, self.writers, self.requests, self.closed = answer, [], 0, 0
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        with contextlib.suppress(asyncio.IncompleteReadError, OSError):
+            while await reader.readuntil(b"\r\n\r\n"):
+                self.requests += 1
+                await self.answer(self, writer)
+        self.closed += 1
+
+
+@contextlib.asynccontextmanager
+async def serving(answer, tls=None, timeout=20):
+    server = Server(sending(answer) if isinstance(answer, bytes) else answer)
+    listener = await asyncio.start_server(server.serve, "127.0.0.1", ssl=tls)
+    server.port = listener.sockets[0].getsockname()[1]
+    server.url = f"http://127.0.0.1:{server.port}/"
+    try:
+        async with http.client(timeout) as client:
+            yield server, client
+    finally:
+        listener.close()
+        for writer in server.writers:
+            writer.transport.abort()
+
+
+def sending(data, then=lambda writer: None):
+    async def answer(_, writer):
+        writer.write(data)
+        await writer.drain()
+        then(writer)
+
+    return answer
+
+
+def close(writer):
+    writer.close()
+
+
+def reset(writer):
+    linger = struct.pack("ii", 1, 0)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+    writer.transport.abort()
+
+
+async def hang(*_):
+    await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize(
+    ("answer", "connections"),
+    [
+        (OK, 1),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n", 1),
+        (b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n" + OK, 1),
+        (OK.replace(b"OK\r\n", b"OK\r\nConnection: close\r\n"), 3),
+        (OK + b"more than its length", 3),
+        (sending(b"HTTP/1.0 200 OK\n\nok", close), 3),
+    ],
+)
+async def test_a_connection_is_reused_only_after_a_clean_answer(answer, connections):
+    async with serving(answer) as (server, client):
+        assert [(await client.get(server.url)).text for _ in range(3)] == ["ok"] * 3
+        assert len(server.writers) == connections
+
+
+@pytest.mark.parametrize("farewell", [b"", b"HTTP/1.1 408 Timeout\r\nContent-Length: 0\r\n\r\n"])
+async def test_a_connection_that_was_closed_while_idle_is_left(farewell):
+    async with serving(OK) as (server, client):
+        await client.post(server.url)
+        server.writers[0].write(farewell)
+        server.writers[0].write_eof()
+        await until(lambda: server.closed)
+        assert (await client.post(server.url)).text == "ok"
+
+
+async def test_only_a_get_is_sent_again_when_a_kept_connection_breaks():
+    async def every_other(server, writer):
+        writer.write(OK) if server.requests % 2 else writer.close()
+
+    async with serving(every_other) as (server, client):
+        assert [(await client.get(server.url)).text for _ in range(2)] == ["ok", "ok"]
+        with pytest.raises(httpx.RemoteProtocolError, match="with no answer"):
+            await client.post(server.url)
+        assert server.requests == 4
+
+
+@pytest.mark.parametrize(
+    ("answer", "error"),
+    [
+        (sending(OK[:-1], close), httpx.RemoteProtocolError),
+        (sending(b"HTTP/1.0 200 OK\r\n\r\nthe first half", reset), httpx.ReadError),
+        (b"SSH-2.0-OpenSSH\r\n\r\n", httpx.RemoteProtocolError),
+        (b"HTTP/1.1 200 OK\r\nEndless: " + b"x" * 200_000, httpx.RemoteProtocolError),
+    ],
+    ids=["short", "reset", "not http", "endless head"],
+)
+async def test_part_of_an_answer_is_never_taken_for_all_of_it(answer, error):
+    async with serving(answer) as (server, client):
+        with pytest.raises(error):
+            await client.get(server.url)
+
+
+@pytest.mark.parametrize(
+    ("answer", "size", "error"),
+    [
+        (hang, 0, httpx.ReadTimeout),
+        (OK[:-1], 0, httpx.ReadTimeout),
+        (hang, 2**25, httpx.WriteTimeout),
+    ],
+)
+async def test_silence_is_a_timeout(answer, size, error):
+    async with serving(answer, timeout=httpx.Timeout(0.05, connect=20)) as (server, client):
+        with pytest.raises(error):
+            await client.post(server.url, content=bytes(size))
+
+
+async def test_a_refusal_in_the_middle_of_an_upload_is_read():
+    async def endless():
+        while True:
+            yield bytes(2**16)
+
+    refusal = b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+
+    async def refuse(_, writer):
+        writer.write(refusal)
+        writer.write_eof()
+        await hang()
+
+    async with serving(refuse) as (server, client):
+        assert (await client.post(server.url, content=endless())).status_code == 413
+
+
+async def test_a_body_that_nobody_reads_holds_the_server_back():
+    size = 64 * direct.MAX_UNREAD_BYTES
+    answer = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size + bytes(size)
+    async with serving(answer) as (server, client), client.stream("GET", server.url) as response:
+        for _ in range(1000):
+            await asyncio.sleep(0)
+        assert server.writers[0].transport.get_write_buffer_size() > size / 2
+        assert len(await response.aread()) == size
+
+
+async def test_an_abandoned_request_closes_its_connection():
+    async with serving(OK[:-1]) as (server, client):
+        async with client.stream("GET", server.url):
+            pass
+        waiting = asyncio.create_task(client.get(server.url))
+        await until(lambda: server.requests == 2)
+        waiting.cancel()
+        await until(lambda: server.closed == 2)
+        assert len(server.writers) == 2
+
+
+async def test_few_connections_are_kept_and_none_for_long(monkeypatch):
+    async with serving(OK) as (server, client):
+        await asyncio.gather(*(client.get(server.url) for _ in range(50)))
+        await until(lambda: len(server.writers) - server.closed == pool.MAX_IDLE_CONNECTIONS)
+        monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+        await client.get(server.url)
+        await until(lambda: len(server.writers) - server.closed == 1)
+        assert len(server.writers) == 51
+
+
+async def test_a_header_cannot_add_another():
+    async with serving(OK) as (server, client):
+        with pytest.raises(httpx.LocalProtocolError):
+            await client.get(server.url, headers={"a": "b\r\nc: d"})
+        assert not server.requests
+
+
+async def test_a_closed_port_is_named_in_words():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        async with http.client(20) as client:
+            with pytest.raises(httpx.ConnectError, match=r"^it refuses the connection$"):
+                await client.get(f"http://127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.fixture
+def own_tls(tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("own.example").configure_cert(context)
+    context.set_alpn_protocols(["http/1.1"])
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    certificates.tls.cache_clear()
+    yield context
+    certificates.tls.cache_clear()
+
+
+async def test_at_a_given_address_the_certificate_must_be_the_names(own_tls):
+    size = 3 * direct.MAX_UNREAD_BYTES
+    answer = sending(b"HTTP/1.0 200 OK\r\n\r\n" + bytes(size), close)
+    async with serving(answer, own_tls) as (server, client):
+        there = {"address": ("127.0.0.1", server.port)}
+        assert len((await client.get("https://own.example", extensions=there)).content) == size
+        with pytest.raises(httpx.ConnectError, match=r"not trusted \(Hostname mismatch"):
+            await client.get("https://other.example", extensions=there)
+
+
+@pytest.mark.parametrize(("for_http", "protocol"), [(True, "http/1.1"), (False, None)])
+async def test_only_a_handshake_for_http_names_it(own_tls, for_http, protocol):
+    async with serving(OK, own_tls) as (server, _):
+        context = certificates.tls(for_http=for_http)
+        _, writer = await asyncio.open_connection(
+            "127.0.0.1", server.port, ssl=context, server_hostname="own.example"
+        )
+        assert writer.get_extra_info("ssl_object").selected_alpn_protocol() == protocol
+        writer.transport.abort()
