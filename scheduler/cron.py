@@ -1,6 +1,7 @@
 """Parses cron expressions, and finds their times across daylight saving changes."""
 
 import bisect
+import functools
 import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -129,11 +130,11 @@ def take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
     return parse_cron(fields, zone, now), rest
 
 
-def _next_wall_time(expression: str, after: datetime) -> datetime | None:
+@functools.lru_cache(maxsize=256)  # jobs with one cron are all due, and ask, in the same second
+def _next_wall_time(expression: str, start: datetime) -> datetime | None:
     """The next wall-clock time that matches, whether or not it exists in a given zone."""
     from croniter import CroniterBadDateError, croniter
 
-    start = after.replace(tzinfo=None, microsecond=0, fold=0)
     try:
         found: datetime = croniter(expression, start, second_at_beginning=True).get_next(datetime)
     except CroniterBadDateError:
@@ -170,7 +171,9 @@ def next_firing(cron: Cron, after: float) -> float | None:
 
 
 def _search(cron: Cron, start: datetime, after: float, fixed: bool) -> float | None:
-    while wall_time := _next_wall_time(cron.expression, start):
+    while wall_time := _next_wall_time(
+        cron.expression, start.replace(tzinfo=None, microsecond=0, fold=0)
+    ):
         start = wall_time
         first, second = _timestamps(wall_time, cron.zone)
         if first > second:

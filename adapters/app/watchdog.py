@@ -25,11 +25,14 @@ _INHIBIT_COMMANDS = (
 )
 
 
-async def until_idle(console: Console, seconds: float | None = None) -> None:
+async def until_idle(console: Console, seconds: float | None = None) -> bool:
+    """False if the time ran out."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not console.is_idle():  # noqa: ASYNC110 - a run can end with no commit
                 await asyncio.sleep(POLL_SECONDS)
+            return True
+    return False
 
 
 async def until_no_clients(server: Server) -> None:
@@ -91,8 +94,7 @@ async def keep_awake(console: Console, after: float = LONG_RUN_SECONDS) -> None:
     command = next((command for command in _INHIBIT_COMMANDS if shutil.which(command[0])), None)
     while command:
         await console.changed()
-        await asyncio.sleep(after)
-        if console.is_idle():
+        if await until_idle(console, after):
             continue
         devnull = asyncio.subprocess.DEVNULL
         inhibitor = await asyncio.create_subprocess_exec(

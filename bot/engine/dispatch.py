@@ -65,7 +65,7 @@ class Dispatcher:
             if schedules:
                 self._handle_clock_change(schedules)
                 for trigger in store.triggers.due(store.now, BATCH_SIZE):
-                    self._with_trigger(trigger, schedules.tick)
+                    self._with_trigger(trigger, partial(self._tick, schedules))
             if schedules and not store.paused:
                 started += self._start(Priority.INSTANT, BATCH_SIZE) + self._start_background()
             times = [store.runs.earliest()]
@@ -109,11 +109,17 @@ class Dispatcher:
             if number in self.tasks and not (run and run.state == "running"):
                 self.tasks[number].cancel()
 
+    def _tick(self, schedules: Schedules, trigger: Trigger) -> None:
+        """An earlier tick of this pass may have ended its job, as a loop's end does a timer's."""
+        if trigger.next_at is not None and trigger.next_at <= self._store.now:
+            schedules.tick(trigger)
+
     def _with_trigger(self, number: int, act: Callable[[Trigger], None]) -> None:
         store = self._store
         try:
             with store.transaction():
-                act(store.triggers.get(number))
+                if trigger := store.triggers.find(number):
+                    act(trigger)
         except Exception as error:
             log.exception("Trigger %d broke", number)
             chat, name = store.triggers.disarm(number)

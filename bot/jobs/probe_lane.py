@@ -62,7 +62,7 @@ class ProbeLane:
     def tick(self, trigger: Trigger) -> None:
         """Handle a schedule that is due."""
         store = self._store
-        if isinstance(trigger.schedule, Once) or not store.probes.of(trigger.job):
+        if isinstance(trigger.schedule, Once) or not store.probes.any_of(trigger.job):
             on_schedule.tick(self._runtime, trigger)
             return
         with store.triggers.deferring():

@@ -6,6 +6,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -177,7 +178,7 @@ def _open(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)
     connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
-    connection.text_factory = lambda text: text.decode(errors="replace")
+    connection.text_factory = partial(str, errors="replace")
     connection.create_function("contains", 2, contains)
     try:
         if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:

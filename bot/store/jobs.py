@@ -295,12 +295,9 @@ class Triggers(DeferringTable[Trigger]):
     def of(self, job: int) -> list[Trigger]:
         return self._all("job = ?", job)
 
-    def due(self, now: float, limit: int) -> Iterator[int]:
-        """Each is checked again at its turn, since acting on one may end another's job."""
-        is_due = "next_at <= ?1 AND next_time(id, next_at) <= ?1"
-        if now >= self._not_before:
-            for number in self._ids(f"{is_due} ORDER BY next_at LIMIT ?2", now, limit):
-                yield from self._ids(f"{is_due} AND id = ?2", now, number)
+    def due(self, now: float, limit: int) -> list[int]:
+        where = "next_at <= ?1 AND next_time(id, next_at) <= ?1 ORDER BY next_at LIMIT ?2"
+        return self._ids(where, now, limit) if now >= self._not_before else []
 
     def earliest(self, now: float) -> float | None:
         """It may be too early, after a trigger was removed."""

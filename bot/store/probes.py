@@ -113,6 +113,9 @@ class Probes(DeferringTable[Probe]):
     def of(self, job: int) -> list[Probe]:
         return self._all("job = ? ORDER BY id", job)
 
+    def any_of(self, job: int) -> bool:
+        return self._count("job = ?", job) > 0
+
 
 class Snapshots(Table[Snapshot]):
     def content_of(self, number: int | None) -> Content | None:

@@ -89,7 +89,8 @@ class Table(Generic[R]):
 
     def readable(self, number: int | None) -> R | None:
         """Like `find`, but a row that cannot be read counts as missing."""
-        return self._first("id = ?", number)
+        loaded: R | None = self.db.loaded.get((self.name, number or 0))
+        return loaded or self._first("id = ?", number)
 
     def get(self, number: int) -> R:
         if found := self.find(number):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import PurePath
 from urllib.parse import urlsplit
@@ -53,6 +54,7 @@ def host_grant(url: str) -> Grant:
     return Grant("host", host_and_port(*endpoint(url)))
 
 
+@lru_cache(256)
 def endpoint(url: str) -> tuple[str, int]:
     """A web address's host, in ASCII, and its port."""
     try:

@@ -6,7 +6,7 @@ import socket
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import lru_cache
 
 import httpx
 
@@ -24,6 +24,7 @@ FAILURES = (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, zlib.error
 
 _HEADERS = {"user-agent": "Mozilla/5.0 (compatible; keepat)", "accept": "*/*"}
 _REDIRECTS = (301, 302, 303, 307, 308)
+_parsed = lru_cache(256)(httpx.URL)
 
 
 class FetchError(ToolError):
@@ -45,7 +46,7 @@ class Visit:
         trouble = Trouble.DOWN
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                target = self._start if url == self.url else httpx.URL(url)
+                target = _parsed(url)
                 for _ in range(MAX_REDIRECTS + 1):
                     page = await self._get_one(target, known)
                     if page.status not in _REDIRECTS or "location" not in page.headers:
@@ -77,7 +78,7 @@ class Visit:
         """A page's scripts may reach a private address only if it is allowed by name."""
         ctx, gate = self._ctx, self._ctx.gate
         if (network := ctx.processes.network) and await ctx.is_served_inside(self.url):
-            if request.url.netloc == self._start.netloc:
+            if request.url.netloc == _parsed(self.url).netloc:
                 return await download.send_inside(request, network)
             if not by_script:
                 raise Refusal(f"it redirects to {request.url}")
@@ -93,12 +94,8 @@ class Visit:
             jar.extract_cookies(httpx.Response(page.status, headers=lines, request=request))
         return jar
 
-    @cached_property
-    def _start(self) -> httpx.URL:
-        return httpx.URL(self.url)
-
     def _is_own_site(self, url: httpx.URL) -> bool:
-        start = self._start
+        start = _parsed(self.url)
         return url.netloc == start.netloc and url.scheme in (start.scheme, "https")
 
     async def _get_one(self, url: httpx.URL, known: Version) -> Page:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -66,3 +67,27 @@ async def test_the_machine_is_kept_awake_for_as_long_as_a_run_lasts(console, tmp
     await until(lambda: not awake.exists())
     keeping.cancel()
     await asyncio.wait([keeping])
+
+
+async def test_short_work_that_comes_often_does_not_keep_the_machine_awake(monkeypatch):
+    class Often:
+        """Busy at each change, and idle at the next check."""
+
+        changes, is_busy = 0, False
+
+        async def changed(self):
+            await asyncio.sleep(0)
+            self.changes, self.is_busy = self.changes + 1, True
+
+        def is_idle(self):
+            was_busy, self.is_busy = self.is_busy, False
+            return not was_busy
+
+    monkeypatch.setattr(watchdog, "POLL_SECONDS", 0)
+    monkeypatch.setattr(watchdog, "_INHIBIT_COMMANDS", [["true"]])
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", started := AsyncMock())
+    keeping = asyncio.create_task(watchdog.keep_awake(console := Often(), after=600))
+    await until(lambda: console.changes > 3)
+    keeping.cancel()
+    await asyncio.wait([keeping])
+    started.assert_not_called()
