@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import math
 import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -130,11 +131,11 @@ def take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
     return parse_cron(fields, zone, now), rest
 
 
-@functools.lru_cache(maxsize=256)  # jobs with one cron are all due, and ask, in the same second
-def _next_wall_time(expression: str, start: datetime) -> datetime | None:
+def _next_wall_time(expression: str, after: datetime) -> datetime | None:
     """The next wall-clock time that matches, whether or not it exists in a given zone."""
     from croniter import CroniterBadDateError, croniter
 
+    start = after.replace(tzinfo=None, microsecond=0, fold=0)
     try:
         found: datetime = croniter(expression, start, second_at_beginning=True).get_next(datetime)
     except CroniterBadDateError:
@@ -159,6 +160,11 @@ def _transition(early: float, late: float, zone: str) -> float:
 def next_firing(cron: Cron, after: float) -> float | None:
     """As in Debian's cron, a fixed time of day fires once on a day when the clocks change, and
     a cron whose minute or hour begins with `*` fires whenever the clock shows a match."""
+    return _next_firing(cron, math.floor(after))
+
+
+@functools.lru_cache(maxsize=256)  # the jobs that share a cron all ask in the same second
+def _next_firing(cron: Cron, after: int) -> float | None:
     fixed = not any(field.startswith("*") for field in cron.expression.split()[-5:-3])
     now = local(after, cron.zone)
     found = _search(cron, now, after, fixed)
@@ -171,9 +177,7 @@ def next_firing(cron: Cron, after: float) -> float | None:
 
 
 def _search(cron: Cron, start: datetime, after: float, fixed: bool) -> float | None:
-    while wall_time := _next_wall_time(
-        cron.expression, start.replace(tzinfo=None, microsecond=0, fold=0)
-    ):
+    while wall_time := _next_wall_time(cron.expression, start):
         start = wall_time
         first, second = _timestamps(wall_time, cron.zone)
         if first > second:

@@ -87,8 +87,9 @@ class DirectConnection(asyncio.Protocol):
         async for chunk in request.stream:
             if self._transport.is_closing():
                 return
-            self._transport.write(unsent + self._http.send(h11.Data(chunk)))
-            unsent = b""
+            if chunk:
+                self._transport.write(unsent + self._http.send(h11.Data(chunk)))
+                unsent = b""
             if not self._writable.is_set():
                 await _wait(self._writable, seconds, httpx.WriteTimeout)
             elif len(chunk) >= LARGE_WRITE_BYTES:

@@ -89,21 +89,22 @@ async def _exchange(
 ) -> Page:
     request.extensions = {"address": address, "timeout": {"connect": CONNECT_SECONDS}}
     async with aclosing(reply := await pool.handle_async_request(request)):
-        body = await _body(reply)
-    headers = dict(reply.headers.items())
+        headers = dict(reply.headers.items())
+        body = await _body(reply, headers.get("content-encoding", ""))
     if "set-cookie" in headers:  # a comma may be part of a cookie
         headers["set-cookie"] = "\n".join(reply.headers.get_list("set-cookie"))
     return Page(str(request.url), reply.status_code, body, headers)
 
 
-async def _body(reply: httpx.Response) -> bytes:
+async def _body(reply: httpx.Response, encoding: str) -> bytes:
     """Decompress the body within the limit. httpx would inflate a whole chunk, however large."""
-    compressed = reply.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    parts, size = [], 0
-    async for chunk in reply.aiter_raw():
-        parts.append(inflater.decompress(chunk, MAX_BYTES + 1 - size) if compressed else chunk)
-        size += len(parts[-1])
-        if max(size, reply.num_bytes_downloaded) > MAX_BYTES:
+    assert isinstance(reply.stream, httpx.AsyncByteStream)
+    is_compressed = encoding.lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if is_compressed else None
+    parts, size, received = [], 0, 0
+    async for chunk in reply.stream:
+        parts.append(inflater.decompress(chunk, MAX_BYTES + 1 - size) if inflater else chunk)
+        size, received = size + len(parts[-1]), received + len(chunk)
+        if max(size, received) > MAX_BYTES:
             raise Refusal(f"it is over the limit of {MAX_BYTES // 10**6} MB")
     return b"".join(parts)

@@ -100,10 +100,11 @@ def _after_success(health: Health) -> tuple[Health, Notice | None]:
 def save(store: Store, assessed: Assessment) -> None:
     """Move the probe on to what the look found. If that is nothing, the write is deferred."""
     probe, finding = assessed.probe, assessed.finding
-    probe.state = assessed.state
+    is_same, probe.state = probe.state == assessed.state, assessed.state
     approved = [each for each in finding.approved if each not in probe.rules.approved]
     if assessed.is_quiet and finding.snapshot is None and not approved:
-        store.probes.save_later(probe)
+        if not is_same:
+            store.probes.save_later(probe)
         return
     probe.rules = replace(probe.rules, approved=(*probe.rules.approved, *approved))
     if finding.snapshot is not None:
