@@ -1,5 +1,6 @@
 """Turns a page into Markdown for a model: its main content, with links and without menus."""
 
+import re
 from contextlib import suppress
 from functools import partial
 from urllib.parse import urljoin
@@ -29,23 +30,30 @@ def for_model(document: Document, url: str) -> str:
     everything, title, around = markdown(document.body), title_of(document), document.css(_AROUND)
     if not (around or document.css_first("main, [role=main], article")):
         return _tidy(f"{title}\n{everything}")
-    size = len(visible_text(document.body))
+    size = _size(everything)
     for part in reversed(around):
         part.decompose()
     candidates = (document.css(each) for each in ("main, [role=main]", "article", "body"))
     for main in (found[0] for found in candidates if len(found) == 1 and size > SHORT_PAGE):
         # On a page that is mostly something else, the dropped text may matter.
-        if len(visible_text(main)) > size / 5:
-            return _tidy(f"{title}\n{markdown(main)}")
+        if _size(text := markdown(main)) > size / 5:
+            return _tidy(f"{title}\n{text}")
     return _tidy(f"{title}\n{everything}")
 
 
+def _size(markdown: str) -> int:
+    """Its letters and digits, without the addresses of its links."""
+    return len(re.sub(r"\]\(http\S*\)|\W", "", markdown))
+
+
 def _marks(base: str, node: Node) -> tuple[str, str]:
-    if node.tag == "a" and not (href := attribute(node, "href").strip()).startswith("#"):
+    if (tag := node.tag or "") == "a" and not (href := attribute(node, "href").strip()).startswith(
+        "#"
+    ):
         with suppress(ValueError):
             if href and (url := urljoin(base, href)).startswith("http") and node.text().strip():
                 return "[", f"]({url})"
-    return _MARKS.get(node.tag or "", ("", ""))
+    return _MARKS.get(tag, ("", ""))
 
 
 def _tidy(text: str) -> str:

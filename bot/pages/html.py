@@ -1,7 +1,8 @@
 """Parses HTML as a browser does, and reads the text that a person would see."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -20,6 +21,12 @@ _BLOCKS = set(
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option
     p pre section summary table tr ul""".split()  # noqa: SIM905
 )
+_INLINE, _LINK = "\2", "\3"  # where one element meets the next, with no space in the markup
+_EDGES = {**dict.fromkeys(_BLOCKS, BREAK), "td": " ", "th": " ", "a": _LINK}
+# Styles set these apart: two links in a row, and an amount from the next number.
+_RUN_TOGETHER = re.compile(
+    rf"{_LINK}{_INLINE}*{_LINK}|[$€£]{_INLINE}*[\d.,]*[.,]\d\d(?={_INLINE}+[\d$€£])"
+)
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
 
@@ -33,36 +40,46 @@ def attribute(node: Node, name: str) -> str:
 
 def visible_text(root: Node | None, decorate: Decorate | None = None) -> str:
     """A line for each block of text. The root counts as visible, since it was asked for."""
-    pieces: list[str] = []
-    # What is left to do, last first: a node, with whether it is in a <pre>, or a closing mark.
-    stack: list[tuple[Node, bool] | str] = [(root, False)] if root else []
+    text = _RUN_TOGETHER.sub(r"\g<0> ", "".join(_pieces(root, decorate)))
+    blocks = text.replace(_INLINE, "").replace(_LINK, "").split(BREAK)
+    return "\n".join(filter(None, (" ".join(block.split()) for block in blocks)))
+
+
+def shows_more_than(root: Node | None, characters: int) -> bool:
+    """It stops reading as soon as it knows."""
+    sizes = (len(" ".join(piece.strip(BREAK + _INLINE + _LINK).split())) for piece in _pieces(root))
+    return any(size > characters for size in accumulate(sizes))
+
+
+def is_visible(node: Node) -> bool:
+    while node.parent and not _is_hidden(node, node.tag):
+        node = node.parent
+    return not node.parent
+
+
+def _pieces(root: Node | None, decorate: Decorate | None = None) -> Iterator[str]:
+    # For each open element: the children that are left, its closing mark, and if it is in a <pre>.
+    stack = [(iter([root] if root else []), "", False)]
     while stack:
-        if isinstance(top := stack.pop(), str):
-            pieces.append(top)
-            continue
-        node, in_pre = top
-        if (tag := node.tag) == "-text":
-            text = node.text_content or ""
-            pieces.append(text.replace("\n", BREAK) if in_pre else text)
-        elif node is root or not _is_hidden(node):
-            if (marks := decorate(node) if decorate else ("", "")) is None:
-                continue
-            edge = BREAK if tag in _BLOCKS else " " if tag in ("td", "th") else ""
-            pieces.append(edge + marks[0])
-            first = node.first_child
-            if (
-                first
-                and first.next is None
-                and first.tag == "-text"
-                and not (in_pre or tag == "pre")
-            ):
-                pieces += first.text_content or "", marks[1] + edge  # most elements; this is faster
-                continue
-            stack.append(marks[1] + edge)
-            children = [(each, in_pre or tag == "pre") for each in node.iter(include_text=True)]
-            stack += reversed(children)
-    lines = (" ".join(line.split()) for line in "".join(pieces).split(BREAK))
-    return "\n".join(filter(None, lines))
+        children, closing, in_pre = stack[-1]
+        for node in children:
+            if (tag := node.tag) == "-text":
+                text = node.text_content or ""
+                yield text.replace("\n", BREAK) if in_pre else text
+            elif node is root or not _is_hidden(node, tag):
+                if (marks := decorate(node) if decorate else ("", "")) is None:
+                    continue
+                edge, is_pre = _EDGES.get(tag or "", _INLINE), in_pre or tag == "pre"
+                only = node.first_child
+                if only and only.next is None and only.is_text_node and not is_pre:
+                    yield f"{edge}{marks[0]}{only.text_content}{marks[1]}{edge}"  # this is faster
+                    continue
+                yield edge + marks[0]
+                stack.append((node.iter(include_text=True), marks[1] + edge, is_pre))
+                break
+        else:
+            stack.pop()
+            yield closing
 
 
 def title_of(document: Document) -> str:
@@ -73,10 +90,10 @@ def fragment_text(text: str) -> str:
     return visible_text(parse(text).body)
 
 
-def _is_hidden(node: Node) -> bool:
-    if node.tag in _INVISIBLE or not node.is_element_node:
+def _is_hidden(node: Node, tag: str | None) -> bool:
+    if tag in _INVISIBLE or not node.is_element_node:
         return True
     given = node.attributes
-    if "hidden" in given or (node.tag == "dialog" and "open" not in given):
+    if "hidden" in given or (tag == "dialog" and "open" not in given):
         return True
     return "style" in given and bool(_STYLED_AWAY.search(given["style"] or ""))

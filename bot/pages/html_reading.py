@@ -1,23 +1,23 @@
 """Reads an HTML page, for a probe or for the model."""
 
-import re
-
 from msgspec.structs import replace
 
 from bot.pages import article, selectors, symptoms
 from bot.pages.aspects import Extract, narrowed
 from bot.pages.html import Document, Node, attribute, parse, title_of, visible_text
 from bot.pages.ignored import is_selector
-from bot.pages.numbers import data_number, find_number
 from bot.pages.offers import structured_offer
 from bot.pages.page import Page, markup
+from bot.pages.shown_offers import price_hint, price_in, with_labelled
 from bot.readings import Aspect, Content, Offer, View
 
 
 def for_probe(page: Page, view: View) -> Extract:
     document = parse(markup(page))
     body = visible_text(document.body)
-    whole = _whole(page, document, body)
+    whole = replace(
+        _symptoms(page, document), content=Content(f"{title_of(document)}\n{body}".strip())
+    )
     if whole.refresh:
         return whole
     if symptoms.is_challenge(whole.content.text):
@@ -40,9 +40,13 @@ def for_probe(page: Page, view: View) -> Extract:
         if is_cut
         else whole.content.text
     )
-    found = narrowed(Content(text, offer=offer, is_markup=True), view, language)
-    if view.aspect is not Aspect.TEXT and offer and not found.problem:
+    is_for_offer = view.aspect is not Aspect.TEXT
+    shown = with_labelled(offer, document, language) if is_for_offer else offer
+    found = narrowed(Content(text, offer=shown, is_markup=True), view, language)
+    if is_for_offer and offer and not found.problem:
         return found
+    if found.problem and view.aspect is Aspect.PRICE:
+        found = replace(found, problem=found.problem + price_hint(document, language))
     if not body:
         found = Extract(problem="The page is blank.")
     elif page.is_rendered and symptoms.is_still_loading(body):
@@ -53,18 +57,16 @@ def for_probe(page: Page, view: View) -> Extract:
 
 def for_reading(page: Page) -> Extract:
     document = parse(markup(page))
-    whole = _whole(page, document, visible_text(document.body))
-    return replace(whole, content=Content(article.for_model(document, page.url)))
+    found = _symptoms(page, document)
+    return replace(found, content=Content(article.for_model(document, page.url)))
 
 
-def _whole(page: Page, document: Document, body: str) -> Extract:
-    title = title_of(document)
+def _symptoms(page: Page, document: Document) -> Extract:
     if page.is_rendered:
-        return Extract(Content(f"{title}\n{body}".strip()))
+        return Extract()
     return Extract(
-        Content(f"{title}\n{body}".strip()),
         refresh=symptoms.refresh_of(document, page.headers.get("refresh", ""), page.url),
-        needs_browser=symptoms.is_drawn_by_scripts(document, body),
+        needs_browser=symptoms.is_drawn_by_scripts(document),
     )
 
 
@@ -81,7 +83,7 @@ def _selected(document: Document, view: View, language: str) -> Content | None:
     if not (found := selectors.in_html(document, view.select)):
         return None
     text = "\n".join(_text_of(each) for each in found).strip()
-    offer = _price_in(found, language) if view.aspect is Aspect.PRICE else Offer()
+    offer = price_in(found, language) if view.aspect is Aspect.PRICE else Offer()
     return Content(text, offer=offer, is_markup=True)
 
 
@@ -89,20 +91,3 @@ def _text_of(part: Node | str) -> str:
     if isinstance(part, str):
         return " ".join(part.split())
     return visible_text(part) or attribute(part, "content") or attribute(part, "value")
-
-
-def _price_in(parts: list[Node | str], language: str) -> Offer:
-    first = parts[0]
-    if not isinstance(first, str) and (given := attribute(first, "content")):
-        return data_number(given)
-    texts = (each if isinstance(each, str) else visible_text(each, _price_marks) for each in parts)
-    return find_number(re.sub(r"[.,]? ?\x01", ",", "\n".join(texts)), language)
-
-
-def _price_marks(node: Node) -> tuple[str, str] | None:
-    """Leaves out a price that is struck through, and marks cents that are only set smaller."""
-    names = attribute(node, "class").lower()
-    if node.tag in ("del", "s", "strike") or "line-through" in attribute(node, "style") + names:
-        return None
-    is_cents = node.tag == "sup" or re.search("cents|fraction|decimals", names)
-    return ("\x01", "") if is_cents and re.fullmatch(r"\d\d", node.text().strip()) else ("", "")

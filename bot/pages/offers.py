@@ -23,8 +23,15 @@ _SAYS_GONE = re.compile(
 )
 _SAYS_THERE = re.compile(
     r"(?i)in[ -]stock|add to (?:cart|basket|bag)|buy now|\bavailable\b|\d left\b|auf lager"
-    r"|in den warenkorb|lieferbar|en stock|au panier|disponibi?le|al carrito|op voorraad"
-    r"|в наличии|在庫あり|有货"
+    r"|in den warenkorb|lieferbar|en stock|au panier|disponibi?le|al carrito|a la cesta"
+    r"|op voorraad|в наличии|在庫あり|有货"
+)
+SHORT_TEXT, LONGEST_LABEL = 1000, 100  # characters
+# A bare "available" after another subject, as in "Image unavailable" or "Financing available".
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?im)^(?!\W*(?:(?:sorry|this|the|item|product|is|now|not|status|availability)\W+)*"
+    r"(?:un)?available\b(?! (?:for|in|to|at)\b))"
+    r"(.*?)(?<!currently )(?<!temporarily )(?<!longer )\b(?:un|not )?available\b"
 )
 _OTHER_PRODUCTS = {
     *("itemListElement", "isRelatedTo", "isSimilarTo", "isAccessoryOrSparePartFor", "review"),
@@ -42,7 +49,13 @@ def structured_offer(document: Document, language: str) -> Offer:
 
 
 def stock_in_words(text: str) -> bool | None:
-    """A sold-out page often keeps its "Add to cart", so the other words count for more."""
+    """A sold-out page often keeps its "Add to cart", so the other words count for more.
+
+    A long page says these words of many things, so there only labels about the item count.
+    """
+    if len(text) > SHORT_TEXT:
+        labels = "\n".join(line for line in text.splitlines() if len(line) <= LONGEST_LABEL)
+        text = _OF_SOMETHING_ELSE.sub(r"\1", labels)
     if _SAYS_GONE.search(text) or text.lower() in ("false", "no", "0"):
         return False
     is_there = _SAYS_THERE.search(text) or text.lower() in ("true", "yes") or text.isdecimal()

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from urllib.parse import urldefrag, urljoin
 
-from bot.pages.html import Document, attribute, visible_text
+from bot.pages.html import Document, attribute, shows_more_than, visible_text
 
 SHORT_TEXT = 600  # characters; menus and a footer around an empty frame come to about this much
 MAX_REFRESH_SECONDS = 10  # a later refresh is not a redirect
@@ -51,11 +51,10 @@ def is_still_loading(text: str) -> bool:
     return len(text) < SHORT_TEXT and bool(_PLACEHOLDER.search(text))
 
 
-def is_drawn_by_scripts(document: Document, text: str) -> bool:
-    """`text` is that of the body."""
-    if not has_scripts(document):
+def is_drawn_by_scripts(document: Document) -> bool:
+    if not has_scripts(document) or shows_more_than(document.body, 4 * SHORT_TEXT):
         return False
-    is_short = len(text) < SHORT_TEXT
+    is_short = len(text := visible_text(document.body)) < SHORT_TEXT
     mounts = document.css(_MOUNTS if is_short else _APP_MOUNTS)
     is_frame = bool(mounts) and any(is_placeholder(visible_text(each)) for each in mounts)
     if not is_short:

@@ -266,3 +266,49 @@ async def test_retry_after_is_read_as_seconds_or_a_date(context_at, website, wai
     with pytest.raises(ProbeError) as raised:
         await read_url(context_at("yolo"), url)
     assert raised.value.retry_after == seconds
+
+
+LONG = "<p>" + "A kettle that boils water, and whose maker has long been available to all. " * 20
+
+
+@pytest.mark.parametrize(
+    ("words", "in_stock"),
+    [
+        ("<p>Image Unavailable<p>List unavailable.<p>Add to Basket", True),
+        ("<p>Not available for pickup<p>In stock", True),
+        ("<p>This item is unavailable<p>Add to cart", False),
+        ("<p>Blue kettle: currently unavailable<p>Add to cart", False),
+        ("<p>The kettle is no longer available", False),
+        ("<p>Available now", True),
+        ("<p>Financing available", None),
+        ("<div id=availability>In Stock.</div><h2>Others</h2><p>Sold out", True),
+        ("<div id=outOfStock hidden>Sold out</div><div id=stock>3 left</div>", True),
+    ],
+)
+def test_on_a_long_page_only_what_is_said_of_the_item_is_its_stock(words, in_stock):
+    assert extract(LONG + words, STOCK).content.offer.in_stock is in_stock
+
+
+def test_without_structured_data_the_price_is_in_the_element_whose_id_names_it():
+    page = """<p id=cart-price>$5.00<p hidden><b id=price1>$1.00</b></p><p id=listPrice>$40.00
+        <p class=price>$7.00<p id=price2>$0.00<p id=corePrice><b>$29.99</b><i>29.99</i>"""
+    assert extract(page, PRICE).content.offer == Offer(29.99, "$")
+
+
+def test_a_page_that_has_its_price_only_under_a_class_is_refused_with_a_selector_to_try():
+    page = "<p class='price md:price'>Prices<p class='big our-price'>Price: £4.45"
+    assert "--select .price gives £4.45" in extract(page.replace("our-", ""), PRICE).problem
+    assert "--select .our-price gives £4.45" in extract(page, PRICE).problem
+    assert extract(page, View(".our-price", aspect=Aspect.PRICE)).content.offer.number == 4.45
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<a>Sofas</a><a><b>Chairs</b></a>", "Sofas Chairs"),
+        ("<b>$111.99</b><s>$141.99</s><i>21% Off</i>", "$111.99 $141.99 21% Off"),
+        ("1.08<b>45</b> <b>W</b>ord[<a>edit</a>] $<b>1</b><b>2</b>", "1.0845 Word[edit] $12"),
+    ],
+)
+def test_what_styles_set_apart_is_not_run_together(body, text):
+    assert text_of(body) == text

@@ -36,7 +36,8 @@ def news(assessed: Assessment) -> str:
         lines = {-1: {"above": None}, 1: {"below": None}}[assessed.state.side]
         met = replace(condition, **lines).describe(finding.offer.currency)
         met = "back in stock" if met == "in stock" else f"now {met}"
-        return f"🔔 It is {escape(met)}: {offer}\n{_source(probe)}"
+        end = "." if finding.offer.number is None else f": {offer}"
+        return f"🔔 It is {escape(met)}{end}\n{_source(probe)}"
     if probe.view.aspect is not Aspect.TEXT or not finding.change:
         return f"Now {offer}\n{_source(probe)}"
     if finding.change.items:

@@ -97,6 +97,14 @@ async def test_a_selected_number_is_compared_in_its_locale_and_a_line_can_be_mov
     assert [bool(text) for text in told] == [False, True]
 
 
+async def test_back_in_stock_with_no_price_is_one_plain_sentence(world, site):
+    site.body = shop(0, "OutOfStock")
+    await world.start()
+    await world.ask(f"/watch {site.url} back in stock")
+    [told] = await looks(world, site, shop(0))
+    assert "It is back in stock.\n" in told
+
+
 async def test_back_in_stock_is_posted_once(world, site):
     site.body = shop(0, "OutOfStock")
     await world.start()
