@@ -6,7 +6,7 @@ from scheduler.days import local
 from scheduler.english import halves
 from scheduler.english.facts import Clock, Day, Facts
 from scheduler.english.setting import Setting
-from scheduler.records import Calendar, Cron, Days, Once, Schedule
+from scheduler.records import Calendar, Cron, Once, Schedule
 
 
 def _times_of(old: Schedule) -> tuple[int, ...]:
@@ -28,7 +28,7 @@ def amended(old: Schedule, facts: Facts, setting: Setting) -> Facts | Cron | Cal
         has_time = stated - {"days", "within", "recurs", "period", "skipped", "start", "until"}
         if has_time or len(times) > 4:
             return facts
-        kept = replace(facts, clocks=tuple(Clock(*divmod(at, 60)) for at in times))
+        kept = replace(facts, clocks=tuple(Clock.at(at) for at in times))
         is_weekly = facts.days and all(
             not day.which and day.options[0].weekdays for day in facts.days
         )
@@ -38,13 +38,9 @@ def amended(old: Schedule, facts: Facts, setting: Setting) -> Facts | Cron | Cal
     else:
         new = halves.times_of_day(facts, setting)
     if isinstance(old, Once):
-        day, clocks = local(old.at, old.zone).date(), tuple(Clock(*divmod(at, 60)) for at in new)
+        day, clocks = local(old.at, old.zone).date(), tuple(Clock.at(at) for at in new)
         is_ahead = setting.at(day, min(new)) > setting.now
-        return (
-            replace(facts, days=(Day((Days.only(day),)),), clocks=clocks, parts=())
-            if is_ahead
-            else facts
-        )
+        return replace(facts, days=(Day.only(day),), clocks=clocks, parts=()) if is_ahead else facts
     new = [at % halves.MIDNIGHT for at in new]
     if isinstance(old, Calendar):
         return replace(old, times=tuple(new), zone=setting.zone)

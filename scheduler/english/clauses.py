@@ -2,6 +2,8 @@
 
 from typing import cast
 
+from msgspec.structs import replace
+
 from scheduler.english import clocks, dates, lengths
 from scheduler.english.facts import Day, Facts, Length
 from scheduler.english.lengths import UNIT, length
@@ -55,13 +57,13 @@ def _except(cursor: Cursor, known: Facts) -> Facts | None:
 
 
 @attempt
-def _moment(cursor: Cursor) -> Facts | None:
-    """The time after "until" or "starting"."""
+def _moment(cursor: Cursor, *, skips_this_month: bool = False) -> Facts | None:
+    """The time after "until" or "starting". In January, "until January" is next year's."""
     if cursor.take("(?:right )?now "):
         return Facts(delay=Length(unit="second"))
     facts = Facts()
-    if month := cursor.take(r"#(\d+) (?!\d|the )"):
-        return Facts(days=(Day((Days(day=1, months=(int(month[1]),)),)),), is_counted=True)
+    if month := cursor.take(r"#(\d+) (?!\d\d?\D|the )"):
+        return Facts(within=dates.whole_month(cursor, int(month[1]), is_next=skips_this_month))
     while True:
         index, found = cursor.index, None
         for read in (iso, on_days, in_stretch, at_clocks, in_parts, delay):
@@ -81,7 +83,7 @@ def _limit(cursor: Cursor, known: Facts) -> Facts | None:
         return (start := _moment(cursor)) and Facts(start=start)
     if found := cursor.take("(?:for )?the rest of (?:the |this )?(?:(day|week|month|year)|today) "):
         last = period_of(cursor.today, cast(Unit, found[1] or "day"))[1]
-        return Facts(until=Facts(days=(Day((Days.only(last),)),)))
+        return Facts(until=Facts(days=(Day.only(last),)))
     if cursor.take(
         "for (?!(?:a )?quarter past )(?:the next |the coming |next (?=\\d)|about |up to "
         ")?|(?:and )?stop after "
@@ -92,9 +94,14 @@ def _limit(cursor: Cursor, known: Facts) -> Facts | None:
         lasts = lengths.one(unit[1]) if unit else length(cursor)
         return Facts(lasts=lasts) if lasts else None
     lead = "until |through |up (?:to|until) |ending |(?:and )?stop(?:ping)? "
-    if cursor.take(lead + ("|to |- " if known.start else "")):
-        return (until := _moment(cursor)) and Facts(until=until)
-    return None
+    if not (found := cursor.take(lead + ("|to |- " if known.start else ""))):
+        return None
+    is_through = found[0] == "through "
+    if not (until := _moment(cursor, skips_this_month=not is_through)):
+        return None
+    if is_through and until.within and not until.days:  # "through March" includes March
+        until = replace(until, days=(Day.only(until.within.last),), within=None)
+    return Facts(until=until)
 
 
 _READERS = (

@@ -49,8 +49,11 @@ def day_list(cursor: Cursor) -> Facts | None:
             last = more.days[0].options[0]  # "the 1st and 15th of March"
             own = (replace(each.options[0], months=last.months, year=last.year) for each in days)
             days = tuple(Day((each,)) for each in own)
+        added, before = more.days[0], days[-1]
+        if before.which != "the" and not (added.which or added.options[0].day or more.recurs):
+            added = replace(added, which=before.which)  # "next Tuesday and Thursday"
         recurs, within = found.recurs or more.recurs, found.within or more.within
-        found = Facts(days=(*days, *more.days), recurs=recurs, within=within)
+        found = Facts(days=(*days, added, *more.days[1:]), recurs=recurs, within=within)
     return found
 
 
@@ -98,7 +101,7 @@ def _weekdays(cursor: Cursor) -> Facts | None:
         options = (replace(each, weekdays=chosen) for each in dated.days[0].options)
         return replace(dated, days=(Day(tuple(options)),))
     which = cast(Which, found[1].split()[-1] if found[1] else "")
-    day = Day((Days(weekdays=chosen),), which or ("this" if found[4] else ""))
+    day = Day((Days(weekdays=chosen),), which or ("the" if found[4] else ""))
     if cursor.take("after next |week (?=at |to |$)"):
         soonest = cursor.today + timedelta(days=8)
         return Facts(days=(day,), within=Stretch(soonest, soonest + timedelta(days=6)))
@@ -141,6 +144,8 @@ def _date(cursor: Cursor) -> Facts | None:
 
 
 def _year(cursor: Cursor) -> int:
+    if short := cursor.take_typed(r"['‘’]([0-9]{2})\b"):
+        return 2000 + int(short[1])
     if found := cursor.take(r"(?:, |- |/ |of )?((?:19|2[01])\d\d) (?!hour )|(this|next) year "):
         return int(found[1] or cursor.today.year + (found[2] == "next"))
     return 0
@@ -225,11 +230,18 @@ def _edge(cursor: Cursor) -> Facts | None:
         return _facts(Days(day=day, months=(int(month[1]),), year=_year(cursor)))
     if named := _of_month(cursor, [Days(day=day)]):
         return replace(named, days=(replace(named.days[0], is_soft=False),))
-    days = (Day((Days(weekdays=(weekday,)),), "this"),)
+    days = (Day((Days(weekdays=(weekday,)),), "the"),)
     if week := cursor.take("of (the |every )?week "):
         return Facts(days=days, recurs=week[1] == "every ")
     within = cursor.take("of (?=(?:this|next) week )") and stretch(cursor)
     return Facts(days=days, within=within) if within else None
+
+
+def whole_month(cursor: Cursor, month: int, *, is_next: bool = False) -> Stretch:
+    """That month of the year at the cursor, or else the first that is not over."""
+    today = cursor.today
+    year = _year(cursor) or today.year + (month < today.month + is_next)
+    return Stretch(*period_of(date(year, month, 1), "month"))
 
 
 @attempt
@@ -239,9 +251,7 @@ def stretch(cursor: Cursor) -> Stretch | None:
     if found := cursor.take(
         r"(?:(?:in|during|throughout) )?(in|during|this|next) #(\d+) (?!\d\d?(?:th)? )"
     ):
-        month, year = int(found[2]), _year(cursor)
-        is_over = month < today.month + (found[1] == "next")
-        return Stretch(*period_of(date(year or today.year + is_over, month, 1), "month"))
+        return whole_month(cursor, int(found[2]), is_next=found[1] == "next")
     units = "(week|month|year) "
     if found := cursor.take(f"(?:the )?{units}after next "):
         unit, ahead = cast(Unit, found[1]), 2

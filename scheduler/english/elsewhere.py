@@ -30,7 +30,7 @@ def read(line: Line) -> Parsed | None:
             errors.append(error)
             continue
         _check_edges(line, [span], own[0])
-        readings += own
+        readings += own + line.in_another_zone(own[0], span)
     last = found[-1]
     if not readings:
         if spans.is_last(cursor, last) and (free or not style.usual):

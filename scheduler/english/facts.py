@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from scheduler.records import Days, Unit
 
-Which = Literal["", "this", "coming", "next"]
+Which = Literal["", "the", "this", "coming", "next"]  # "the weekend" may be one or all of them
 
 
 class Length(Struct, frozen=True):
@@ -22,6 +22,10 @@ class Clock(Struct, frozen=True):
     minute: int = 0
     second: int = 0
     is_exact: bool = True  # false if it may also be twelve hours later
+
+    @classmethod
+    def at(cls, minutes: int) -> "Clock":
+        return cls(*divmod(minutes, 60))
 
     @property
     def minutes(self) -> int:
@@ -44,6 +48,10 @@ class Day(Struct, frozen=True):
     options: tuple[Days, ...]  # two for 3/4, which is in March or in April
     which: Which = ""
     is_soft: bool = False  # "the first of the month" may mean every month's
+
+    @classmethod
+    def only(cls, when: date) -> "Day":
+        return cls((Days.only(when),))
 
     @property
     def is_dated(self) -> bool:

@@ -2,10 +2,8 @@
 
 import re
 
-from msgspec.structs import replace
-
 from scheduler.durations import DAY, DURATION, MINUTE
-from scheduler.english import leftovers, spans, words, zones
+from scheduler.english import leftovers, spans, words
 from scheduler.english.line import Line, parsed, unread_error
 from scheduler.english.setting import Mismatch
 from scheduler.english.spans import Span
@@ -58,8 +56,8 @@ def _read(line: Line, front: list[Span]) -> Parsed:
     alone = _short_form(line, span, found) if is_short else parsed(found)
     if is_short and line.style.is_script:
         return alone
-    if there := _in_another_place(line, span):
-        return parsed([*found, *there]) if there[0].schedule != found[0].schedule else alone
+    if there := line.in_another_zone(found[0], span):
+        return parsed([*found, *there])
     if foreign := leftovers.foreign_in(cursor, span.after):
         raise unread_error(foreign, found[0])
     if unread := leftovers.after_schedule(cursor, span.after):
@@ -68,15 +66,6 @@ def _read(line: Line, front: list[Span]) -> Parsed:
             return Parsed(alone.readings, Certainty.UNSURE, error.cause)
         raise error
     return alone if line.style.only_front else _with_rest(line, span, alone)
-
-
-def _in_another_place(line: Line, span: Span) -> list[Reading]:
-    """The readings of "at 9am in Tokyo" by Tokyo's clocks."""
-    cursor, facts = line.cursor, span.facts
-    cursor.index = span.after
-    if not (facts.clocks and not facts.zones and (zone := zones.possible_zone(cursor))):
-        return []
-    return line.together(span._replace(after=cursor.index, facts=replace(facts, zones=(zone,))))
 
 
 def _from_mismatch(line: Line, front: list[Span], mismatch: Mismatch) -> Parsed:

@@ -58,10 +58,20 @@ def times_of_day(facts: Facts, setting: Setting, *, is_routine: bool = False) ->
         return [_in_part(*pair) for pair in zip(clocks, parts * len(clocks), strict=False)]
     if len(clocks) == 1:
         return [_likely(clocks[0], setting, is_routine)]
-    times = [both(clocks[0])[-1 if clocks[0].hour < 6 else 0]]
-    for clock in clocks[1:]:
-        times.append(next((at for at in both(clock) if at > times[-1]), clock.minutes))
-    return times
+    return _in_order(clocks, setting)
+
+
+def _in_order(clocks: tuple[Clock, ...], setting: Setting) -> list[int]:
+    """Several times are named in the order of the day, so "2 and 4am" are both before noon."""
+    ways = [[at] for at in both(clocks[0])]
+    for times in ways:
+        for clock in clocks[1:]:
+            times.append(next((at for at in both(clock) if at > times[-1]), clock.minutes))
+    ways = [times for times in ways if times == sorted(set(times))] or ways
+    hour = clocks[0].hour
+    if hour == 6 or (hour > 6 and clocks[-1].is_exact):  # the "pm" of "7 and 9pm" may be shared
+        return setting.pick(*ways)
+    return ways[-1 if hour < 6 else 0]
 
 
 def range_of_hours(hours: tuple[Clock, Clock], parts: tuple[Part, ...] = ()) -> tuple[int, int]:
@@ -82,5 +92,8 @@ def range_of_hours(hours: tuple[Clock, Clock], parts: tuple[Part, ...] = ()) -> 
 
 def hours_of(part: Part) -> tuple[int, int]:
     """The hours that "every hour in the morning" covers."""
+    if not part.is_broad and part.usual < 18:  # "after lunch" names no end
+        raise Mismatch("Name the hours, as in “from 2pm to 6pm”.")
     first, last = {PARTS["morning"]: (8, 12), PARTS["afternoon"]: (12, 17)}.get(part, (18, 23))
+    first = first if part.is_broad else part.usual
     return first * 60, last * 60

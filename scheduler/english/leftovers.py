@@ -11,17 +11,22 @@ from scheduler.english.tokens import Cursor
 REACH = 5  # words
 
 _MISSPELT = ["tomorrow", "tonight", "weekdays", "weekends", "everyday", "monthly"]
+_MISSPELT += ["morning", "afternoon", "evening"]
 _MISSPELT += [name.lower() for name in day_name]
 _RELATIVE = ("before", "after", "past", "last", "other", "every", "until", "except", "since", "or")
 _FEASTS = ("good", "black", "palm", "easter", "cyber", "whit", "ash", "shrove", "maundy", "holiday")
 _TIME_LEFT = (
-    r"(?:or|-|/|until|every) \d+ |(?:(?:and|on|at|in) (?:the )?)?\d[\d./]* (?:- \d+ )?(?:to |$)"
+    r"(?:or|-|/|until|every|at) \d+ |(?:(?:and|on|at|in) (?:the )?)?\d[\d./]* (?:- \d+ )?(?:to |$)"
     r"|to (?:\d\S* (?:[ap]m |to )|noon |midnight )|(?:@\d|#\d+) to "
     r"|(?:to|-) (?:(?:this |next )?@\d (?:to |$)|#\d+ \d"
     r"|(?:the )?\d+(?:th)? (?:(?:of )?#|, \d{4} ))"
     r"|on (?:\S+ ){1,2}(?:day|evening|birthday) |(?:and |then )+again (?:in|at|on|every) "
 )
-_NAME_LEFT = r"(?:[A-Z][\w'’]+ ){1,2}(?:time|Day|Eve)\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"
+_NAME_LEFT = (
+    r"(?:[A-Z][\w'’]+ ){1,2}(?:time|Day|Eve)\b|(?:\w+ time|[A-Z]{2,3}T)(?= to\b)"
+    r"|(?:[A-Z]\.){1,3}T\b"
+)
+_MISTYPED_MINUTES = re.compile(r"(?<=[0-9])(?:[,;]| ?: ?)[0-5][0-9](?![0-9])")  # "9,30", "9: 30"
 
 
 def _is_foreign(word: str) -> bool:
@@ -29,7 +34,7 @@ def _is_foreign(word: str) -> bool:
     return word in words.FOREIGN or (word >= "\u3000" and word[:2] in words.FOREIGN)
 
 
-def _is_misspelt(word: str, likeness: float = 0.85) -> bool:
+def _is_misspelt(word: str, likeness: float = 0.83) -> bool:
     is_possible = 5 < len(word) < 13 and word.isalpha() and word not in words.TIME_WORDS
     return is_possible and bool(difflib.get_close_matches(word, _MISSPELT, 1, likeness))
 
@@ -52,6 +57,8 @@ def foreign_in(cursor: Cursor, index: int) -> str:
 
 def after_schedule(cursor: Cursor, index: int) -> str:
     """The unread words of time that begin at a token, or ""."""
+    if minutes := _MISTYPED_MINUTES.match(cursor.text, cursor.tokens[index - 1].end):
+        return cursor.typed(index - 1, index) + minutes[0]
     index += cursor.word(index) in (",", "(")
     cursor.index = index
     is_minutes = cursor.word(index - 1).isdigit() and cursor.sees(r"[0-5]\d (?!minute|hour|second)")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from scheduler.days import local
-from scheduler.english import meaning, spans
+from scheduler.english import meaning, spans, zones
 from scheduler.english.facts import Facts
 from scheduler.english.setting import Setting
 from scheduler.english.spans import Span
@@ -77,6 +77,21 @@ class Line:
 
     def together(self, *taken: Span) -> list[Reading]:
         """The readings of some spans as one schedule. There are none if they make no sense."""
+        found = self._joined(taken)
+        return found and [*found, *self.in_another_zone(found[0], *taken)]
+
+    def in_another_zone(self, here: Reading, *taken: Span) -> list[Reading]:
+        """The readings of "at 9am in Tokyo" by Tokyo's clocks, if they differ from `here`."""
+        for span in taken:
+            self.cursor.index = span.after
+            if span.facts.clocks and (zone := zones.possible_zone(self.cursor)):
+                facts = span.facts.joined(Facts(zones=(zone,)))
+                wider = span._replace(after=self.cursor.index, facts=facts or span.facts)
+                there = self._joined([wider if each is span else each for each in taken])
+                return there if there and there[0].schedule != here.schedule else []
+        return []
+
+    def _joined(self, taken: Sequence[Span]) -> list[Reading]:
         facts: Facts | None = Facts()
         for span in taken:
             facts = facts and facts.joined(span.facts)

@@ -11,11 +11,11 @@ from scheduler.english import halves
 from scheduler.english.facts import Clock, Day, Facts, Length, Stretch
 from scheduler.english.halves import MIDNIGHT, USUAL_TIME
 from scheduler.english.setting import Mismatch, Setting
-from scheduler.records import WORKDAYS, Days, ScheduleError
+from scheduler.records import WEEKEND, WORKDAYS, Days, ScheduleError
 from scheduler.recurrence import dates_from, period_of
 from scheduler.times import format_time
 
-_ALLOWED = {"delay", "clocks", "parts", "days", "within", "zones", "hours", "start", "is_counted"}
+_ALLOWED = {"delay", "clocks", "parts", "days", "within", "zones", "hours", "start"}
 
 
 def after(start: datetime, length: Length) -> float:
@@ -33,7 +33,7 @@ def moments(facts: Facts, setting: Setting) -> list[float]:
         if facts.clocks:
             raise Mismatch
         start = halves.range_of_hours(facts.hours, facts.parts)[0]
-        facts = replace(facts, hours=None, clocks=(Clock(*divmod(start, 60)),))
+        facts = replace(facts, hours=None, clocks=(Clock.at(start),))
     found = sorted(set(_moments(facts, setting)))
     if found[0] <= setting.now:
         named, now = (
@@ -48,7 +48,7 @@ def moments(facts: Facts, setting: Setting) -> list[float]:
 
 def _moments(facts: Facts, setting: Setting) -> list[float]:
     if delay := facts.delay:
-        if facts.days == (Day((Days.only(setting.today),)),) and delay.seconds:
+        if facts.days == (Day.only(setting.today),) and delay.seconds:
             facts = replace(facts, days=())  # "today in an hour"
         if facts.stated() <= {"delay", "zones"}:
             start = local(setting.now, setting.zone)
@@ -60,7 +60,9 @@ def _moments(facts: Facts, setting: Setting) -> list[float]:
         return _next_times(facts, setting)
     found = []
     for day in facts.days or (Day((Days(),)),):
-        found += _on_day(facts, day, setting)
+        if (times := _on_day(facts, day, setting))[0] in found:
+            raise Mismatch("Two of those days are the same day.")
+        found += times
     return found
 
 
@@ -77,7 +79,10 @@ def _dated(facts: Facts, delay: Length, setting: Setting) -> Facts:
     if delay.unit == "day" and not all(each.options[0].matches(day) for each in facts.days):
         raise Mismatch
     if not facts.days or delay.unit == "day":
-        return Facts(days=(Day((Days.only(day),)),), clocks=facts.clocks, parts=facts.parts)
+        return Facts(days=(Day.only(day),), clocks=facts.clocks, parts=facts.parts)
+    weekdays = facts.days[0].options[0].weekdays
+    if not delay.months and weekdays and day.weekday() - weekdays[0] > 3:
+        day += timedelta(setting.pick(0, 7))  # the following week's is nearer to that date
     within = Stretch(*period_of(day, "month" if delay.months else "week"))
     return replace(facts, delay=None, within=within)
 
@@ -126,7 +131,7 @@ def _on_day(facts: Facts, day: Day, setting: Setting) -> list[float]:
         return setting.pick(times, [setting.at(first + timedelta(7), at) for at in minutes])
     if not is_today or min(times) > setting.now:
         return times
-    is_one_day = is_fixed or (day.which == "this" and len(day.options[0].weekdays) == 1)
+    is_one_day = is_fixed or (day.which in ("the", "this") and len(day.options[0].weekdays) == 1)
     if not is_one_day:
         later = date_of(day, facts.within, setting, first + timedelta(1), default=first)
         if later != first:
@@ -141,6 +146,13 @@ def _later_today(facts: Facts, setting: Setting, usual: float) -> float:
         evening = setting.at(setting.today, 18 * 60)
         return setting.pick(soon, evening if evening > soon else soon + HOUR)
     return soon if setting.now < setting.at(setting.today, facts.parts[0].last * 60) else usual
+
+
+def dates_of(day: Day, within: Stretch | None, setting: Setting) -> list[date]:
+    """As `date_of`, with the Sunday of a weekend as well."""
+    first = date_of(day, within, setting)
+    has_sunday = day.options[0].weekdays == WEEKEND and first.weekday() == WEEKEND[0]
+    return list(dates_from(first, 1 + has_sunday))
 
 
 def date_of(

@@ -20,7 +20,7 @@ _DAYS_IN = {"day": 1, "week": 7}
 
 
 def reading(facts: Facts, setting: Setting) -> Reading:
-    facts = _with_dates_as_limits(_with_own_clocks(facts), setting)
+    facts = _with_dates_as_limits(_with_hours_in_one_day(_with_own_clocks(facts)), setting)
     if facts.delay:  # "in 10 minutes, then every hour"
         if facts.start:
             raise Mismatch
@@ -51,10 +51,25 @@ def _with_own_clocks(facts: Facts) -> Facts:
     for name in ("start", "until"):
         limit: Facts | None = getattr(facts, name)
         is_free = not (facts.interval or facts.clocks or facts.cron or facts.frequency)
-        if limit and is_free and (limit.clocks or limit.parts) and (name == "start" or limit.days):
+        if not (limit and is_free and (name == "start" or limit.days)):
+            continue
+        if limit.clocks or (limit.parts and facts.parts in ((), limit.parts)):
             rest = replace(limit, clocks=(), parts=())
             changes = {name: rest if rest.stated() else None}
             facts = replace(facts, clocks=limit.clocks, parts=facts.parts or limit.parts, **changes)
+    return facts
+
+
+def _with_hours_in_one_day(facts: Facts) -> Facts:
+    """A `Calendar` would put the hours after midnight at the start of the day that is named."""
+    if not (facts.interval and facts.hours and (facts.days or facts.skipped)):
+        return facts
+    first, last = halves.range_of_hours(facts.hours, facts.parts)
+    if first < MIDNIGHT < last:
+        cause = "Those hours run into the next day. Make one job for each side of midnight."
+        raise ScheduleError(cause, "every hour from 10pm to midnight on Fridays")
+    if last == MIDNIGHT:
+        return replace(facts, hours=(Clock.at(first), Clock(23, 59)), parts=())
     return facts
 
 
@@ -63,8 +78,8 @@ def _with_dates_as_limits(facts: Facts, setting: Setting) -> Facts:
     is_dated = any(day.options[0].year for day in facts.days)
     is_one_day = facts.interval and len(facts.days) == 1 and not (facts.recurs or facts.period)
     if is_one_day and (is_dated or facts.days[0].which or setting.pick(False, True)):
-        first = last = once.date_of(facts.days[0], facts.within, setting)
-        last += timedelta(days=len(facts.days[0].options[0].weekdays) > 1 and first.weekday() == 5)
+        dates = once.dates_of(facts.days[0], facts.within, setting)
+        first, last = dates[0], dates[-1]
         facts = replace(facts, days=(), within=None)
     elif is_dated:
         raise Mismatch("A date does not go with a repeat. For its first day, say “starting”.")
@@ -73,7 +88,7 @@ def _with_dates_as_limits(facts: Facts, setting: Setting) -> Facts:
         facts = replace(facts, within=None)
     else:
         return facts
-    start, until = (Facts(days=(Day((Days.only(day),)),)) for day in (first, last))
+    start, until = (Facts(days=(Day.only(day),)) for day in (first, last))
     own_start, own_until = (
         (facts.start or Facts()).joined(start),
         (facts.until or Facts()).joined(until),
@@ -98,7 +113,7 @@ def _first_time(facts: Facts, setting: Setting) -> float:
     if start is None or len(start.clocks) > 1:
         raise Mismatch
     is_now = start.delay and not (start.delay.months or start.delay.days or start.delay.seconds)
-    is_today = start == Facts(days=(Day((Days.only(setting.today),)),))
+    is_today = start == Facts(days=(Day.only(setting.today),))
     return once.moments(start, setting)[0] if start.stated() and not (is_now or is_today) else 0
 
 
@@ -109,7 +124,7 @@ def _first_date(facts: Facts, setting: Setting) -> date:
         raise Mismatch
     if start.delay and not start.start:
         return local(once.after(local(setting.now, setting.zone), start.delay), setting.zone).date()
-    if start.stated() <= {"days", "within", "is_counted"}:
+    if start.stated() <= {"days", "within"}:
         return once.date_of(start.days[0] if start.days else Day((Days(),)), start.within, setting)
     return local(once.moments(start, setting)[0], setting.zone).date()
 
@@ -118,11 +133,11 @@ def _calendar(facts: Facts, setting: Setting) -> Calendar | Cron:
     first, period = _first_date(facts, setting), facts.period or Period(1, "day")
     days = _days(facts, period, first, setting)
     times = _times(facts, period, days, setting)
-    if times == [MIDNIGHT] and days and not facts.parts:
+    skipped = tuple(each for day in facts.skipped for each in _skipped(day, setting))
+    if times == [MIDNIGHT] and (days or skipped) and not facts.parts:
         times = [setting.pick(MIDNIGHT, 0)]
-    if min(times) >= MIDNIGHT and all(each == Days(each.weekdays) for each in days):
-        days = tuple(Days(tuple(sorted((n + 1) % 7 for n in each.weekdays))) for each in days)
-    skipped = tuple(setting.pick(*day.options) for day in facts.skipped)
+    if min(times) >= MIDNIGHT:  # "Friday night at 1" is on Saturday
+        days, skipped = tuple(map(_day_after, days)), tuple(map(_day_after, skipped))
     clocks = tuple(dict.fromkeys(at % MIDNIGHT for at in times))
     start = first if facts.start and first > setting.today else None
     calendar = Calendar(clocks, setting.zone, days, skipped, start)
@@ -133,6 +148,22 @@ def _calendar(facts: Facts, setting: Setting) -> Calendar | Cron:
     if calendar == Calendar(clocks[:1], setting.zone):
         return Cron(f"{clocks[0] % 60} {clocks[0] // 60} * * *", setting.zone)
     return calendar
+
+
+def _skipped(day: Day, setting: Setting) -> list[Days]:
+    """In "except this Friday" one date is skipped, and in "except Friday" every Friday."""
+    if day.which in ("", "the"):
+        return [setting.pick(*day.options)]
+    return [Days.only(each) for each in once.dates_of(day, None, setting)]
+
+
+def _day_after(days: Days) -> Days:
+    """Weekdays and whole dates move. No pattern says "the day after the last Friday"."""
+    if days.year and days.day > 0:
+        return Days.only(date(days.year, days.months[0], days.day) + timedelta(1))
+    if days == Days(days.weekdays):
+        return Days(tuple(sorted((n + 1) % 7 for n in days.weekdays)))
+    return days
 
 
 def _days(facts: Facts, period: Period, first: date, setting: Setting) -> tuple[Days, ...]:
@@ -213,13 +244,13 @@ def _until(facts: Facts, schedule: Every | Cron | Calendar, setting: Setting) ->
         if isinstance(schedule, Calendar) and facts.start and schedule.start:
             start = setting.at(schedule.start, 0)
         return once.after(local(start or setting.now, setting.zone), facts.lasts)
-    return end_of(facts.until, setting) if facts.until else 0
+    return _end_of(facts.until, setting) if facts.until else 0
 
 
-def end_of(until: Facts, setting: Setting) -> float:
+def _end_of(until: Facts, setting: Setting) -> float:
     """A day without a time is included whole. "Until March" and "until next week" end before."""
     if until.stated() & {"clocks", "parts", "delay"}:
         return once.moments(until, setting)[-1]
-    if until.is_counted or not until.days:
+    if not until.days:
         return once.moments(replace(until, clocks=(Clock(0),)), setting)[0]
-    return setting.at(once.date_of(until.days[-1], until.within, setting), MIDNIGHT) - 1
+    return setting.at(once.dates_of(until.days[-1], until.within, setting)[-1], MIDNIGHT) - 1

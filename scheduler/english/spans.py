@@ -144,4 +144,6 @@ def is_loose_clock(cursor: Cursor, span: Span) -> bool:
 
 def _is_quoted(cursor: Cursor, span: Span) -> bool:
     before = cursor.text[: cursor.tokens[span.first].start]
+    if re.search(r"‘(?![0-9]|til)(?:[^’]|’\w)*\Z", before):  # an apostrophe closes no quote
+        return True
     return before.count('"') % 2 + before.count("`") % 2 + before.count("“") > before.count("”")

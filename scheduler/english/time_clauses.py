@@ -8,7 +8,7 @@ from scheduler.english import clocks, dates, lengths, zones
 from scheduler.english.facts import THIS_TIME, Clock, Day, Facts, Length
 from scheduler.english.lengths import length
 from scheduler.english.tokens import Cursor
-from scheduler.records import Days, ScheduleError, quoted
+from scheduler.records import ScheduleError, quoted
 
 _ISO = (
     r"(?i)(?:at\s+)?([0-9]{4}-[0-9]{2}-[0-9]{2})(?:t|\s+(?=[0-9:.]+(?:z\b| ?[+-][0-9]{2})))"
@@ -36,7 +36,7 @@ def delay(cursor: Cursor, known: Facts) -> Facts | None:
     if is_offset and relation and (clock := clocks.clock(cursor, is_led=False)) and clock.is_exact:
         minutes = clock.minutes + wait.seconds // 60 * (-1 if relation[1] == "before" else 1)
         if 0 <= minutes < 1440:
-            return Facts(clocks=(Clock(*divmod(minutes, 60)),))
+            return Facts(clocks=(Clock.at(minutes),))
     cursor.index = index
     return found
 
@@ -90,7 +90,7 @@ def at_clocks(cursor: Cursor, known: Facts) -> Facts | None:
 
 
 def in_parts(cursor: Cursor, known: Facts) -> Facts | None:
-    today = (Day((Days.only(cursor.today),)),)
+    today = (Day.only(cursor.today),)
     if found := cursor.take("(?:later )?(?:tonight |this (morning|afternoon|evening) )"):
         return Facts(days=today, parts=(clocks.PARTS.get(found[1], clocks.TONIGHT),))
     if cursor.take("last night "):
@@ -125,7 +125,7 @@ def iso(cursor: Cursor, known: Facts) -> Facts | None:
         named = named.astimezone(UTC) if offset else named
     except (ValueError, OverflowError):
         raise ScheduleError(f"{quoted(found[0])} is not in the calendar.", "at 17:30") from None
-    clock, days = Clock(named.hour, named.minute, named.second), (Day((Days.only(named),)),)
+    clock, days = Clock(named.hour, named.minute, named.second), (Day.only(named),)
     return Facts(clocks=(clock,), days=days, zones=("UTC",) if offset else ())
 
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 HEAD_SIZE, TAIL_SIZE = 700, 200  # the characters that are read at each end of a long text
 
 _TOKEN = re.compile(
-    r"2(?:day|nite|moro|morrow|mrw)\b|[0-9]{1,2}(?:st|nd|rd|th)\b"
+    r"2(?:day|nite|moro|morrow|mrw)\b|['‘’]till?\b|[0-9]{1,2}(?:st|nd|rd|th)\b"
     r"|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}|[0-9]{1,2}-[0-9]{1,2}-[0-9]{2,4}|[0-9]+(?:[:./][0-9]+)*"
     r"|[ap](?:\. ?| \. | )m(?![\w&])(?: ?\.(?!\w))?|[^\W0-9_]+(?:['’][^\W0-9_]+)*|\n|\S",
     re.IGNORECASE,
@@ -31,7 +31,7 @@ class Token(NamedTuple):
 
 
 def _spelt(text: str, found: re.Match[str], previous: Token | None) -> str:
-    word = found[0].lower().replace("’", "'")
+    word = found[0].lower().replace("’", "'").replace("‘", "'")
     if word in words.LETTER_UNITS and previous and previous.word[-1].isdigit():
         is_alone = text[found.end() : found.end() + 1].isdigit() or ends_word(text, found.end())
         return words.LETTER_UNITS[word] if is_alone else word

@@ -46,6 +46,7 @@ _SPELLINGS = {
     "tomorrow": """tmrw tmr tmw tmrow tmoro tomoz tomo tomoro tomorow tommorow tommorrow tomorro
         tomrrow tomorrw 2moro 2morrow 2mrw""",
     "tonight": "tonite 2nite tonigt tnite",
+    "pm": "pn",
     "morning": "morn mornin",
     "afternoon": "arvo",
     "evening": "eve",
@@ -58,7 +59,7 @@ _SPELLINGS = {
     "every": "each evry ev evrey evey eveyr ervery everry",
     "next": "nxt",
     "coming": "upcoming",
-    "until": "till til untill 'til",
+    "until": "till til untill 'til 'till",
     "through": "thru",
     "except": "excluding excl skip skipping",
     "starting": "beginning commencing",
@@ -100,13 +101,13 @@ TIME_WORDS = (
 # Words for days and repeats in other languages, which must not be mistaken for the text.
 FOREIGN = _set(
     """mañana manana hoy pasado cada todos lunes martes miércoles jueves viernes sábado domingo
-    amanhã amanha hoje todo todas demain aujourd'hui soir matin chaque tous lundi mardi mercredi
+    amanhã amanha hoje todas demain aujourd'hui soir matin chaque tous lundi mardi mercredi
     jeudi vendredi samedi dimanche morgen übermorgen heute jeden täglich uhr abends montag dienstag
     mittwoch donnerstag freitag samstag sonntag domani oggi stasera ogni vandaag elke jutro dzisiaj
     codziennie imorgon yarın besok завтра послезавтра сегодня каждый каждую ежедневно утра вечера
     понедельник вторник среду четверг пятницу субботу воскресенье сьогодні 明天 后天 今天 今晚 每天
     每周 下午 晚上 明日 今日 毎日 내일 오늘 매일 غدا कल"""
-) - {"todo"}
+)
 
 PREPOSITIONS = _set(
     """at on in by after before until through from past every except between during starting and or

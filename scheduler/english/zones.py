@@ -5,6 +5,7 @@ from datetime import date
 from zoneinfo import available_timezones
 
 from scheduler.days import MAX_ZONE_CHARACTERS, parse_zone
+from scheduler.english import words
 from scheduler.english.tokens import Cursor, attempt
 from scheduler.records import ScheduleError, quoted
 
@@ -35,7 +36,7 @@ _ABBREVIATIONS = {
     "Australia/Adelaide": "acst acdt",
     "Australia/Perth": "awst",
 }
-_BY_ABBREVIATION = {word: zone for zone, words in _ABBREVIATIONS.items() for word in words.split()}
+_BY_ABBREVIATION = {word: zone for zone, names in _ABBREVIATIONS.items() for word in names.split()}
 _SHARED = {
     "ist": ("Asia/Kolkata", "Europe/Dublin", "Asia/Jerusalem"),
     "cst": ("America/Chicago", "Asia/Shanghai", "Asia/Taipei"),
@@ -90,11 +91,13 @@ def zone(cursor: Cursor) -> tuple[str, ...] | None:
 
 def _offset(cursor: Cursor) -> tuple[str, ...] | None:
     pattern = (
-        r"(?i)(?:(?:utc|gmt) ?([-+−])|([-+])(?=[01][0-9]:?[03]0\b))([0-9]{1,2}?)(?::?([0-9]{2}))?\b"
+        r"(?i)(?:(?:utc|gmt)(?: ?[-+−–]| ?\+ )|[-+](?=[01][0-9]:?[03]0\b))"
+        r"([0-9]{1,2}?)(?:[:.]?([0-9]{2})|(\.5))?\b"
     )
     if not (found := cursor.take_typed(pattern)):
         return None
-    sign, hours, minutes = "+" if "+" in found[0] else "-", int(found[3]), int(found[4] or 0)
+    sign, hours = "+" if "+" in found[0] else "-", int(found[1])
+    minutes = 30 if found[3] else int(found[2] or 0)
     if not minutes and hours <= (14 if sign == "+" else 12):
         return (f"Etc/GMT{'-' if sign == '+' else '+'}{hours}",)  # these names have the other sign
     if name := _HALF_HOURS.get(f"{sign}{hours}:{minutes}"):
@@ -121,11 +124,12 @@ def _abbreviation(cursor: Cursor) -> tuple[str, ...] | None:
 
 @attempt
 def possible_zone(cursor: Cursor) -> str | None:
-    """The zone of "in Tokyo", which may as well say where something happens."""
-    if not cursor.take("in "):
+    """The zone of "in Tokyo" or "Tokyo", which may as well say where something happens."""
+    is_led = cursor.take("in ")
+    if not is_led and cursor.word(cursor.index) in words.VERBS:  # Pacific/Wake
         return None
     for pattern in ("[a-z]+ [a-z]+ ", "[a-z]+ "):
         if (found := cursor.sees(pattern)) and (name := _places().get(found[0].strip())):
             cursor.take(pattern)
-            return name
+            return name if is_led or cursor.is_break(cursor.index) else None
     return None

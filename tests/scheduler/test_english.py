@@ -57,6 +57,14 @@ def test_a_line_is_read_asked_about_or_refused(command, line, result):
         ("01-04T16:00", "at 3", "asks: Tue 5 Jan 03:00 [] | Tue 5 Jan 15:00 []"),
         ("01-04T22:10", "tonight", "Mon 4 Jan 22:30 []"),
         ("01-04T00:30", "tonight at 2", "Mon 4 Jan 02:00 []"),
+        (
+            "01-06T10:00",
+            "next tue and thu",
+            (
+                "asks: Thu 7 Jan 09:00 and Tue 12 Jan 09:00 [] | "
+                "Tue 12 Jan 09:00 and Thu 14 Jan 09:00 []"
+            ),
+        ),
         ("01-31T10:00", "in a month", "Sun 28 Feb 10:00 []"),
         ("03-27T10:00", "in 2 days", "Mon 29 Mar 10:00 []"),
         ("03-27T10:00", "in 48 hours", "Mon 29 Mar 11:00 []"),
