@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from scheduler.days import local
-from scheduler.english import halves
-from scheduler.english.facts import Clock, Day, Facts
-from scheduler.english.setting import Setting
+from scheduler.english import am_pm
+from scheduler.english.context import Context
+from scheduler.english.facts import ClockTime, Day, Facts
 from scheduler.records import Calendar, Cron, Once, Schedule
 
 
@@ -19,7 +19,7 @@ def _times_of(old: Schedule) -> tuple[int, ...]:
     return old.times if isinstance(old, Calendar) else ()
 
 
-def amended(old: Schedule, facts: Facts, setting: Setting) -> Facts | Cron | Calendar:
+def amended(old: Schedule, facts: Facts, context: Context) -> Facts | Cron | Calendar:
     """The new schedule, or else the facts, filled in from the old one."""
     times, stated = _times_of(old), facts.stated() - {"zones"}
     if not times:
@@ -28,23 +28,23 @@ def amended(old: Schedule, facts: Facts, setting: Setting) -> Facts | Cron | Cal
         has_time = stated - {"days", "within", "recurs", "period", "skipped", "start", "until"}
         if has_time or len(times) > 4:
             return facts
-        kept = replace(facts, clocks=tuple(Clock.at(at) for at in times))
+        kept = replace(facts, clocks=tuple(ClockTime.at(at) for at in times))
         is_weekly = facts.days and all(
             not day.which and day.options[0].weekdays for day in facts.days
         )
         return replace(kept, recurs=True) if is_weekly and not isinstance(old, Once) else kept
     if len(facts.clocks) == 1 and not facts.parts:
-        new = [min(halves.both(facts.clocks[0]), key=lambda at: abs(at - times[0]))]
+        new = [min(am_pm.both(facts.clocks[0]), key=lambda at: abs(at - times[0]))]
     else:
-        new = halves.times_of_day(facts, setting)
+        new = am_pm.times_of_day(facts, context)
     if isinstance(old, Once):
-        day, clocks = local(old.at, old.zone).date(), tuple(Clock.at(at) for at in new)
-        is_ahead = setting.at(day, min(new)) > setting.now
+        day, clocks = local(old.at, old.zone).date(), tuple(ClockTime.at(at) for at in new)
+        is_ahead = context.at(day, min(new)) > context.now
         return replace(facts, days=(Day.only(day),), clocks=clocks, parts=()) if is_ahead else facts
-    new = [at % halves.MIDNIGHT for at in new]
+    new = [at % am_pm.MIDNIGHT for at in new]
     if isinstance(old, Calendar):
-        return replace(old, times=tuple(new), zone=setting.zone)
+        return replace(old, times=tuple(new), zone=context.zone)
     if isinstance(old, Cron) and len({at % 60 for at in new}) == 1:
         hours, days = ",".join(str(at // 60) for at in new), old.expression.split()[-3:]
-        return Cron(" ".join([str(new[0] % 60), hours, *days]), setting.zone)
+        return Cron(" ".join([str(new[0] % 60), hours, *days]), context.zone)
     return facts

@@ -12,8 +12,8 @@ from scheduler.english.time_clauses import (
     at_clocks,
     between,
     delay,
+    in_date_range,
     in_parts,
-    in_stretch,
     in_zone,
     iso,
     on_days,
@@ -66,7 +66,7 @@ def _moment(cursor: Cursor, *, skips_this_month: bool = False) -> Facts | None:
         return Facts(within=dates.whole_month(cursor, int(month[1]), is_next=skips_this_month))
     while True:
         index, found = cursor.index, None
-        for read in (iso, on_days, in_stretch, at_clocks, in_parts, delay):
+        for read in (iso, on_days, in_date_range, at_clocks, in_parts, delay):
             if (found := read(cursor, facts)) and not (found.length or found.recurs):
                 break
             cursor.index, found = index, None
@@ -105,6 +105,6 @@ def _limit(cursor: Cursor, known: Facts) -> Facts | None:
 
 
 _READERS = (
-    *(iso, adverb, every, frequency, between, at_clocks, past_hour, delay, on_days, in_stretch),
+    *(iso, adverb, every, frequency, between, at_clocks, past_hour, delay, on_days, in_date_range),
     *(in_parts, _limit, _except, in_zone),
 )

@@ -1,6 +1,6 @@
 """Reads times of day, parts of the day and ranges of hours."""
 
-from scheduler.english.facts import Clock, Part
+from scheduler.english.facts import ClockTime, Part
 from scheduler.english.lengths import UNIT
 from scheduler.english.tokens import Cursor, attempt
 from scheduler.records import ScheduleError, quoted
@@ -12,7 +12,7 @@ PARTS = {
     "night": Part(21, 17, 30, is_broad=True),
 }
 TONIGHT = Part(20, 16, 30, is_broad=True)
-_MEALS = {
+_NARROW_PARTS = {
     "(?:1th thing|early)(?: in the)? morning |1th thing ": Part(8, 0, 12),
     "early (?=tomorrow|@|on @|this morning)": Part(8, 0, 12),
     "(?:mid|late) (?:- )?morning |before (?:lunch|noon) ": Part(11, 0, 12),
@@ -34,7 +34,7 @@ _TRAILING = "(?:(?:- )?ish |sharp |exactly |on the dot |or so )"
 
 
 @attempt
-def clock(cursor: Cursor, *, is_led: bool) -> Clock | None:
+def clock(cursor: Cursor, *, is_led: bool) -> ClockTime | None:
     """With `is_led`, a word such as "at" came before, so a number alone is an hour."""
     found = _relative(cursor, is_led) or _named(cursor) or _in_digits(cursor, is_led)
     if found:
@@ -43,14 +43,14 @@ def clock(cursor: Cursor, *, is_led: bool) -> Clock | None:
     return found
 
 
-def _named(cursor: Cursor) -> Clock | None:
+def _named(cursor: Cursor) -> ClockTime | None:
     if found := cursor.take("(?:12 |12:00 )?(?:oclock )?(noon|mid (?:- )?(?:day|night)|midnight) "):
-        return Clock(24 if found[1].endswith("night") else 12)
+        return ClockTime(24 if found[1].endswith("night") else 12)
     return None
 
 
 @attempt
-def _relative(cursor: Cursor, is_led: bool) -> Clock | None:
+def _relative(cursor: Cursor, is_led: bool) -> ClockTime | None:
     """ "Half past 5", "ten to six", and "half five", which in English is 5:30."""
     amounts = r"(?:a )?(half|quarter|\d\d?) (minute )?(past|after|to|before|until) |half (?=\d)"
     if not (found := cursor.take(amounts)):
@@ -66,13 +66,13 @@ def _relative(cursor: Cursor, is_led: bool) -> Clock | None:
     if not hour or minutes > 59 or cursor.sees(UNIT):
         return None
     total = (hour.minutes + (-minutes if is_before else minutes)) % 1440
-    return Clock(
+    return ClockTime(
         *divmod(total if total >= 60 or hour.is_exact else total + 720, 60), 0, hour.is_exact
     )
 
 
 @attempt
-def _in_digits(cursor: Cursor, is_led: bool) -> Clock | None:
+def _in_digits(cursor: Cursor, is_led: bool) -> ClockTime | None:
     index = cursor.index
     if not (found := cursor.take(_DIGITS)):
         return None
@@ -101,9 +101,9 @@ def _in_digits(cursor: Cursor, is_led: bool) -> Clock | None:
         typed = cursor.typed(index, cursor.index)
         raise ScheduleError(f"{quoted(typed)} is not a time of day.", "at 17:30")
     if half:
-        return Clock(hours % 12 + 12 * (half[1] == "p"), minutes, seconds)
+        return ClockTime(hours % 12 + 12 * (half[1] == "p"), minutes, seconds)
     is_24 = is_24 or hour[0] == "0" or hours > 12 or len(found[4] or "") == 2
-    return Clock(hours, minutes, seconds, is_24)
+    return ClockTime(hours, minutes, seconds, is_24)
 
 
 def _minutes_apart(cursor: Cursor, is_led: bool) -> str:
@@ -113,7 +113,7 @@ def _minutes_apart(cursor: Cursor, is_led: bool) -> str:
     return found[1] or found[2] if found else ""
 
 
-def clock_list(cursor: Cursor, *, is_led: bool) -> tuple[Clock, ...]:
+def clock_list(cursor: Cursor, *, is_led: bool) -> tuple[ClockTime, ...]:
     """ "9am", "9 and 5", or "8, 12 and 6pm"."""
     is_led = is_led or bool(cursor.sees(r"\d\d? (?:, \d\d? )*and \d\d?(?::\d\d)? [ap]m "))
     found = [first] if (first := clock(cursor, is_led=is_led)) else []
@@ -123,7 +123,7 @@ def clock_list(cursor: Cursor, *, is_led: bool) -> tuple[Clock, ...]:
 
 
 @attempt
-def _another_clock(cursor: Cursor) -> Clock | None:
+def _another_clock(cursor: Cursor) -> ClockTime | None:
     is_slashed = cursor.sees("/ ")
     if not (joint := cursor.take(r"(?:(?:, )?and |, |/ |\+ )(?:then |again |also )*(at )?")):
         return clock(cursor, is_led=False) if cursor.sees(r"(\S+ [ap]m )+(and|,) \d") else None
@@ -134,7 +134,7 @@ def _another_clock(cursor: Cursor) -> Clock | None:
 
 
 @attempt
-def hours(cursor: Cursor, *, is_expected: bool) -> tuple[Clock, Clock] | None:
+def hours(cursor: Cursor, *, is_expected: bool) -> tuple[ClockTime, ClockTime] | None:
     """With `is_expected`, as after "every hour", "9 to 5" needs no "from"."""
     lead = cursor.take("(?:only )?(?:(between) (?:the hour of )?|from )")
     first = _named(cursor) or _in_digits(cursor, is_led=True)
@@ -151,9 +151,9 @@ def hours(cursor: Cursor, *, is_expected: bool) -> tuple[Clock, Clock] | None:
 @attempt
 def part(cursor: Cursor) -> tuple[Part, bool] | None:
     """A part of the day, and whether it is plural."""
-    for pattern, meal in _MEALS.items():
+    for pattern, narrow in _NARROW_PARTS.items():
         if cursor.take(pattern):
-            return meal, False
+            return narrow, False
     if found := cursor.take(f"(?:in the |during the |at |in |on )?({'|'.join(PARTS)})(s?) "):
         return PARTS[found[1]], bool(found[2])
     return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from scheduler.durations import MAX_YEARS
 from scheduler.english import words
-from scheduler.english.facts import Day, Facts, Stretch, Which
+from scheduler.english.facts import DateRange, Day, Facts, Which
 from scheduler.english.lengths import UNIT
 from scheduler.english.tokens import Cursor, attempt
 from scheduler.records import LAST, WEEKEND, WORKDAYS, Days, ScheduleError, Unit, quoted
@@ -104,7 +104,7 @@ def _weekdays(cursor: Cursor) -> Facts | None:
     day = Day((Days(weekdays=chosen),), which or ("the" if found[4] else ""))
     if cursor.take("after next |week (?=at |to |$)"):
         soonest = cursor.today + timedelta(days=8)
-        return Facts(days=(day,), within=Stretch(soonest, soonest + timedelta(days=6)))
+        return Facts(days=(day,), within=DateRange(soonest, soonest + timedelta(days=6)))
     return Facts(days=(day,), recurs=bool(found[3]))
 
 
@@ -204,16 +204,16 @@ def _of_month(cursor: Cursor, chosen: list[Days]) -> Facts | None:
     if not cursor.take("of |in "):
         return None
     if cursor.take("(?:the )?current month "):
-        return Facts(days=days, within=Stretch(*period_of(cursor.today, "month")))
+        return Facts(days=days, within=DateRange(*period_of(cursor.today, "month")))
     if cursor.take("(?:the |a )?month "):
-        return Facts(days=tuple(replace(day, is_soft=True) for day in days))
+        return Facts(days=tuple(replace(day, may_recur=True) for day in days))
     if found := cursor.take(r"(every |the )?(?:#(\d+)|(quarter)|year) "):
         is_last = LAST in (chosen[0].day, chosen[0].nth)
         months = tuple(range(3 if is_last else 1, 13, 3)) if found[3] else (12 if is_last else 1,)
         months, year = (int(found[2]),) if found[2] else months, _year(cursor)
         dated = tuple(Day((replace(each, months=months, year=year),)) for each in chosen)
         return Facts(days=dated, recurs=found[1] == "every ")
-    within = stretch(cursor) if cursor.take("(?:the )?(?=(?:this|next) month )") else None
+    within = date_range(cursor) if cursor.take("(?:the )?(?=(?:this|next) month )") else None
     return Facts(days=days, within=within) if within else None
 
 
@@ -229,23 +229,23 @@ def _edge(cursor: Cursor) -> Facts | None:
     if found[2] and (month := cursor.take(r"#(\d+) ")):
         return _facts(Days(day=day, months=(int(month[1]),), year=_year(cursor)))
     if named := _of_month(cursor, [Days(day=day)]):
-        return replace(named, days=(replace(named.days[0], is_soft=False),))
+        return replace(named, days=(replace(named.days[0], may_recur=False),))
     days = (Day((Days(weekdays=(weekday,)),), "the"),)
     if week := cursor.take("of (the |every )?week "):
         return Facts(days=days, recurs=week[1] == "every ")
-    within = cursor.take("of (?=(?:this|next) week )") and stretch(cursor)
+    within = cursor.take("of (?=(?:this|next) week )") and date_range(cursor)
     return Facts(days=days, within=within) if within else None
 
 
-def whole_month(cursor: Cursor, month: int, *, is_next: bool = False) -> Stretch:
+def whole_month(cursor: Cursor, month: int, *, is_next: bool = False) -> DateRange:
     """That month of the year at the cursor, or else the first that is not over."""
     today = cursor.today
     year = _year(cursor) or today.year + (month < today.month + is_next)
-    return Stretch(*period_of(date(year, month, 1), "month"))
+    return DateRange(*period_of(date(year, month, 1), "month"))
 
 
 @attempt
-def stretch(cursor: Cursor) -> Stretch | None:
+def date_range(cursor: Cursor) -> DateRange | None:
     """ "Next week", "this month", "in March"."""
     today = cursor.today
     if found := cursor.take(
@@ -262,4 +262,4 @@ def stretch(cursor: Cursor) -> Stretch | None:
     first, last = period_of(today, unit)
     for _ in range(abs(ahead)):
         first, last = period_of(last + timedelta(1) if ahead > 0 else first - timedelta(1), unit)
-    return Stretch(first, last)
+    return DateRange(first, last)

@@ -17,14 +17,14 @@ class Length(Struct, frozen=True):
     unit: str = ""  # the smallest that was named
 
 
-class Clock(Struct, frozen=True):
+class ClockTime(Struct, frozen=True):
     hour: int  # 24 is the midnight that ends a day
     minute: int = 0
     second: int = 0
     is_exact: bool = True  # false if it may also be twelve hours later
 
     @classmethod
-    def at(cls, minutes: int) -> "Clock":
+    def at(cls, minutes: int) -> "ClockTime":
         return cls(*divmod(minutes, 60))
 
     @property
@@ -32,7 +32,7 @@ class Clock(Struct, frozen=True):
         return self.hour * 60 + self.minute
 
 
-THIS_TIME = Clock(-1)  # "tomorrow at this time"
+THIS_TIME = ClockTime(-1)  # "tomorrow at this time"
 
 
 class Part(Struct, frozen=True):
@@ -41,13 +41,13 @@ class Part(Struct, frozen=True):
     usual: int
     first: int
     last: int
-    is_broad: bool = False  # "morning" is, and gives way to "first thing"
+    is_broad: bool = False  # as "morning" is; a narrower part such as "first thing" overrides it
 
 
 class Day(Struct, frozen=True):
     options: tuple[Days, ...]  # two for 3/4, which is in March or in April
     which: Which = ""
-    is_soft: bool = False  # "the first of the month" may mean every month's
+    may_recur: bool = False  # "the first of the month" may mean every month's
 
     @classmethod
     def only(cls, when: date) -> "Day":
@@ -59,7 +59,7 @@ class Day(Struct, frozen=True):
         return bool(self.which or self.options[0].year)
 
 
-class Stretch(Struct, frozen=True):
+class DateRange(Struct, frozen=True):
     """Some dates in a row, such as next week."""
 
     first: date
@@ -76,10 +76,10 @@ class Facts(Struct, frozen=True):
 
     length: Length | None = None  # with no "in" or "every"
     delay: Length | None = None
-    clocks: tuple[Clock, ...] = ()
+    clocks: tuple[ClockTime, ...] = ()
     parts: tuple[Part, ...] = ()
     days: tuple[Day, ...] = ()
-    within: Stretch | None = None
+    within: DateRange | None = None
     zones: tuple[str, ...] = ()  # of those that share a name, the usual one is first
 
     cron: str = ""
@@ -89,9 +89,9 @@ class Facts(Struct, frozen=True):
     is_counted: bool = False  # the period was given as a number, as in "every 2 days"
     frequency: int = 0  # times in each period
     past_hour: tuple[int, ...] = ()  # minutes
-    hours: tuple[Clock, Clock] | None = None
+    hours: tuple[ClockTime, ClockTime] | None = None
     skipped: tuple[Day, ...] = ()
-    skipped_hours: tuple[Clock, Clock] | None = None
+    skipped_hours: tuple[ClockTime, ClockTime] | None = None
     start: "Facts | None" = None
     until: "Facts | None" = None
     lasts: Length | None = None

@@ -4,8 +4,8 @@ import re
 
 from scheduler.durations import DAY, DURATION, MINUTE
 from scheduler.english import leftovers, spans, words
+from scheduler.english.context import Mismatch
 from scheduler.english.line import Line, parsed, unread_error
-from scheduler.english.setting import Mismatch
 from scheduler.english.spans import Span
 from scheduler.records import Certainty, Every, Once, Parsed, Reading, UnreadError
 from scheduler.times import MOMENT

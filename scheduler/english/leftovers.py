@@ -5,7 +5,7 @@ import re
 from calendar import day_name
 
 from scheduler.english import words
-from scheduler.english.spans import is_timely
+from scheduler.english.spans import may_be_time
 from scheduler.english.tokens import Cursor
 
 REACH = 5  # words
@@ -46,7 +46,7 @@ def _is_plain(word: str) -> bool:
 
 def _is_time_word(word: str) -> bool:
     is_number = bool(re.fullmatch(r"[\d./]+|thing|times", word))
-    return (is_timely(word) and not is_number) or _is_plain(word)
+    return (may_be_time(word) and not is_number) or _is_plain(word)
 
 
 def foreign_in(cursor: Cursor, index: int) -> str:
@@ -69,7 +69,7 @@ def after_schedule(cursor: Cursor, index: int) -> str:
         return zone[0]
     # In "Friday 8h GMT to call Bob", the text begins only at "to".
     gap = None if cursor.is_break(index) else cursor.sees(r"((?:\S+ ){1,5}?)to (\w+) ")
-    if gap and gap[2] in words.VERBS and any(map(is_timely, gap[1].split())):
+    if gap and gap[2] in words.VERBS and any(map(may_be_time, gap[1].split())):
         return cursor.typed(index, index + gap[1].count(" "))
     is_led = False
     for at in range(index, index + REACH):
@@ -112,7 +112,9 @@ def before_schedule(cursor: Cursor, index: int, after: int) -> str:
     # In "the second closest Monday to call Bob", the text begins only at "to".
     opening = [token.word for token in cursor.tokens[:index]]
     is_opened = opening[0] in words.CONNECTORS or not words.VERBS.isdisjoint(opening)
-    is_all_time = all(_is_function_word(each) or is_timely(each) or each == "," for each in opening)
+    is_all_time = all(
+        _is_function_word(each) or may_be_time(each) or each == "," for each in opening
+    )
     is_inside = is_all_time or (cursor.word(after) == "to" and not is_opened)
     if word in _RELATIVE or _is_plain(word) or is_led or is_linked or is_feast or is_inside:
         return cursor.typed(index - 2 + (word in _RELATIVE), after)

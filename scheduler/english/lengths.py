@@ -75,6 +75,6 @@ def one(unit: str) -> Length:
     return Length(months, *divmod(rest, DAY), unit)
 
 
-def times(length: Length, factor: int) -> Length:
+def scaled(length: Length, factor: int) -> Length:
     months, days, seconds = (factor * n for n in (length.months, length.days, length.seconds))
     return Length(months, days, seconds, length.unit)

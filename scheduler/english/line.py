@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from scheduler.days import local
 from scheduler.english import meaning, spans, zones
+from scheduler.english.context import Context
 from scheduler.english.facts import Facts
-from scheduler.english.setting import Setting
 from scheduler.english.spans import Span
 from scheduler.english.tokens import Cursor
 from scheduler.records import Certainty, Parsed, Reading, ScheduleError, Style, UnreadError, quoted
@@ -40,7 +40,7 @@ class Line:
         self._about = about
 
     def front(self) -> list[Span]:
-        return spans.growing(self.cursor, 0, self.now, self.zone)
+        return spans.starting_at(self.cursor, 0, self.now, self.zone)
 
     def candidates(self, first: int) -> list[Span]:
         """The spans after the front that may say when, rather than belong to the text."""
@@ -48,10 +48,12 @@ class Line:
         is_short = len(self.text) <= SHORT_LINE
         start = first if is_short else max(first, len(cursor.tokens) - spans.LONGEST)
         is_strict = not (first or self.style.only_repeats)
-        for growing in spans.all_from(cursor, start, self.now, self.zone, is_strict=is_strict):
-            while len(growing) > 1 and spans.may_describe(cursor, growing[-1]):
-                growing.pop()
-            span = growing[-1]
+        for from_one_start in spans.all_from(
+            cursor, start, self.now, self.zone, is_strict=is_strict
+        ):
+            while len(from_one_start) > 1 and spans.may_describe(cursor, from_one_start[-1]):
+                from_one_start.pop()
+            span = from_one_start[-1]
             if span.first and (is_short or spans.is_last(cursor, span)):
                 found.append(span)
         return [
@@ -72,8 +74,8 @@ class Line:
 
     def readings(self, facts: Facts, text: str, *, is_literal: bool = False) -> list[Reading]:
         hints = frozenset(re.findall("[a-z]+", f"{text} {self._about}"[:SHORT_LINE].lower()))
-        setting = Setting(self.now, self.zone, hints, is_literal)
-        return [replace(each, text=text) for each in meaning.readings(facts, setting, self.style)]
+        context = Context(self.now, self.zone, hints, is_literal)
+        return [replace(each, text=text) for each in meaning.readings(facts, context, self.style)]
 
     def together(self, *taken: Span) -> list[Reading]:
         """The readings of some spans as one schedule. There are none if they make no sense."""

@@ -5,32 +5,32 @@ from msgspec.structs import replace
 from scheduler.days import local
 from scheduler.durations import DAY, HOUR
 from scheduler.english import changes, once, repeats
-from scheduler.english.facts import THIS_TIME, Clock, Facts, Length
+from scheduler.english.context import Context, Mismatch
+from scheduler.english.facts import THIS_TIME, ClockTime, Facts, Length
 from scheduler.english.repeat_clauses import as_repeat
-from scheduler.english.setting import Mismatch, Setting
 from scheduler.english.zones import HOME
 from scheduler.records import Once, Reading, Style
 
 _OF_A_REPEAT = {"until", "lasts", "runs", "hours", "skipped", "skipped_hours"}
 
 
-def readings(facts: Facts, setting: Setting, style: Style) -> list[Reading]:
-    return setting.each_way(lambda: _reading(facts, setting, style))
+def readings(facts: Facts, context: Context, style: Style) -> list[Reading]:
+    return context.each_way(lambda: _reading(facts, context, style))
 
 
-def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
+def _reading(facts: Facts, context: Context, style: Style) -> Reading:
     if facts.zones:
-        is_home = setting.home in facts.zones or facts.zones[0] == HOME
-        setting.zone = setting.home if is_home else facts.zones[0]
+        is_home = context.home in facts.zones or facts.zones[0] == HOME
+        context.zone = context.home if is_home else facts.zones[0]
     if facts.either:
-        if not (chosen := replace(facts, either=()).joined(setting.pick(*facts.either))):
+        if not (chosen := replace(facts, either=()).joined(context.pick(*facts.either))):
             raise Mismatch
         facts = chosen
     if facts.clocks == (THIS_TIME,):
-        now = local(setting.now, setting.zone)
-        facts = replace(facts, clocks=(Clock(now.hour, now.minute),))
+        now = local(context.now, context.zone)
+        facts = replace(facts, clocks=(ClockTime(now.hour, now.minute),))
     if style.replaces:
-        if not isinstance(changed := changes.amended(style.replaces, facts, setting), Facts):
+        if not isinstance(changed := changes.amended(style.replaces, facts, context), Facts):
             return Reading(changed)
         facts = changed
     if facts.length:
@@ -39,14 +39,14 @@ def _reading(facts: Facts, setting: Setting, style: Style) -> Reading:
         facts = replace(facts, interval=HOUR)
     if style.usual and not facts.repeats and facts.stated() & _OF_A_REPEAT and not facts.clocks:
         facts = replace(facts, interval=style.usual.seconds)
-    if not facts.repeats and _may_repeat(facts, setting, style):
+    if not facts.repeats and _may_repeat(facts, context, style):
         facts = replace(facts, recurs=True)
     if facts.repeats:
-        return repeats.reading(facts, setting)
+        return repeats.reading(facts, context)
     if facts.lasts and (facts.clocks or facts.delay):
         raise Mismatch("“For” goes with a repeat.")
-    first, *later = once.moments(facts, setting)
-    return Reading(Once(first, setting.home, tuple(later)))
+    first, *later = once.moments(facts, context)
+    return Reading(Once(first, context.home, tuple(later)))
 
 
 def _with_length(facts: Facts, style: Style) -> Facts:
@@ -61,7 +61,7 @@ def _with_length(facts: Facts, style: Style) -> Facts:
     return repeating
 
 
-def _may_repeat(facts: Facts, setting: Setting, style: Style) -> bool:
+def _may_repeat(facts: Facts, context: Context, style: Style) -> bool:
     """Whether "at 9 until Friday" or "Mon, Wed and Fri" repeats, though it has no "every"."""
     days = [day.options[0] for day in facts.days]
     if facts.delay or any(each.year for each in days) or any(day.which for day in facts.days):
@@ -77,7 +77,7 @@ def _may_repeat(facts: Facts, setting: Setting, style: Style) -> bool:
         return False
     is_weekly = len(days) > 1 and all(each.weekdays and not each.day for each in days)
     is_daily = not days and max(len(facts.clocks), len(facts.parts)) > 1
-    if is_weekly or is_daily or any(day.is_soft for day in facts.days):
+    if is_weekly or is_daily or any(day.may_recur for day in facts.days):
         is_routine = (is_weekly and len(days) > 2) or (is_daily and len(facts.parts) > 1)
-        return style.only_repeats or is_routine or setting.pick(True, False)
+        return style.only_repeats or is_routine or context.pick(True, False)
     return False

@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
-from scheduler.durations import HOUR
+from scheduler.durations import DAY, HOUR
 from scheduler.english import clocks, dates, lengths
-from scheduler.english.facts import Clock, Day, Facts, Length, Period
+from scheduler.english.facts import ClockTime, Day, Facts, Length, Period
 from scheduler.english.lengths import UNIT, length
 from scheduler.english.time_clauses import in_parts
 from scheduler.english.tokens import Cursor
 from scheduler.records import WORKDAYS, Days, Unit
 
 _WORKDAYS = (Day((Days(weekdays=WORKDAYS),)),)
-NIGHT = Clock(22), Clock(7)
+NIGHT = ClockTime(22), ClockTime(7)
 _ADVERBS = {
     "hourly ": Facts(interval=HOUR),
     "half (?:- )?hourly ": Facts(interval=HOUR // 2),
@@ -32,10 +32,10 @@ _ADVERBS = {
         recurs=True, days=_WORKDAYS, parts=(clocks.PARTS["night"],)
     ),
     "(?:during |in )?(?:the )?(?:work|working|business|office) hour ": Facts(
-        days=_WORKDAYS, hours=(Clock(9), Clock(17)), recurs=True
+        days=_WORKDAYS, hours=(ClockTime(9), ClockTime(17)), recurs=True
     ),
     "during the week ": Facts(days=_WORKDAYS, recurs=True),
-    "(?:during|throughout) the (?:day|daytime) ": Facts(hours=(Clock(8), Clock(20))),
+    "(?:during|throughout) the (?:day|daytime) ": Facts(hours=(ClockTime(8), ClockTime(20))),
     "overnight ": Facts(hours=NIGHT),
     "(?:at the |every )?top of (?:the|every) hour |on the hour ": Facts(past_hour=(0,)),
     "on the half hour ": Facts(past_hour=(30,)),
@@ -48,7 +48,7 @@ def adverb(cursor: Cursor, known: Facts) -> Facts | None:
 
 def _repeat_of(step: Length, *, is_counted: bool = False) -> Facts:
     if step.seconds or (step.months and step.days):
-        return Facts(interval=(step.months * 30 + step.days) * 86400 + step.seconds)
+        return Facts(interval=(step.months * 30 + step.days) * DAY + step.seconds)
     sizes: dict[Unit, int] = {"year": 12, "month": 1} if step.months else {"week": 7, "day": 1}
     count = step.months or step.days
     unit = next(unit for unit, size in sizes.items() if count % size == 0)
@@ -74,7 +74,7 @@ def every(cursor: Cursor, known: Facts) -> Facts | None:
     )
     factor = 1 if not nth else 2 if nth[1][0] in "oa" else dates.ordinal(nth[1])
     if (unit := cursor.take(f"{UNIT}(?!of |day |end )")) and factor:
-        return _repeat_of(lengths.times(lengths.one(unit[1]), factor))
+        return _repeat_of(lengths.scaled(lengths.one(unit[1]), factor))
     if parts := in_parts(cursor, known):
         return replace(parts, recurs=True, period=Period(factor, "day") if factor > 1 else None)
     if month := cursor.take(r"#(\d+) (?!\d|the )"):

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from scheduler.days import local
 from scheduler.durations import DAY, HOUR, MINUTE
-from scheduler.english import halves, once
-from scheduler.english.facts import LIMITS, Clock, Day, Facts, Period
-from scheduler.english.halves import MIDNIGHT, USUAL_TIME
-from scheduler.english.setting import Mismatch, Setting
+from scheduler.english import am_pm, once
+from scheduler.english.am_pm import MIDNIGHT, USUAL_TIME
+from scheduler.english.context import Context, Mismatch
+from scheduler.english.facts import LIMITS, ClockTime, Day, Facts, Period
 from scheduler.records import WORKDAYS, Calendar, Cron, Days, Every, Reading, ScheduleError
 from scheduler.recurrence import occurrences
 from scheduler.timetable import next_time
@@ -19,26 +19,26 @@ _WAKING_HOURS = 9 * 60, 21 * 60
 _DAYS_IN = {"day": 1, "week": 7}
 
 
-def reading(facts: Facts, setting: Setting) -> Reading:
-    facts = _with_dates_as_limits(_with_hours_in_one_day(_with_own_clocks(facts)), setting)
+def reading(facts: Facts, context: Context) -> Reading:
+    facts = _with_dates_as_limits(_with_hours_in_one_day(_with_own_clocks(facts)), context)
     if facts.delay:  # "in 10 minutes, then every hour"
         if facts.start:
             raise Mismatch
         facts = replace(facts, delay=None, start=Facts(delay=facts.delay))
     wait = facts.start and facts.start.delay
     if wait and wait.seconds and not (facts.interval or facts.clocks or facts.parts):
-        then = local(once.after(local(setting.now, setting.zone), wait), setting.zone)
-        facts = replace(facts, clocks=(Clock(then.hour, then.minute),))
+        then = local(once.after(local(context.now, context.zone), wait), context.zone)
+        facts = replace(facts, clocks=(ClockTime(then.hour, then.minute),))
+    if 0 < facts.interval < MINUTE:
+        raise ScheduleError("The shortest interval is one minute.", "every 1m")
     schedule: Every | Cron | Calendar
     if facts.cron:
-        schedule = Cron(facts.cron, setting.zone)
+        schedule = Cron(facts.cron, context.zone)
     elif seconds := _plain_interval(facts):
-        if seconds < MINUTE:
-            raise ScheduleError("The shortest interval is one minute.", "every 1m")
-        schedule = Every(seconds, _first_time(facts, setting))
+        schedule = Every(seconds, _first_time(facts, context))
     else:
-        schedule = _calendar(facts, setting)
-    first, until = next_time(schedule, setting.now), _until(facts, schedule, setting)
+        schedule = _calendar(facts, context)
+    first, until = next_time(schedule, context.now), _until(facts, schedule, context)
     if first is None:
         raise ScheduleError("That never comes.", "every day at 9am")
     if until and until <= first:
@@ -64,21 +64,21 @@ def _with_hours_in_one_day(facts: Facts) -> Facts:
     """A `Calendar` would put the hours after midnight at the start of the day that is named."""
     if not (facts.interval and facts.hours and (facts.days or facts.skipped)):
         return facts
-    first, last = halves.range_of_hours(facts.hours, facts.parts)
+    first, last = am_pm.range_of_hours(facts.hours, facts.parts)
     if first < MIDNIGHT < last:
         cause = "Those hours run into the next day. Make one job for each side of midnight."
         raise ScheduleError(cause, "every hour from 10pm to midnight on Fridays")
     if last == MIDNIGHT:
-        return replace(facts, hours=(Clock.at(first), Clock(23, 59)), parts=())
+        return replace(facts, hours=(ClockTime.at(first), ClockTime(23, 59)), parts=())
     return facts
 
 
-def _with_dates_as_limits(facts: Facts, setting: Setting) -> Facts:
+def _with_dates_as_limits(facts: Facts, context: Context) -> Facts:
     """ "Every hour tomorrow" and "every day next week" begin and end with those dates."""
     is_dated = any(day.options[0].year for day in facts.days)
     is_one_day = facts.interval and len(facts.days) == 1 and not (facts.recurs or facts.period)
-    if is_one_day and (is_dated or facts.days[0].which or setting.pick(False, True)):
-        dates = once.dates_of(facts.days[0], facts.within, setting)
+    if is_one_day and (is_dated or facts.days[0].which or context.pick(False, True)):
+        dates = once.dates_of(facts.days[0], facts.within, context)
         first, last = dates[0], dates[-1]
         facts = replace(facts, days=(), within=None)
     elif is_dated:
@@ -96,65 +96,65 @@ def _with_dates_as_limits(facts: Facts, setting: Setting) -> Facts:
     if not (own_start and own_until):
         raise Mismatch
     return replace(
-        facts, start=own_start if first > setting.today else facts.start, until=own_until
+        facts, start=own_start if first > context.today else facts.start, until=own_until
     )
 
 
 def _plain_interval(facts: Facts) -> int:
-    """The seconds of a repeat that pays no heed to the calendar, or 0."""
+    """The seconds of a repeat that ignores the calendar, or 0."""
     stated = facts.stated() - LIMITS - {"zones"}
     if facts.period and stated == {"period", "is_counted"}:
         return facts.period.every * _DAYS_IN.get(facts.period.unit, 0) * DAY
     return facts.interval if stated <= {"interval", "start", "clocks"} else 0
 
 
-def _first_time(facts: Facts, setting: Setting) -> float:
+def _first_time(facts: Facts, context: Context) -> float:
     start = (facts.start or Facts()).joined(Facts(clocks=facts.clocks))
     if start is None or len(start.clocks) > 1:
         raise Mismatch
     is_now = start.delay and not (start.delay.months or start.delay.days or start.delay.seconds)
-    is_today = start == Facts(days=(Day.only(setting.today),))
-    return once.moments(start, setting)[0] if start.stated() and not (is_now or is_today) else 0
+    is_today = start == Facts(days=(Day.only(context.today),))
+    return once.moments(start, context)[0] if start.stated() and not (is_now or is_today) else 0
 
 
-def _first_date(facts: Facts, setting: Setting) -> date:
+def _first_date(facts: Facts, context: Context) -> date:
     if not (start := facts.start):
-        return local(setting.now, setting.zone).date()
+        return local(context.now, context.zone).date()
     if start.clocks and start.clocks != facts.clocks:
         raise Mismatch
     if start.delay and not start.start:
-        return local(once.after(local(setting.now, setting.zone), start.delay), setting.zone).date()
+        return local(once.after(local(context.now, context.zone), start.delay), context.zone).date()
     if start.stated() <= {"days", "within"}:
-        return once.date_of(start.days[0] if start.days else Day((Days(),)), start.within, setting)
-    return local(once.moments(start, setting)[0], setting.zone).date()
+        return once.date_of(start.days[0] if start.days else Day((Days(),)), start.within, context)
+    return local(once.moments(start, context)[0], context.zone).date()
 
 
-def _calendar(facts: Facts, setting: Setting) -> Calendar | Cron:
-    first, period = _first_date(facts, setting), facts.period or Period(1, "day")
-    days = _days(facts, period, first, setting)
-    times = _times(facts, period, days, setting)
-    skipped = tuple(each for day in facts.skipped for each in _skipped(day, setting))
+def _calendar(facts: Facts, context: Context) -> Calendar | Cron:
+    first, period = _first_date(facts, context), facts.period or Period(1, "day")
+    days = _days(facts, period, first, context)
+    times = _times(facts, period, days, context)
+    skipped = tuple(each for day in facts.skipped for each in _skipped(day, context))
     if times == [MIDNIGHT] and (days or skipped) and not facts.parts:
-        times = [setting.pick(MIDNIGHT, 0)]
+        times = [context.pick(MIDNIGHT, 0)]
     if min(times) >= MIDNIGHT:  # "Friday night at 1" is on Saturday
         days, skipped = tuple(map(_day_after, days)), tuple(map(_day_after, skipped))
     clocks = tuple(dict.fromkeys(at % MIDNIGHT for at in times))
-    start = first if facts.start and first > setting.today else None
-    calendar = Calendar(clocks, setting.zone, days, skipped, start)
-    if period.every > 1 and (at := next(occurrences(calendar, setting.now), None)):
+    start = first if facts.start and first > context.today else None
+    calendar = Calendar(clocks, context.zone, days, skipped, start)
+    if period.every > 1 and (at := next(occurrences(calendar, context.now), None)):
         is_named = facts.days or period.unit == "day"  # or else it counts from today
-        start = local(at, setting.zone).date() if is_named else first
+        start = local(at, context.zone).date() if is_named else first
         return replace(calendar, start=start, every=period.every, unit=period.unit)
-    if calendar == Calendar(clocks[:1], setting.zone):
-        return Cron(f"{clocks[0] % 60} {clocks[0] // 60} * * *", setting.zone)
+    if calendar == Calendar(clocks[:1], context.zone):
+        return Cron(f"{clocks[0] % 60} {clocks[0] // 60} * * *", context.zone)
     return calendar
 
 
-def _skipped(day: Day, setting: Setting) -> list[Days]:
+def _skipped(day: Day, context: Context) -> list[Days]:
     """In "except this Friday" one date is skipped, and in "except Friday" every Friday."""
     if day.which in ("", "the"):
-        return [setting.pick(*day.options)]
-    return [Days.only(each) for each in once.dates_of(day, None, setting)]
+        return [context.pick(*day.options)]
+    return [Days.only(each) for each in once.dates_of(day, None, context)]
 
 
 def _day_after(days: Days) -> Days:
@@ -166,8 +166,8 @@ def _day_after(days: Days) -> Days:
     return days
 
 
-def _days(facts: Facts, period: Period, first: date, setting: Setting) -> tuple[Days, ...]:
-    days = tuple(setting.pick(*day.options) for day in facts.days)
+def _days(facts: Facts, period: Period, first: date, context: Context) -> tuple[Days, ...]:
+    days = tuple(context.pick(*day.options) for day in facts.days)
     count = facts.frequency if period.unit != "day" else 0
     if not days and count:
         if period.unit == "week" and count in _SPREAD_OVER_WEEK:
@@ -194,17 +194,17 @@ def _days(facts: Facts, period: Period, first: date, setting: Setting) -> tuple[
     return days
 
 
-def _times(facts: Facts, period: Period, days: tuple[Days, ...], setting: Setting) -> list[int]:
-    hours = halves.range_of_hours(facts.hours, facts.parts) if facts.hours else None
+def _times(facts: Facts, period: Period, days: tuple[Days, ...], context: Context) -> list[int]:
+    hours = am_pm.range_of_hours(facts.hours, facts.parts) if facts.hours else None
     if any(clock.second for clock in facts.clocks):
         raise ScheduleError("A repeat's time of day has no seconds.", "daily 09:00")
     if facts.interval:
-        return _steps(facts, hours or (halves.hours_of(facts.parts[0]) if facts.parts else None))
+        return _steps(facts, hours or (am_pm.hours_of(facts.parts[0]) if facts.parts else None))
     if facts.past_hour or facts.skipped_hours or (hours and facts.clocks):
         raise Mismatch
     count = facts.frequency if period.unit == "day" else 0
     is_routine = not days or len(days[0].weekdays) >= len(WORKDAYS)
-    times = [] if hours else halves.times_of_day(facts, setting, is_routine=is_routine)
+    times = [] if hours else am_pm.times_of_day(facts, context, is_routine=is_routine)
     if count and not times:
         first, last = hours or _WAKING_HOURS
         if count > 24:
@@ -217,8 +217,6 @@ def _times(facts: Facts, period: Period, days: tuple[Days, ...], setting: Settin
 
 def _steps(facts: Facts, hours: tuple[int, int] | None) -> list[int]:
     """The times of day of an interval that is held to certain hours or days."""
-    if facts.interval < MINUTE:
-        raise ScheduleError("The shortest interval is one minute.", "every 1m")
     is_hourly = facts.interval % HOUR == 0
     if facts.interval % MINUTE or facts.interval > DAY or facts.clocks or len(facts.parts) > 1:
         raise Mismatch
@@ -229,28 +227,28 @@ def _steps(facts: Facts, hours: tuple[int, int] | None) -> list[int]:
         first += (facts.past_hour[0] - first) % 60
     times = list(range(first, last + 1, facts.interval // MINUTE))
     if facts.skipped_hours:
-        start, end = halves.range_of_hours(facts.skipped_hours)
+        start, end = am_pm.range_of_hours(facts.skipped_hours)
         times = [at for at in times if (at - start) % MIDNIGHT >= end - start]
     if not times:
         raise ScheduleError("That never comes.", "every 2h between 9 and 5")
     return times
 
 
-def _until(facts: Facts, schedule: Every | Cron | Calendar, setting: Setting) -> float:
+def _until(facts: Facts, schedule: Every | Cron | Calendar, context: Context) -> float:
     if facts.lasts:
         if facts.until:
             raise Mismatch
         start = schedule.start if isinstance(schedule, Every) else 0
         if isinstance(schedule, Calendar) and facts.start and schedule.start:
-            start = setting.at(schedule.start, 0)
-        return once.after(local(start or setting.now, setting.zone), facts.lasts)
-    return _end_of(facts.until, setting) if facts.until else 0
+            start = context.at(schedule.start, 0)
+        return once.after(local(start or context.now, context.zone), facts.lasts)
+    return _end_of(facts.until, context) if facts.until else 0
 
 
-def _end_of(until: Facts, setting: Setting) -> float:
+def _end_of(until: Facts, context: Context) -> float:
     """A day without a time is included whole. "Until March" and "until next week" end before."""
     if until.stated() & {"clocks", "parts", "delay"}:
-        return once.moments(until, setting)[-1]
+        return once.moments(until, context)[-1]
     if not until.days:
-        return once.moments(replace(until, clocks=(Clock(0),)), setting)[0]
-    return setting.at(once.dates_of(until.days[-1], until.within, setting)[-1], MIDNIGHT) - 1
+        return once.moments(replace(until, clocks=(ClockTime(0),)), context)[0]
+    return context.at(once.dates_of(until.days[-1], until.within, context)[-1], MIDNIGHT) - 1

@@ -28,7 +28,7 @@ class Span(NamedTuple):
     is_doubtful: bool = False  # it may as well describe the word after it
 
 
-def growing(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
+def starting_at(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
     """The spans that begin at a token, each a clause longer than the one before."""
     cursor.index, facts, spans = first, Facts(), list[Span]()
     for _ in range(MAX_CLAUSES):
@@ -57,14 +57,14 @@ def growing(cursor: Cursor, first: int, now: float, zone: str) -> list[Span]:
     return spans
 
 
-def is_timely(word: str) -> bool:
+def may_be_time(word: str) -> bool:
     return word[:1].isdigit() or (word[:1] in "@#" and len(word) > 1) or word in words.TIME_WORDS
 
 
 def all_from(
     cursor: Cursor, first: int, now: float, zone: str, *, is_strict: bool
 ) -> list[list[Span]]:
-    """What `growing` gives at each place, from `first` on, where a schedule may begin.
+    """What `starting_at` gives at each place, from `first` on, where a schedule may begin.
 
     With `is_strict`, a time that cannot be, such as "at 25:00", is an error and not text.
     """
@@ -76,9 +76,11 @@ def all_from(
         )
         begins_word &= cursor.word(index - 1) not in words.TITLES
         spans: list[Span] = []
-        if begins_word and any(is_timely(cursor.word(index + n)) for n in range(LOOKAHEAD)):
+        if begins_word and any(may_be_time(cursor.word(index + n)) for n in range(LOOKAHEAD)):
             try:
-                spans = [span for span in growing(cursor, index, now, zone) if not span.is_clash]
+                spans = [
+                    span for span in starting_at(cursor, index, now, zone) if not span.is_clash
+                ]
             except ScheduleError:
                 if cursor.word(index) in ("at", "on", "every") and is_strict:
                     raise

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from msgspec.structs import replace
 
 from scheduler.english import clocks, dates, lengths, zones
-from scheduler.english.facts import THIS_TIME, Clock, Day, Facts, Length
+from scheduler.english.facts import THIS_TIME, ClockTime, Day, Facts, Length
 from scheduler.english.lengths import length
 from scheduler.english.tokens import Cursor
 from scheduler.records import ScheduleError, quoted
@@ -21,7 +21,7 @@ def delay(cursor: Cursor, known: Facts) -> Facts | None:
     if not (wait := length(cursor)):
         return None
     if cursor.take("ago "):
-        return Facts(delay=lengths.times(wait, -1))
+        return Facts(delay=lengths.scaled(wait, -1))
     if cursor.take("from (?:right )?now |later |hence |(?:' )?time |or so ") or is_led:
         found = Facts(delay=wait)
     else:
@@ -31,12 +31,12 @@ def delay(cursor: Cursor, known: Facts) -> Facts | None:
     if not (relation or is_led) and wait.unit in ("week", "fortnight"):
         relation = cursor.take("(on |(?=today |tomorrow ))")  # "a week on Friday"
     if relation and not (wait.seconds or known.repeats) and (base := dates.day_list(cursor)):
-        return Facts(start=base, delay=lengths.times(wait, -1 if relation[1] == "before" else 1))
+        return Facts(start=base, delay=lengths.scaled(wait, -1 if relation[1] == "before" else 1))
     is_offset = relation and relation[1] != "from" and not (wait.days or wait.months or is_led)
     if is_offset and relation and (clock := clocks.clock(cursor, is_led=False)) and clock.is_exact:
         minutes = clock.minutes + wait.seconds // 60 * (-1 if relation[1] == "before" else 1)
         if 0 <= minutes < 1440:
-            return Facts(clocks=(Clock.at(minutes),))
+            return Facts(clocks=(ClockTime.at(minutes),))
     cursor.index = index
     return found
 
@@ -47,7 +47,7 @@ def on_days(cursor: Cursor, known: Facts) -> Facts | None:
     ):
         step = lengths.one("week" if shift[1] == "week" else "day")
         parts = (clocks.PARTS[shift[1]],) if shift[1] in clocks.PARTS else ()
-        offset = lengths.times(step, -1 if shift[2] == "before" else 1)
+        offset = lengths.scaled(step, -1 if shift[2] == "before" else 1)
         return (base := dates.day_list(cursor)) and Facts(start=base, delay=offset, parts=parts)
     cursor.take("(?:but )?only ")
     part = cursor.take("(?:on |in )?the (morning|afternoon|evening|night) of ")
@@ -62,8 +62,8 @@ def on_days(cursor: Cursor, known: Facts) -> Facts | None:
     return replace(found, parts=(clocks.PARTS[part[1]],)) if part else found
 
 
-def in_stretch(cursor: Cursor, known: Facts) -> Facts | None:
-    return Facts(within=within) if (within := dates.stretch(cursor)) else None
+def in_date_range(cursor: Cursor, known: Facts) -> Facts | None:
+    return Facts(within=within) if (within := dates.date_range(cursor)) else None
 
 
 def at_clocks(cursor: Cursor, known: Facts) -> Facts | None:
@@ -125,7 +125,7 @@ def iso(cursor: Cursor, known: Facts) -> Facts | None:
         named = named.astimezone(UTC) if offset else named
     except (ValueError, OverflowError):
         raise ScheduleError(f"{quoted(found[0])} is not in the calendar.", "at 17:30") from None
-    clock, days = Clock(named.hour, named.minute, named.second), (Day.only(named),)
+    clock, days = ClockTime(named.hour, named.minute, named.second), (Day.only(named),)
     return Facts(clocks=(clock,), days=days, zones=("UTC",) if offset else ())
 
 

@@ -1,4 +1,4 @@
-"""`Setting`: what a schedule's meaning depends on, and the choices where it has two."""
+"""`Context`: what a schedule's meaning depends on, and the choices where it has two."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Mismatch(UnreadError):
 
 
 @dataclass
-class Setting:
+class Context:
     now: float
     home: str  # the zone of the person, or of the job
     hints: frozenset[str] = frozenset()  # the words of the text, such as "wake"
@@ -41,7 +41,7 @@ class Setting:
         return wall.replace(tzinfo=ZoneInfo(self.zone)).timestamp()
 
     def pick(self, *options: T) -> T:
-        """One of several meanings. `each_way` sees to it that each has its turn."""
+        """One of several meanings. `each_way` reruns the reading with each of them."""
         turn = len(self._widths)
         self._widths.append(len(options))
         return options[self._taken[turn] if turn < len(self._taken) else 0]
