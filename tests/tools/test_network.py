@@ -12,6 +12,7 @@ from bot.config import FetchConfig
 from bot.tools.grants import host_grant
 from bot.tools.shell import shell
 from bot.workspace.sandbox import proxy
+from bot.workspace.sandbox.network import shared_or_new
 from tests.rig import until
 
 pytestmark = pytest.mark.sandbox
@@ -110,3 +111,23 @@ async def test_only_the_command_with_the_network_can_use_a_shared_proxy(
         assert "hello" in online.processes.running[0].output.text()
     finally:
         await online.processes.aclose()
+
+
+async def test_a_port_forwarded_to_this_machine_is_not_taken_for_a_server_inside(
+    context_at, website, names
+):
+    url = website.put("/", "hello")
+    ctx = context_at(grants=[*NETWORK, host_grant(url)])
+    try:
+        await shell(ctx, f"{get(url)}; sleep 60", background=True, network=True)
+        await until(lambda: website.requests)
+        assert not await ctx.is_served_inside(url)
+    finally:
+        await ctx.processes.aclose()
+
+
+async def test_the_proxy_listens_only_on_loopback():
+    async with shared_or_new(None) as network:
+        (listener,) = await network.sockets("listen", [0])
+        with listener:
+            assert listener.getsockname()[0] == "127.0.0.1"

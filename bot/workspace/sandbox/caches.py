@@ -1,4 +1,4 @@
-"""Gives package managers a place that lasts, since a sandboxed command cannot write in the home."""
+"""Gives package managers a lasting cache, since a sandboxed command cannot write in the home."""
 
 import os
 import shutil
@@ -30,9 +30,10 @@ def variables(cache: Path) -> dict[str, str]:
 
 
 def prepare(cache: Path) -> None:
-    """pnpm before 11 reads only npm's variables, and npm warns of those that it does not know."""
+    """Make the cache, and mark it as used."""
     cache.mkdir(0o700, parents=True, exist_ok=True)
     os.utime(cache)
+    # A file, since pnpm before 11 reads only npm's variables, and npm warns of unknown ones.
     if not os.path.lexists(settings := cache / "config/pnpm/rc"):
         with suppress(OSError):
             nofollow.replace(settings, os.fsencode(f"store-dir={cache}/pnpm\n"))

@@ -19,22 +19,30 @@ _CERTIFICATES = (
 )
 
 
-@asynccontextmanager
-async def connected(
-    network: Network, allowed: AllowList, *, is_shared: bool
-) -> AsyncIterator[Proxy]:
+def new_proxy(allowed: AllowList, *, is_shared: bool) -> Proxy:
     """In a shared network the proxy has a password, which only this command is given."""
-    password = secrets.token_hex(8) if is_shared or sys.platform == "darwin" else ""
-    async with aclosing(Proxy(allowed, password)) as proxy:
-        for_proxy, *for_ports = await network.sockets("listen", [0, *open_ports(allowed)])
-        await proxy.serve(for_proxy)
-        for listener in for_ports:
-            await proxy.forward(listener)
-        yield proxy
+    return Proxy(allowed, secrets.token_hex(8) if is_shared or sys.platform == "darwin" else "")
+
+
+@asynccontextmanager
+async def serving(proxy: Proxy, network: Network, ports: list[int]) -> AsyncIterator[None]:
+    """Serve the proxy in the network, and forward those ports from there to this machine."""
+    async with aclosing(proxy):
+        wanted = [0, *sorted(ports)[:MAX_FORWARDED_PORTS]]
+        for_proxy, *for_ports = await network.sockets("listen", wanted)
+        forwarded = {listener.getsockname()[1] for listener in for_ports}
+        network.forwarded |= forwarded
+        try:
+            await proxy.serve(for_proxy)
+            for listener in for_ports:
+                await proxy.forward(listener)
+            yield
+        finally:
+            network.forwarded -= forwarded
 
 
 def variables(proxy: Proxy) -> dict[str, str]:
-    """They tell programs to use the proxy, and which certificates the user trusts."""
+    """The variables that tell programs to use the proxy, and which certificates the user trusts."""
     proxies = dict.fromkeys(("http_proxy", "https_proxy"), proxy.url)
     proxies["no_proxy"] = "" if sys.platform == "darwin" else ",".join(_LOOPBACK)
     trusted = {name: os.environ[name] for name in _CERTIFICATES if name in os.environ}
@@ -44,11 +52,10 @@ def variables(proxy: Proxy) -> dict[str, str]:
 
 def open_ports(allowed: AllowList) -> list[int]:
     """The ports on which this machine listens, and which `fetch.allow` or a grant opens."""
-    ports = [
+    return [
         port
         for port in listening_ports()
         if any(
             allowed.allows(name, port, [ip_address(address)]) for name, address in _LOOPBACK.items()
         )
     ]
-    return sorted(ports)[:MAX_FORWARDED_PORTS]

@@ -6,7 +6,7 @@ import re
 import socket
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -50,21 +50,16 @@ class Network:
         if not said.isdigit():
             raise WorkspaceError(f"The sandbox's network could not be set up: {said}.")
         self._pid = int(said)
-        has_users = len({os.readlink(f"/proc/{each}/ns/user") for each in (said, "self")}) > 1  # noqa: PTH115
-        self.enter = [
-            nsenter,
-            "-t",
-            said,
-            "-n",
-            *["-U", "--preserve-credentials"] * has_users,
-            "--",
-        ]
+        has_own_users = _user_namespace(said) != _user_namespace("self")
+        as_its_user = ["-U", "--preserve-credentials"] if has_own_users else []
+        self.enter = [nsenter, "-t", said, "-n", *as_its_user, "--"]
 
     async def ports(self) -> set[int]:
-        """Those on which something listens in it."""
+        """The ports on which a command listens in this network."""
         return listening_ports(self._pid) - self.forwarded if self._pid else set()
 
     async def sockets(self, verb: str, ports: list[int]) -> list[socket.socket]:
+        """Listen on, or connect to, those ports in this network. One that fails is left out."""
         ours, theirs = socket.socketpair()
         with ours, theirs:
             arguments = *self.enter, *_HELPER, str(theirs.fileno()), verb, *map(str, ports)
@@ -110,7 +105,7 @@ class MacNetwork(Network):
         pass
 
     async def ports(self) -> set[int]:
-        """Those of the processes that keepat started, which each lead a process group."""
+        """The listening ports of keepat's children, each of which leads a process group."""
         script = f'lsof -aPnFn -iTCP -sTCP:LISTEN -g "$(pgrep -d, -P {os.getpid()})"'
         lsof = await asyncio.create_subprocess_shell(
             script, stdout=_PIPE, stderr=_PIPE, env={"PATH": "/usr/bin:/usr/sbin"}
@@ -118,8 +113,23 @@ class MacNetwork(Network):
         return set(map(int, re.findall(rb"(?m)^n.*:(\d+)$", (await lsof.communicate())[0])))
 
 
+def _user_namespace(pid: str) -> Path:
+    return Path(f"/proc/{pid}/ns/user").readlink()
+
+
 def new_network() -> Network:
     return MacNetwork() if sys.platform == "darwin" else Network()
+
+
+@asynccontextmanager
+async def shared_or_new(shared: Network | None) -> AsyncIterator[Network]:
+    """The shared network, or else a new one that is closed afterwards."""
+    if shared:
+        yield shared
+        return
+    async with aclosing(new_network()) as network:
+        await network.open()
+        yield network
 
 
 class TcpSocket(Struct, frozen=True):
@@ -130,7 +140,7 @@ class TcpSocket(Struct, frozen=True):
 
 
 def tcp_sockets(pid: int | str) -> list[TcpSocket]:
-    """In that process's network, on Linux. The format is in proc_net(5)."""
+    """The sockets in that process's network, on Linux. The format is in proc_net(5)."""
     rows: list[list[str]] = []
     for table in ("tcp", "tcp6"):
         with suppress(OSError):

@@ -57,8 +57,8 @@ class AccessRules(Struct, frozen=True):
     write: bool = False  # whether a sandboxed command may write where `by_path` allows it
     cache: Path | None = None  # where package managers keep their downloads
     sockets: tuple[Path, ...] = ()  # of other programs, which it must not connect to
-    binds: tuple[Bind, ...] = ()  # only on Linux, as is the next
-    scratch_home: Path | None = None  # a hidden home in which files can be made, in memory
+    binds: tuple[Bind, ...] = ()  # Linux only
+    scratch_home: Path | None = None  # Linux only: a hidden home that is writable, in memory
     # macOS has no network of its own for a sandbox, so its rules name what may be used.
     ports: tuple[int, ...] = ()
     may_listen: bool = False

@@ -21,10 +21,8 @@ class _Request:
         self._method, target, self._version = first.split()
         self.is_tunnel = self._method == "CONNECT"
         self.url = urlsplit(f"https://{target}" if self.is_tunnel else target)
-        self.host, self.port = (
-            self.url.hostname or "",
-            self.url.port or (443 if self.is_tunnel else 80),
-        )
+        self.host = self.url.hostname or ""
+        self.port = self.url.port or (443 if self.is_tunnel else 80)
         self.place = host_and_port(self.host, self.port)
 
     @property
@@ -36,7 +34,7 @@ class _Request:
         return header.lower() in map(str.lower, self._headers)
 
     def head_for(self, proxy: proxies.Proxy | None) -> bytes:
-        """For the server, or for another proxy. It closes, since the next host may be another."""
+        """The head to send on. It closes the connection, so that each request is checked."""
         kept = [
             each for each in self._headers if not each.lower().startswith(("proxy-", "connection:"))
         ]
@@ -122,12 +120,8 @@ class Proxy:
                     self.refused.append(request.place)
                     _answer(client[1], 403, f"keepat: {request.place} {self.why_refused}")
                     return
-                relays = (
-                    upstream
-                    if upstream and upstream.scheme == "http" and not request.is_tunnel
-                    else None
-                )
-                server = await _connect(upstream, host, port, addresses, tunnel=not relays)
+                is_relayed = bool(upstream and upstream.scheme == "http" and not request.is_tunnel)
+                server = await _connect(upstream, host, port, addresses, tunnel=not is_relayed)
         except OSError as error:
             why = f"keepat: cannot connect to {request.place} ({type(error).__name__})"
             _answer(client[1], 502, why)
@@ -135,9 +129,9 @@ class Proxy:
         if request.is_tunnel:
             client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         else:
-            server[1].write(request.head_for(relays))
+            server[1].write(request.head_for(upstream if is_relayed else None))
         # Another proxy would take any later request unchecked, so only this one's body follows.
-        await relay(client, server, request.body_length if relays else None)
+        await relay(client, server, request.body_length if is_relayed else None)
 
 
 async def _connect(

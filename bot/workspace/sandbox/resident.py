@@ -8,7 +8,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.program import Opening, Program, descendants
 from bot.workspace.sandbox import internet
-from bot.workspace.sandbox.network import Network, listening_ports, new_network, tcp_sockets
+from bot.workspace.sandbox.network import Network, listening_ports, shared_or_new, tcp_sockets
 from bot.workspace.sandbox.path_rules import Access, AccessRules, Bind, within
 from bot.workspace.sandbox.proxy import Proxy, Streams
 
@@ -31,7 +31,7 @@ class Confinement(Struct, frozen=True):
     write: bool
     hosts: tuple[str, ...] | None  # as for `Workspace.run_sandboxed`, for its commands
     network: Network | None  # one to share; by default it gets its own
-    variables: tuple[str, ...]  # how the names begin of the variables that it inherits
+    variables: tuple[str, ...]  # prefixes of the names of the variables that it inherits
     shown: tuple[Path, ...]  # what it may read besides what a command may
     binds: tuple[Bind, ...]
 
@@ -70,21 +70,10 @@ class ConfinedProgram(Program):
         self, shared: Network | None, allowed: AllowList | None
     ) -> tuple[Network, dict[str, str]]:
         """Returns the network to start it in, and the variables that name the proxy."""
-        if not (network := shared):
-            await (
-                network := await self.cleanup.enter_async_context(aclosing(new_network()))
-            ).open()
-        proxy = await self.cleanup.enter_async_context(
-            aclosing(_ProgramProxy(allowed, self._holds))
-        )
-        ports = sorted(listening_ports())[: internet.MAX_FORWARDED_PORTS]  # for a local model
-        for_proxy, *for_ports = await network.sockets("listen", [0, *ports])
-        forwarded = {listener.getsockname()[1] for listener in for_ports}
-        network.forwarded |= forwarded
-        self.cleanup.callback(network.forwarded.difference_update, forwarded)
-        await proxy.serve(for_proxy)
-        for listener in for_ports:
-            await proxy.forward(listener)
+        network = await self.cleanup.enter_async_context(shared_or_new(shared))
+        proxy = _ProgramProxy(allowed, self._holds)
+        ports = list(listening_ports())  # any of them may be a local model's
+        await self.cleanup.enter_async_context(internet.serving(proxy, network, ports))
         return network, internet.variables(proxy)
 
     async def mark_started(self) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, ExitStack, aclosing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from bot.secrets import Secrets
 from bot.workspace import process
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox import bubblewrap, caches, seatbelt
-from bot.workspace.sandbox.network import Network, new_network
+from bot.workspace.sandbox.network import Network, shared_or_new
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
 
 if TYPE_CHECKING:
@@ -79,21 +79,15 @@ class Sandbox:
             return await self._run(command, rules, variables, network)
         from bot.workspace.sandbox import internet
 
-        async with AsyncExitStack() as cleanup:
-            is_shared = bool(network)
-            if not network:
-                await (network := await cleanup.enter_async_context(aclosing(new_network()))).open()
-            proxy = await cleanup.enter_async_context(
-                internet.connected(network, allowed, is_shared=is_shared)
-            )
-            rules, variables = (
-                replace(rules, ports=(*rules.ports, proxy.port)),
-                variables | internet.variables(proxy),
-            )
-            result = await self._run(command, rules, variables, network)
-            return replace(
-                result, refused=tuple(dict.fromkeys(proxy.refused)), was_online=proxy.was_used
-            )
+        proxy = internet.new_proxy(allowed, is_shared=bool(network))
+        async with (
+            shared_or_new(network) as used,
+            internet.serving(proxy, used, internet.open_ports(allowed)),
+        ):
+            rules = replace(rules, ports=(*rules.ports, proxy.port))
+            result = await self._run(command, rules, variables | internet.variables(proxy), used)
+        refused = tuple(dict.fromkeys(proxy.refused))
+        return replace(result, refused=refused, was_online=proxy.was_used)
 
     async def start(
         self,
@@ -104,7 +98,7 @@ class Sandbox:
         allowed: AllowList | None,
         confinement: "Confinement",
     ) -> "ConfinedProgram":
-        """Start a program that stays. `allowed` is for the commands that it runs."""
+        """Start a long-lived program. `allowed` is for the commands that it runs."""
         from bot.workspace.sandbox.resident import ConfinedProgram
 
         program = ConfinedProgram(rules)

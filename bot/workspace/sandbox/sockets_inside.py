@@ -11,6 +11,8 @@ from contextlib import suppress
 
 
 def listen(port: int) -> socket.socket:
+    if not port:  # the proxy's; on macOS, any other address would be open to the local network
+        return socket.create_server(("127.0.0.1", 0))
     both = socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
     return socket.create_server(("", port), family=family, dualstack_ipv6=both)
