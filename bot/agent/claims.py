@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
+from bot.agent.prose import SOURCE, sentences
 from bot.agent.steps import UserMessage
 from bot.lazy_regex import lazy_regex
 from bot.markup import shorten
@@ -36,7 +37,7 @@ _THING = lazy_regex(
     r"|memory|every (day|week|morning|evening|hour|\d)|daily)|\w\.[a-z]{2,4}\b",
     re.IGNORECASE,
 )
-_FILLER = r"(?:(?:just|now|also|successfully|all|gone ahead and) )*"
+_FILLER = r"(?:(?:just|now|also|already|successfully|all|gone ahead and) )*"
 _I_DID = lazy_regex(rf"\bI(?:'ve| have)? {_FILLER}(?:(?P<act>{_ACTS})|{_EDITS})\b", re.IGNORECASE)
 _IT_IS_DONE = lazy_regex(
     rf"\b(?:has been|have been|is|are|was|were|'s) {_FILLER}(?:{_ACTS}|{_EDITS})\b"
@@ -47,10 +48,11 @@ _IT_IS_DONE = lazy_regex(
     re.IGNORECASE,
 )
 _HEDGE = lazy_regex(
-    r"\b(not|no|nothing|never|cannot|unable|already|earlier|once you|if you|when you|after you"
+    r"\b(not|no|nothing|never|cannot|unable|once you|if you|when you|after you"
     r"|tap|press|confirm|would|could)\b|n't\b|\?",
     re.IGNORECASE,
 )
+_FROM_BEFORE = lazy_regex(r"(?i)\b(?:already|earlier)\b")
 _REQUEST = lazy_regex(
     rf"(?:^|[.,!?;:]|\b(?:please|pls|and|then|you|now|also))\s*(?:{_VERBS}|put|make|remember)\b"
     r"|\bremind (?:me|us)\b|^(?:every|each) ",
@@ -59,9 +61,7 @@ _REQUEST = lazy_regex(
 _QUESTION = lazy_regex(
     r"(?i)\?|^\W*(what|which|who|when|where|how|is|are|does|read|tell|show|list|summari[sz]e)\b"
 )
-SOURCE = lazy_regex(r"(?P<url>\bhttps?://\S*[\w/])|(?<![\w./-])[\w./-]{1,200}\.[a-z]{2,4}\b")
 _QUOTED = lazy_regex(r"```.*?```|^>[^\n]*", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n+")
 
 
 def challenge(
@@ -118,7 +118,11 @@ def _false_claims(journal: Journal, asked: str, history: Callable[[], list[Entry
     asked = asked[:MAX_EXAMINED_CHARACTERS]
     is_request = bool(_REQUEST.search(asked)) or _has_offered(journal)
     words = _QUOTED.sub("", journal.answer[:MAX_EXAMINED_CHARACTERS])
-    claims = [each for each in _SENTENCE_END.split(words) if _is_claim(each, asked, is_request)]
+    claims = [each for each in sentences(words) if _is_claim(each, asked, is_request)]
+    # Something may have been done before this turn, unless its own calls have all just failed.
+    results = [result.detail.ok for _, result in journal.calls()]
+    if any(results) or not results:
+        claims = [each for each in claims if not _FROM_BEFORE.search(each)]
     # The answer to a question may be about what was read, or done in an earlier turn.
     if claims and not is_request and (any(journal.calls()) or _has_acted(history())):
         return []

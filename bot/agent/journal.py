@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 
+from bot.agent.prose import sentences
 from bot.models.messages import ToolCall
 from bot.sanitize import for_chat, is_heartbeat_ok
 from bot.store import Entry
@@ -128,7 +129,7 @@ def _words_beside_last_calls(replies: list[Entry]) -> str:
         if not (reply.detail.calls and {call.name for call in reply.detail.calls} <= allowed):
             break
         words = for_chat(reply.text)
-        sentences = re.split(r"(?<=[.!?:])\s+|\n+", words.replace("’", "'"))
-        if any(re.search(r"\w", each) and not _NARRATION.match(each) for each in sentences):
+        parts = sentences(words.replace("’", "'"), ".!?:")
+        if any(re.search(r"\w", each) and not _NARRATION.match(each) for each in parts):
             return words if is_silent or len(last.text) * 2 < len(words) else ""
     return ""

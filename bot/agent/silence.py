@@ -5,9 +5,9 @@ Small models forget the system prompt's rule, and report that all is well.
 
 import re
 
-from bot.agent.claims import SOURCE
 from bot.agent.journal import Journal, Key
 from bot.agent.prompts import prompt
+from bot.agent.prose import SOURCE
 from bot.agent.steps import UserMessage
 from bot.lazy_regex import lazy_regex
 from bot.markup import shorten

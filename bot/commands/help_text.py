@@ -26,7 +26,8 @@ SCHEDULES = ("in 20 minutes", "friday at 3pm", "every 2h", "weekdays at 8:30", "
 
 def overview(commands: Iterable[Command]) -> str:
     lines = (f"/{command.name} · {command.summary}" for command in commands if command.listed)
-    return "\n".join([bold("Commands"), *lines, "", "For more on one: /help loop"])
+    more = "Also for jobs and reminders: /job, /cancel, /snooze"
+    return "\n".join([bold("Commands"), *lines, "", more, "For more on one: /help loop"])
 
 
 def options_of(command: Command) -> list[str]:

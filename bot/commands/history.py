@@ -51,9 +51,11 @@ def page(caller: Caller, args: Args, thread: Thread, job: Job | None = None) -> 
     entries, read = caller.store.entries, long_read(caller.store, caller.calls)
     found, older = search.page(entries, read, thread, before, size, find=find, tool=tool, role=role)
     lines = [_line(caller, entry, find) for entry in reversed(found)]
-    if not lines:
-        lines = ["Nothing matches here." if find or tool or role else "It is empty."]
     runs = caller.store.runs.log(job.id, RUNS_SHOWN) if job and not before else []
+    if not lines and (find or tool or role):
+        lines = ["Nothing matches here."]
+    elif not lines:
+        lines = ["It is empty, apart from its runs." if runs else "It is empty."]
     log = [bold("Latest runs"), *(_run_line(caller, run) for run in runs)] if runs else []
     pages = [Choice("Newest", args.with_options(before="0"))] if before else []
     pages += [Choice("Older", args.with_options(before=str(older)))] if older else []

@@ -17,7 +17,7 @@ from bot.errors import Refusal
 from bot.jobs.cards import JobInfo, info
 from bot.models.messages import ModelError
 from bot.store import Chat, Choice, Invocation, Job, JobSettings, Store, Thread
-from bot.workers.choice import model_for, worker_of
+from bot.workers.choice import model_for, stored_name, worker_of
 from bot.workspace.workspace import Workspace
 
 STEP = "asking"  # an option that only a card sets: which part the command is asking for
@@ -72,7 +72,7 @@ class Caller:
 
     def require_model(self, worker: str = "") -> None:
         """`worker` is the one that the command names, which will do in place of a model."""
-        if worker_of(self.config, self.chat, JobSettings(worker=worker.lower())):
+        if worker_of(self.config, self.chat, JobSettings(worker=stored_name(self.config, worker))):
             return
         try:
             self.runtime.models.choose()
@@ -81,7 +81,7 @@ class Caller:
 
     def require_interactive(self, example: str) -> None:
         if not self.is_interactive:
-            raise Refusal("This needs more to go on.", example)
+            raise Refusal("A chat would ask you first. Here, it all goes on one line.", example)
 
     def require_owner(self, action: str) -> None:
         permissions.require_rank(self.origin, Rank.OWNER, action)

@@ -30,6 +30,7 @@ def offer(caller: Caller) -> tuple[str, tuple[Button, ...]]:
         return "", ()
     zones = ", ".join(sorted({schedule.zone for _, schedule in found}))
     text = f"{count(len(found), 'repeating job')} here will keep to the clocks of {zones}."
+    text += " /task rezone moves them." if found[1:] else " /task rezone moves it."
     return escape(text), (Button(f"Move to {caller.config.timezone}", "/task rezone"),)
 
 

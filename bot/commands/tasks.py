@@ -100,7 +100,7 @@ def finish_creation(caller: Caller, args: Args, job: Job, times: str) -> Result:
     stops = " or ".join(describe.limits(store, caller.config, job))
     lines = (
         times,
-        repeats and f"It repeats until /task cancel {job.name}. For once, put “in” first.",
+        repeats and f"It repeats until /cancel {job.name}. For once, put “in” first.",
         stops and f"Stops at {stops}.",
         job.loop and f"Wakes {store.jobs.get(job.loop).name}.",
         settings.has_authority and f"Authority: {job.authority}",

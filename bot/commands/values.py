@@ -46,8 +46,9 @@ def example_on_error(example: str, prefix: str = "") -> Iterator[None]:
 
 
 def option(args: Args, name: str, read: Callable[[str], T]) -> T:
-    with example_on_error(f"--{name} {OPTIONS[name].value}", f"--{name}: "):
-        return read(args.value(name))
+    typed, usual = args.value(name), OPTIONS[name].value
+    with example_on_error("" if typed == usual else f"--{name} {usual}", f"--{name}: "):
+        return read(typed)
 
 
 def whole_number(typed: str) -> int:

@@ -71,6 +71,13 @@ def program_of(worker: Worker, *workspaces: Path) -> Path:
     raise ModelError(f"{what} is not installed. Add it with: {preset.install}")
 
 
+def stored_name(config: Config, typed: str) -> str:
+    """What a person's word for a worker is stored as. An unknown one is only put in lower case."""
+    words = {"default": "", "off": OWN_AGENT, "keepat": OWN_AGENT}
+    words |= {name.lower(): name for name in worker_names(config)}
+    return words.get(typed.lower(), typed.lower())
+
+
 def worker_of(config: Config, chat: Chat, settings: JobSettings | None = None) -> str:
     """Empty for keepat's own agent. With no model, the config's first worker is the default."""
     of_job = settings and (settings.worker or (settings.model and OWN_AGENT))

@@ -22,6 +22,7 @@ from tests.world import MONDAY
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs/commands.md"
+JOB = COMMANDS["job"]
 INTRODUCTION = """\
 # Commands
 
@@ -48,10 +49,19 @@ def page():
             f"{command.summary}.\n",
             "| Form | Does | Options |\n|---|---|---|",
         ]
+        shares_job_forms = command is not JOB and {*JOB.forms} <= {*command.forms}
+        seen = {}
         for form in command.forms:
+            if shares_job_forms and form in JOB.forms:
+                continue
             who = {2: " (approvers)", 3: " (owners)"}.get(form.rank, "")
             options = " ".join(f"`--{name}`" for name in form.options)
+            if len(form.options) > 4 and (first := seen.setdefault(options, form)) is not form:
+                options = f"as for `{f'/{command.name} {first.verb}'.strip()}`"
             lines.append(row(f"`{command.usage(form)}`", form.summary + who, options))
+        if shares_job_forms:
+            verbs = ", ".join(f"`{form.verb}`" for form in JOB.forms)
+            lines.append(row(f"`/{command.name} VERB JOB`", f"as for [/job](#job): {verbs}", ""))
         lines.append("")
     lines += ["## Options\n", "| Option | Meaning |\n|---|---|"]
     lines += [row(f"`{f'--{name} {o.value}'.strip()}`", o.summary) for name, o in OPTIONS.items()]

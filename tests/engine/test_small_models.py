@@ -50,10 +50,9 @@ async def test_a_card_that_waits_for_a_tap_is_not_called_done(world):
     assert "only once you confirm" in answer.text
 
 
-async def test_a_failed_call_is_not_called_done(world):
-    await world.start(
-        lambda r: "The task was cancelled." if r.results else call("cancel_job", name="x")
-    )
+@pytest.mark.parametrize("claim", ["The task was cancelled.", "The task is already cancelled."])
+async def test_a_failed_call_is_not_called_done(world, claim):
+    await world.start(lambda r: claim if r.results else call("cancel_job", name="x"))
     assert (await world.ask("cancel the x task")).startswith("Nothing was done")
 
 
@@ -66,6 +65,7 @@ async def test_a_failed_call_is_not_called_done(world):
         ("cancel the brief", "I can't find it, so nothing was cancelled."),
         ("set a reminder", "When should it be set for?"),
         ("write a script that cleans a folder", "```sh\n# The file is removed\nrm a\n```"),
+        ("set a reminder for the pizza", "That reminder is already set."),
         ("hi", "Done."),
     ],
 )

@@ -20,6 +20,20 @@ async def test_a_missing_worker_is_refused_with_the_way_to_get_it(world, monkeyp
     assert "no-such-agent was not found" in await world.ask("hello")
 
 
+@pytest.mark.parametrize("word", ["off", "default", "none"])
+async def test_a_word_for_no_worker_does_not_stand_in_for_a_model(world, word):
+    await world.start(model=None)
+    assert "No model" in await world.ask(f"/goal --worker {word} Fix it")
+
+
+async def test_a_refusal_does_not_give_what_was_typed_as_its_example(world, monkeypatch):
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    await world.start()
+    refusal = await world.ask("/goal --worker claude Fix it")
+    assert "npm install" in refusal
+    assert "Example" not in refusal
+
+
 async def test_a_signed_out_worker_says_so(world, with_worker, agents):
     await with_worker(None, env={"SIGNED_OUT": "1"})
     assert "rig is not signed in" in await world.ask("hello")

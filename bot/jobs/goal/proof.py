@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from bot.agent.claims import SOURCE
 from bot.agent.context import shown_text
 from bot.agent.journal import Journal, Key
+from bot.agent.prose import SOURCE
 from bot.agent.steps import Action, Ask, Step
 from bot.engine.context import RunContext
 from bot.jobs.goal import judge

@@ -1,4 +1,4 @@
-"""Each of the four real agents through one goal. docs/workers.md says how to run these."""
+"""Each of the four real agents through one goal. docs/testing.md says how to run these."""
 
 import asyncio
 import shutil
