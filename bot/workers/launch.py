@@ -14,9 +14,9 @@ from bot.workers.rpc import MAX_LINE_BYTES
 from bot.workers.tool_server import ToolServer
 from bot.workspace.nofollow import realpath
 from bot.workspace.program import Program
+from bot.workspace.sandbox.confined_program import Confinement
 from bot.workspace.sandbox.network import Network
 from bot.workspace.sandbox.path_rules import Bind, files_of_program, within
-from bot.workspace.sandbox.resident import Confinement
 from bot.workspace.workspace import Workspace
 
 

@@ -46,7 +46,7 @@ from bot.workspace.sensitive_files import SensitiveFiles
 
 if TYPE_CHECKING:
     from bot.workspace.program import Program
-    from bot.workspace.sandbox.resident import Confinement
+    from bot.workspace.sandbox.confined_program import Confinement
 
 
 class Workspaces:

@@ -20,7 +20,7 @@ from bot.workspace.sandbox.network import Network, shared_or_new
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
 
 if TYPE_CHECKING:
-    from bot.workspace.sandbox.resident import ConfinedProgram, Confinement
+    from bot.workspace.sandbox.confined_program import ConfinedProgram, Confinement
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 
@@ -99,7 +99,7 @@ class Sandbox:
         confinement: "Confinement",
     ) -> "ConfinedProgram":
         """Start a long-lived program. `allowed` is for the commands that it runs."""
-        from bot.workspace.sandbox.resident import ConfinedProgram
+        from bot.workspace.sandbox.confined_program import ConfinedProgram
 
         program = ConfinedProgram(rules)
         try:
