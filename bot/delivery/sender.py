@@ -15,7 +15,7 @@ from bot.delivery.cards import Renderer
 from bot.delivery.enqueue import post, warn
 from bot.delivery.notify import forward_alerts, notify
 from bot.delivery.reachability import move_chat, set_unreachable
-from bot.delivery.split import PlatformCall, mark_sent, next_call
+from bot.delivery.split import PlatformCall, mark_begun, mark_sent, next_call
 from bot.delivery.throttle import Throttle
 from bot.markup import escape, plain, shorten
 from bot.store import PostKind, Store
@@ -86,8 +86,11 @@ class Sender:
                     store.outbox.mark_dead(number)
                     warn(store, chat, "A message could not be shown; the log has details.")
                     continue
+                if call and call.spacing and self._postpone(chat, call.spacing):
+                    return None
                 if call:
-                    return None if call.spacing and self._postpone(chat, call.spacing) else call
+                    mark_begun(store, item)
+                    return call
         return None
 
     def _postpone(self, chat: int, spacing: float) -> bool:

@@ -79,6 +79,12 @@ def next_call(
     return replace(call, part=parts[index], nonce=nonce, is_last=is_last, pin=item.pin and is_last)
 
 
+def mark_begun(store: Store, item: OutboxItem) -> None:
+    """If an edit's answer is lost, nobody knows what the chat shows, so the next is not skipped."""
+    item.digest = ""
+    store.outbox.save(item)
+
+
 def mark_sent(store: Store, item: OutboxItem, call: PlatformCall) -> None:
     """An item that has changed since the call was prepared becomes stale, to be edited again."""
     is_current = item.version == call.version

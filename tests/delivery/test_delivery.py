@@ -2,7 +2,9 @@ from unittest.mock import ANY
 
 from aiohttp import web
 
+from adapters.telegram.platform import Telegram
 from adapters.terminal.platform import Terminal
+from bot.chat import TryLater
 from tests.rig import Reply, call, until
 from tests.rig.server import LoopbackServer
 from tests.world import APPROVER, GROUP, HOUR, MINUTE, OWNER, SILENT, turn
@@ -29,6 +31,23 @@ async def test_results_outlive_an_outage_and_a_restart_in_order_with_no_second_c
 
     assert [post.text[-8:] for post in posts[:3]] == ["result 1", "result 2", "result 3"]
     assert len(world.requests) == 3
+
+
+async def test_a_card_is_put_back_after_an_edit_whose_answer_was_lost(world, monkeypatch):
+    async def edit_and_time_out(*arguments):
+        await edit(*arguments)
+        raise TryLater("timed out")
+
+    await world.start()
+    await world.say("/task --name news daily 09:00 the news")
+    [card] = await world.say("/task show news")
+    edit = Telegram.edit
+    with monkeypatch.context() as patched:
+        patched.setattr(Telegram, "edit", edit_and_time_out)
+        await world.tap(card, "Pause")
+    await world.tap(card, "Resume")
+    await world.wait(MINUTE)
+    assert any("Pause" in label for label in card.buttons)
 
 
 async def test_an_answer_goes_ahead_of_a_backlog(world):

@@ -234,6 +234,15 @@ async def test_a_members_message_does_not_steer_an_owners_goal(world):
     assert ["skip the tests" in request.text for request in world.requests] == [False] * 3 + [True]
 
 
+async def test_setting_the_clock_back_does_not_add_that_time_to_a_wait(world):
+    await world.start(judged(turn(call("wait", seconds=100), CLAIM)))
+    await world.say("/goal --check true Get CI green")
+    await world.jump(-5 * HOUR)
+    await world.say("/status")
+    await world.wait(101)
+    assert world.shown("done")
+
+
 async def test_a_message_ends_a_wait(world):
     await world.start(
         judged(lambda r: CLAIM if "is broken" in r.prompt else call("wait", seconds=HOUR))

@@ -64,6 +64,7 @@ def wait_tool(ctx: RunContext) -> FunctionTool:
         if select:
             check_select(select)
         memo = convert(ctx.run.memo or {"began": ctx.store.now}, _Memo)
+        memo.began = min(memo.began, ctx.store.now)  # the clock may have been set back
         deadline = memo.began + (seconds or DEFAULT_SECONDS)
         is_last, outcome = ctx.store.now >= deadline, None
         if process:
