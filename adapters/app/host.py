@@ -113,7 +113,7 @@ async def _serve_all(config: Config, mode: HostMode, stop: asyncio.Event) -> int
 async def _after_start(config: Config, bot: wiring.Bot) -> None:
     gc.freeze()  # the objects loaded so far are permanent, so collections can skip them
     gc.set_threshold(2000)  # `cli.main` raised the threshold for the imports
-    sys.setswitchinterval(0.0005)  # after each system call, the loop waits this long for a thread
+    sys.setswitchinterval(0.00005)  # after each system call the loop waits this long for a thread
     _announce(_summary(config))
     if bot.pairing_code:
         _announce(f"To become its owner, send the bot this message: /start {bot.pairing_code}")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bot.errors import Refusal
-from bot.store.syncing import LOG_BYTES, Syncer
+from bot.store.syncing import LOG_BYTES, Syncer, piecewise_sync
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -250,7 +250,8 @@ def backup(source: Path, target: Path) -> None:
     except OSError as error:
         raise Refusal(f"Cannot create {target}: {error.strerror}.") from None
     try:
-        with _reader(source) as connection:
+        with _reader(source) as connection, target.open("rb") as file:
+            connection.set_progress_handler(piecewise_sync(file.fileno()), 1000)
             connection.execute("VACUUM INTO ?", (str(target),))
         with contextlib.closing(sqlite3.connect(target)) as copy, copy:
             copy.execute("REPLACE INTO settings VALUES (?, ?)", (BACKED_UP_AT, str(time.time())))

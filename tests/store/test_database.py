@@ -1,6 +1,7 @@
 """Transactions, constraints and backups."""
 
 import contextlib
+import os
 import sqlite3
 import threading
 
@@ -82,6 +83,17 @@ def test_a_backup_leaves_out_a_transaction_that_is_under_way(store, tmp_path):
 
     with contextlib.closing(store_at(copy)) as restored:
         assert (restored.get_setting("done"), restored.get_setting("under way")) == ("yes", "")
+
+
+def test_a_large_backup_reaches_the_disk_in_pieces(store, tmp_path, monkeypatch):
+    with store.transaction():
+        for number in range(20_000):
+            store.set_setting(str(number), "x" * 1000)
+    sizes = []
+    monkeypatch.setattr(os, "fsync", lambda file: sizes.append(os.fstat(file).st_size))
+    backup(store.path, tmp_path / "copy.db")
+    assert len(sizes) >= 4
+    assert sizes == sorted(set(sizes))
 
 
 def test_a_backup_never_overwrites_a_file(store, tmp_path):

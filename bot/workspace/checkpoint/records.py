@@ -1,4 +1,7 @@
-"""The records that checkpoints are made of. Paths are relative to the workspace."""
+"""The records that checkpoints are made of. Paths are relative to the workspace.
+
+Those that exist once for each file have `gc=False`, which keeps garbage collections short.
+"""
 
 import re
 import stat
@@ -13,7 +16,7 @@ DERIVED = "derived"  # the content of a folder that is not looked into
 _IN_GIT = re.compile(r"(^|/)\.git(/|\Z)")
 
 
-class Version(Struct, frozen=True, array_like=True):
+class Version(Struct, frozen=True, array_like=True, gc=False):
     """One state of a file, symlink or folder."""
 
     mode: int  # as in `st_mode`
@@ -42,7 +45,7 @@ class Author(Struct, frozen=True):
     unsure: bool = False  # its command was running, but a person may well have made the change
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, gc=False):
     path: str
     before: Version | None  # None if there was no such file
     after: Version | None
