@@ -17,14 +17,12 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks import stock
-from benchmarks.doors import REFUSED, Doors
-from benchmarks.harness import PROGRAM, Keepat, keepat, print_table
+from benchmarks.doors import REFUSED, WAYS, Doors, doors_to_a_bot
+from benchmarks.harness import PROGRAM, Keepat, print_table
 from bot.commands.table import TABLE
-from tests.rig import FakeDiscord, ModelRequest, Reply, call, until
-from tests.rig.discord import OWNER
+from tests.rig import ModelRequest, Reply, call
 
 JOBS, ENTRIES_EACH = 10_000, 100
-WAYS = ("telegram", "discord", "terminal", "shell")
 BUTTONS = {"choose", "page"}  # not typed
 
 # In an order that leaves the chat as it found it.
@@ -49,6 +47,9 @@ hello
 /model
 /agent
 /workspace
+/worker
+/settings
+/timezone
 /audit
 /loop new helper Help out
 /loops
@@ -83,6 +84,7 @@ hello
 /watch 1d --name ci tell me when CI changes
 /job cancel ci
 /remind in 1d --name tea make tea
+/reminders
 /job rm tea --yes
 /heartbeat enable
 /heartbeat
@@ -112,20 +114,9 @@ def script(request: ModelRequest) -> Reply | str:
 
 @contextlib.asynccontextmanager
 async def running(jobs: int) -> AsyncIterator[Doors]:
-    async with FakeDiscord() as discord, keepat(notify=[]) as bot:
-        places = {"api_url": discord.api_base, "gateway_url": discord.gateway_url}
-        bot.configure(discord={"token": discord.token, "owners": [OWNER], **places})
-        bot.model.script, doors = script, Doors(bot, discord)
-
-        async def start() -> None:
-            sessions = discord.identified
-            await bot.start()
-            await until(lambda: discord.identified > sessions and discord.commands, 60, "Discord")
-            await doors.open_terminal()
-            for way in WAYS:
-                await getattr(doors, way)("hello")
-
-        await start()
+    async with doors_to_a_bot() as doors:
+        (bot := doors.bot).model.script = script
+        await doors.start()
         if jobs:
             await doors.telegram("/task daily 09:00 --name stock-task summarize my inbox")
             await doors.telegram("/loop daily 09:00 --name stock-loop --authority safe brief me")
@@ -133,8 +124,8 @@ async def running(jobs: int) -> AsyncIterator[Doors]:
                 await bot.shell("job", "run", name)
             await bot.rest()
             await bot.stop()
-            fill(bot, jobs, f"discord:{discord.dm_channel()}")
-            await start()
+            fill(bot, jobs, doors.direct_messages)
+            await doors.start()
         yield doors
 
 
