@@ -23,7 +23,8 @@ from bot.commands.table import TABLE
 from tests.rig import ModelRequest, Reply, call
 
 JOBS, ENTRIES_EACH = 10_000, 100
-BUTTONS = {"choose", "page"}  # not typed
+# Buttons, and commands that need something to have happened first. `features` times an undo.
+LEFT_OUT = {"accept", "choose", "page", "snooze", "undo", "new"}
 
 # In an order that leaves the chat as it found it.
 LINES = """\
@@ -172,7 +173,7 @@ async def main() -> None:
     parser.add_argument("--all", action="store_true", help="print each command's figures")
     parser.add_argument("--small", type=int, default=0, help="jobs in the other store")
     arguments = parser.parse_args()
-    tried = {line.split()[0].removeprefix("/") for line in (*LINES, CLEAR)} | BUTTONS
+    tried = {line.split()[0].removeprefix("/") for line in (*LINES, CLEAR)} | LEFT_OUT
     if missed := [command.names[0] for command in TABLE if tried.isdisjoint(command.names)]:
         print(f"Not timed, since LINES lacks them: {', '.join(missed)}")
 

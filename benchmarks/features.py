@@ -54,7 +54,7 @@ def feed(entries: int) -> bytes:
 def steps(way: str, site: Site, size: str) -> Iterator[Step]:
     _, products, entries = SIZES[size]
     name, wait = f"job{next(NUMBERS)}", "--wait" * (way == "shell")
-    remark = " and the usual things" * (entries // 10)
+    remark = " and the usual things" * (entries // 20)
     yield "A reminder in English", f"/remind every other friday at 3pm buy tea{remark}", "Fri"
     yield "A turn that edits 100 files", "edit them", "Edited."
     yield "Its undo", "/undo --yes", "put back"

@@ -201,6 +201,15 @@ class Jobs(DeferringTable[Job]):
     def newest(self, chat: int | None, kind: JobKind, limit: int, skip: int = 0) -> list[Job]:
         return self._in(chat, "kind = +? ORDER BY id DESC LIMIT ? OFFSET ?", kind, limit, skip)
 
+    def in_other_zones(self, chat: int, zone: str) -> dict[int, str]:
+        """By job, the zone of each live one that has times of day elsewhere and named no zone."""
+        sql = """SELECT job, json_extract(schedule, '$.zone') AS zone
+            FROM jobs JOIN triggers ON job = jobs.id
+            WHERE jobs.chat = ? AND ended IS NULL AND event = '' AND json_valid(schedule)
+            AND zone <> ? AND json_extract(schedule, '$.type') IN ('cron', 'calendar')
+            AND json_valid(settings) AND coalesce(json_extract(settings, '$.zone'), '') = ''"""
+        return dict(self.db.execute(sql, (chat, zone)))
+
     def live_count(self, chat: int) -> int:
         return self._count("chat = ? AND ended IS NULL", chat)
 

@@ -162,12 +162,16 @@ class ShellCommand:
     ) -> ProcessResult:
         if self.seconds is not None:
             return await run(Command(self.line, self.seconds))
-        started = self.ctx.processes.start(
-            self.line, lambda output: run(Command(self.line, None, output))
-        )
+        group = self.ctx.processes
+        ports_before = await group.ports()
+
+        async def listens() -> bool:
+            return bool(await group.ports() - ports_before)
+
+        started = group.start(self.line, lambda output: run(Command(self.line, None, output)))
         started.is_online = is_online
         try:
-            if not await started.has_started():
+            if not await started.has_started(listens):
                 return started.task.result()
         except asyncio.CancelledError:
             await started.stop()

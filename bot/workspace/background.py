@@ -1,7 +1,7 @@
 """The processes that go on after the call that started them."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.process import Output, ProcessResult
@@ -37,13 +37,13 @@ class BackgroundProcess:
         text, self.read_to = self.output.since(self.read_to), self.output.size
         return text
 
-    async def has_started(self) -> bool:
-        """Wait until it has printed something and paused, or for a moment. False if it ended."""
+    async def has_started(self, listens: Callable[[], Awaitable[bool]]) -> bool:
+        """Wait a moment, or until it listens or has printed and paused. False if it ended."""
         size = 0
         for _ in range(START_POLLS):
             if (await asyncio.wait([self.task], timeout=POLL_SECONDS))[0]:
                 return False
-            if 0 < size == self.output.size:
+            if 0 < size == self.output.size or await listens():
                 break
             size = self.output.size
         return True
@@ -63,6 +63,10 @@ class ProcessGroup:
     @property
     def running(self) -> list[BackgroundProcess]:
         return [each for each in self.processes.values() if not each.task.done()]
+
+    async def ports(self) -> set[int]:
+        """The ports on which its sandboxed processes listen."""
+        return await self.network.ports() if self.network else set()
 
     async def open_network(self) -> None:
         if not self.network:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bot.workspace import background
 from tests.rig import Reply, call, until
 from tests.tools.conftest import Website
 from tests.world import DAY, GROUP, HOUR, MEMBER, MINUTE, judged, last_result, turn, verdict
@@ -177,6 +178,14 @@ async def test_a_process_can_be_waited_for_and_ended(world):
     assert "built" in waited
     assert "Exit status 3" in waited
     assert "Process 2 was ended" in stopped
+
+
+async def test_a_silent_server_counts_as_started_once_it_listens(world, monkeypatch):
+    monkeypatch.setattr(background, "START_POLLS", 10**6)
+    await world.start(
+        turn(call("shell", command=f"{SERVER} >/dev/null 2>&1", background=True), "Up.")
+    )
+    assert await world.ask("start it") == "Up."
 
 
 async def test_undo_brings_back_what_a_process_deleted_and_asks_about_the_rest(world, ci):
