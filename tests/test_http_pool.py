@@ -192,12 +192,23 @@ async def test_a_header_cannot_add_another():
         assert not server.requests
 
 
-async def test_a_closed_port_is_named_in_words():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
+async def test_a_switch_to_another_protocol_is_an_error():
+    async with serving(b"HTTP/1.1 101 Switching Protocols\r\n\r\nbinary") as (server, client):
+        with pytest.raises(httpx.RemoteProtocolError, match="another protocol"):
+            await client.get(server.url, headers={"Connection": "upgrade", "Upgrade": "websocket"})
+
+
+@pytest.mark.parametrize("addresses", [1, 2])
+async def test_a_closed_port_is_named_in_words(addresses, monkeypatch):
+    with socket.socket() as first, socket.socket() as second:
+        found = []
+        for unused in (first, second)[:addresses]:
+            unused.bind(("127.0.0.1", 0))
+            found.append((socket.AF_INET, socket.SOCK_STREAM, 0, "", unused.getsockname()))
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
         async with http.client(20) as client:
             with pytest.raises(httpx.ConnectError, match=r"^it refuses the connection$"):
-                await client.get(f"http://127.0.0.1:{unused.getsockname()[1]}")
+                await client.get("http://localhost")
 
 
 @pytest.fixture

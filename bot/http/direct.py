@@ -6,6 +6,7 @@ request's CPU, and loading them costs 3 MB and 50 ms.
 
 import asyncio
 import asyncio.sslproto
+import errno
 from collections.abc import AsyncIterator
 from typing import cast
 
@@ -48,7 +49,8 @@ class DirectConnection(asyncio.Protocol):
         except h11.LocalProtocolError as error:
             raise httpx.LocalProtocolError(str(error)) from error
         while not isinstance(head := await self._next_event(timeouts.get("read")), h11.Response):
-            pass  # an interim response, such as 103 Early Hints
+            if head is h11.PAUSED:  # Any other event is an interim response, such as 103.
+                raise httpx.RemoteProtocolError("the server switched to another protocol")
         return httpx.Response(
             head.status_code,
             headers=head.headers.raw_items(),
@@ -101,6 +103,8 @@ class DirectConnection(asyncio.Protocol):
             yield bytes(event.data)
         if self._http.our_state is self._http.their_state is h11.DONE:
             self._http.start_next_cycle()
+            assert self._transport
+            self._transport.resume_reading()  # to notice when the server closes it
 
     async def _next_event(self, seconds: float | None) -> object:
         assert self._transport
@@ -164,7 +168,9 @@ async def _wait(
 
 
 def _in_words(error: Exception) -> str:
-    """asyncio words a failed connection as its call, such as `Connect call failed (…)`."""
-    if isinstance(error, ConnectionRefusedError):
+    """asyncio words a failed connection as its call. If a name has several addresses, it joins
+    their errors into one text, with no `errno`."""
+    text = str(error)
+    if f"[Errno {errno.ECONNREFUSED}]" in text:
         return "it refuses the connection"
-    return str(error)
+    return "it cannot be reached" if "Connect call failed" in text else text
