@@ -6,6 +6,7 @@ of those replies, over the median when the bot is idle.
 
 import argparse
 import asyncio
+import gc
 import io
 import os
 import statistics
@@ -53,6 +54,11 @@ def doing(bot: Keepat, tool: str, **arguments: object) -> Job:
 
 async def shell(bot: Keepat, command: str) -> None:
     await (await asyncio.create_subprocess_shell(command, cwd=bot.workspace)).wait()
+
+
+async def nothing(*_: object) -> Job:
+    """This shows how much replies vary by themselves."""
+    return lambda: asyncio.sleep(7)
 
 
 async def diff(bot: Keepat, site: Site) -> Job:
@@ -154,10 +160,8 @@ async def pruning(bot: Keepat, _: Site) -> Job:
     return lambda: asyncio.sleep(began + 12 - time.time())
 
 
-JOBS = {
-    each.__name__: each
-    for each in (diff, page, pdf, file_events, checkpoint, undo, big_file, search, backup, pruning)
-}
+HEAVY = (diff, page, pdf, file_events, checkpoint, undo, big_file, search, backup, pruning)
+JOBS = {each.__name__: each for each in (nothing, *HEAVY)}
 
 
 async def replies(bot: Keepat, is_over: Callable[[int], bool]) -> list[float]:
@@ -186,6 +190,7 @@ async def measure(name: str) -> tuple[object, ...]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=", ".join(JOBS))
+    gc.disable()  # a collection in this process takes 90 ms, and would be counted as the bot's
     rows = [await measure(name) for name in parser.parse_args().jobs or JOBS]
     print_table(["During", "Its time, s", "Replies", "Idle, ms", "Median", "p95", "Slowest"], rows)
 
