@@ -14,7 +14,6 @@ Request = tuple[Callable[..., Any], tuple[Any, ...], float, int]  # with its sec
 Reply = tuple[bool, Any]  # whether it succeeded, and its result or exception
 
 SIZE = struct.Struct("!Q")  # precedes each reply
-VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "TZ", "LD_LIBRARY_PATH")  # no secrets
 
 
 def serve() -> None:

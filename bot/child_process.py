@@ -28,6 +28,9 @@ Child = asyncio.subprocess.Process
 
 # With -I the current folder, which may be a workspace, cannot supply a module.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from bot.child_main import serve; serve()"
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "TZ", "LD_LIBRARY_PATH")  # no secrets
+# glibc keeps this much freed memory. Giving it back after each page would slow a PDF by a quarter.
+_ALLOCATOR = {"MALLOC_TOP_PAD_": str(16 * 2**20)}
 
 
 class TooHeavy(Refusal):
@@ -82,7 +85,7 @@ class _Pool:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
-            env={name: os.environ[name] for name in child_main.VARIABLES if name in os.environ},
+            env=_ALLOCATOR | {name: os.environ[name] for name in _INHERITED if name in os.environ},
             start_new_session=True,  # Ctrl-C is for the bot, which then ends its children
             limit=2**20,
         )
