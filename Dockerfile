@@ -1,8 +1,8 @@
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 COPY . /source
 RUN python -m venv /opt/keepat && /opt/keepat/bin/pip install --no-cache-dir /source
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends bubblewrap curl git tini \
     && rm -rf /var/lib/apt/lists/* \

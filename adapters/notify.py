@@ -114,7 +114,7 @@ async def _post(name: str, url: str, body: bytes, headers: dict[str, str]) -> No
             client.stream("POST", url, content=body, headers=headers) as response,
         ):
             status, wait = response.status_code, response.headers.get("Retry-After", "")
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError:
         raise Rejected(f"{name} needs a full https:// URL, and a secret in plain ASCII") from None
     except (httpx.HTTPError, TimeoutError) as failure:
         raise TryLater(f"{name} cannot be reached ({type(failure).__name__})") from None

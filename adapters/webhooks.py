@@ -67,7 +67,7 @@ def _host_and_port(listen: str) -> tuple[str, int] | None:
 class _Connection(asyncio.Protocol):
     """Bounds how many connections are open and for how long, which aiohttp leaves to a proxy."""
 
-    def __init__(self, handler: asyncio.Protocol, open_connections: set["_Connection"]) -> None:
+    def __init__(self, handler: asyncio.Protocol, open_connections: set[_Connection]) -> None:
         self._handler, self._open = handler, open_connections
         self._deadline: asyncio.TimerHandle | None = None
 
@@ -109,7 +109,7 @@ class _Handler:
                 body = await request.read()
         except web.HTTPRequestEntityTooLarge:
             return _reply(413, f"A body is at most {MAX_BODY_BYTES:,} bytes.")
-        except (TimeoutError, ConnectionError):
+        except TimeoutError, ConnectionError:
             return _reply(408, f"The body did not arrive within {READ_SECONDS} s.")
         if not (bearer or _equal_secret(signed, signature(self._secret, body))):
             return _unauthorized()

@@ -5,11 +5,9 @@ is abandoned, the call is awaited outside the transaction, and the code runs aga
 """
 
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 MAX_CALLS = 1000
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
 
 
 class CallPending(BaseException):
@@ -25,7 +23,7 @@ class AsyncCalls:
     def __init__(self) -> None:
         self._results: dict[Hashable, Any] = {}
 
-    def result(self, function: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
+    def result[*Args, T](self, function: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
         key = (function, args)
 
         async def make_call() -> None:
@@ -44,7 +42,7 @@ class AsyncCalls:
         return result
 
 
-async def with_async_calls(work: Callable[[AsyncCalls], T]) -> T:
+async def with_async_calls[T](work: Callable[[AsyncCalls], T]) -> T:
     """Run `work`, and run it again after each call that it asks for."""
     calls = AsyncCalls()
     while True:

@@ -11,10 +11,10 @@ class Authority(StrEnum):
     SAFE = "safe"
     YOLO = "yolo"
 
-    def covers(self, other: "Authority") -> bool:
+    def covers(self, other: Authority) -> bool:
         return _LOWEST_FIRST.index(self) >= _LOWEST_FIRST.index(other)
 
-    def at_most(self, ceiling: "Authority") -> "Authority":
+    def at_most(self, ceiling: Authority) -> Authority:
         return self if ceiling.covers(self) else ceiling
 
 

@@ -36,7 +36,7 @@ class Person(Struct, frozen=True):
         """The user at this machine's terminal."""
         try:
             return cls("local", getpass.getuser())
-        except (KeyError, OSError):  # a container's user may have no name
+        except KeyError, OSError:  # a container's user may have no name
             return cls("local", "owner")
 
 
@@ -77,7 +77,7 @@ class Incoming(Struct, frozen=True, kw_only=True):
     forwards: tuple[Forward, ...] = ()
     pasted: Attachment | None = None  # more of the text, which the platform turned into a file
     parent: Address | None = None  # the channel that this chat is a thread of
-    more: tuple["Incoming", ...] = ()  # the later parts of an album or of a text that was split
+    more: tuple[Incoming, ...] = ()  # the later parts of an album or of a text that was split
 
 
 class Hook(Struct, frozen=True):

@@ -11,7 +11,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import TypeVar, TypeVarTuple
 from weakref import WeakKeyDictionary
 
 from bot import child_main
@@ -22,8 +21,6 @@ MAX_CHILDREN = 4
 MAX_IN_BACKGROUND = 2  # so that a person's call never waits for watches
 IDLE_SECONDS = 3  # a child is kept this long for the next call
 
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
 Child = asyncio.subprocess.Process
 
 # With -I the current folder, which may be a workspace, cannot supply a module.
@@ -37,7 +34,7 @@ class TooHeavy(Refusal):
     """The call passed a limit, or crashed. `cause` is a sentence about "it", the input."""
 
 
-async def call(
+async def call[*Args, T](
     function: Callable[[*Args], T],
     *args: *Args,
     seconds: float = SECONDS,

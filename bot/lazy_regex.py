@@ -1,7 +1,7 @@
 """Patterns that are compiled when first used. Compiling all at import took a tenth of start-up."""
 
 import re
-from typing import Any, AnyStr, cast
+from typing import Any, cast
 
 
 class _LazyPattern:
@@ -14,6 +14,6 @@ class _LazyPattern:
         return value
 
 
-def lazy_regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+def lazy_regex[S: (bytes, str)](pattern: S, flags: int = 0) -> re.Pattern[S]:
     """Use its own methods: the functions of `re` do not take it."""
-    return cast(re.Pattern[AnyStr], _LazyPattern(pattern, flags))
+    return cast(re.Pattern[S], _LazyPattern(pattern, flags))

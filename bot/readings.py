@@ -59,7 +59,7 @@ class Content(Struct, frozen=True, omit_defaults=True):
     is_missing: bool = False  # the page's status is 404 or 410
     is_format_1: bool = False  # the first release stored it: only text, cut at 50,000 characters
 
-    def cleaned(self, clean: Callable[[str], str]) -> "Content":
+    def cleaned(self, clean: Callable[[str], str]) -> Content:
         items = self.items and tuple(Item(*map(clean, astuple(item))) for item in self.items)
         offer = replace(self.offer, currency=clean(self.offer.currency))
         return replace(self, text=clean(self.text), items=items, offer=offer)

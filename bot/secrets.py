@@ -36,7 +36,7 @@ class Secrets:
         forms = {form for value in values for form in (value, escape(value))}
         self._values = sorted(forms, key=len, reverse=True)
 
-    def plus(self, values: Collection[str]) -> "Secrets":
+    def plus(self, values: Collection[str]) -> Secrets:
         if not values:
             return self
         more = copy.copy(self)

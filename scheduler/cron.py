@@ -104,7 +104,7 @@ def parse_cron(text: str, zone: str, now: float, *, shell: bool = False) -> Cron
         six = ", or six with seconds first" if shell else ""
         rule = f"A cron has five fields (minute, hour, day, month, weekday){six}."
         raise ScheduleError(f"{rule} This one has {len(words)}.", EXAMPLE)
-    cron = Cron(" ".join(map(_normalize, _FIELDS[-len(words) :], words)), zone)
+    cron = Cron(" ".join(map(_normalize, _FIELDS[-len(words) :], words, strict=True)), zone)
     *_, day, _, weekday = cron.expression.split()
     if day != "*" and re.search("[#L]", weekday):
         raise ScheduleError("With # or L in its weekday, a cron's day is *.", "cron 0 9 * * 1#2")

@@ -41,7 +41,7 @@ class Days(Struct, frozen=True, omit_defaults=True):
     year: int = 0
 
     @classmethod
-    def only(cls, when: date) -> "Days":
+    def only(cls, when: date) -> Days:
         return cls(day=when.day, months=(when.month,), year=when.year)
 
     def matches(self, when: date, *, clamp: bool = False) -> bool:

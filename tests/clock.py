@@ -13,7 +13,7 @@ from scheduler.clock import SET_BACK_SECONDS
 class _Timer:
     when: float
     callback: Callable[[], object]
-    pending: dict["_Timer", None]
+    pending: dict[_Timer, None]
 
     def cancel(self) -> None:
         self.pending.pop(self, None)

@@ -16,7 +16,7 @@ POLL_SECONDS = 0.01
 COMMAND = (sys.executable, "-P", "-m", "adapters.cli")  # -P: the user's folder may have a `bot`
 
 
-def connect_or_start(mode: "HostMode") -> Client:
+def connect_or_start(mode: HostMode) -> Client:
     """Connect to a bot. Mode "command" accepts any bot; "background" needs a fully running one."""
     data, announced = folders.data_folder(), False
     deadline = time.monotonic() + START_TIMEOUT_SECONDS
@@ -35,7 +35,7 @@ def connect_or_start(mode: "HostMode") -> Client:
     raise TimeoutError(f"A keepat process holds {data} but does not answer. See keepat.log there.")
 
 
-def _start(data: str, mode: "HostMode", lock: int) -> Client | None:
+def _start(data: str, mode: HostMode, lock: int) -> Client | None:
     """Pass the lock to a new process, so that commands which race start only one."""
     import subprocess
     import tempfile

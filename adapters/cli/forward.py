@@ -34,7 +34,7 @@ def folder() -> str:
         return ""
 
 
-def _show(client: Client, output: "dict[str, Any]", tty: bool) -> int:
+def _show(client: Client, output: dict[str, Any], tty: bool) -> int:
     """Print an output, answer its question if it has one, and return its exit status."""
     stream = sys.stderr if output.get("error") else sys.stdout
     if text := output.get("text"):

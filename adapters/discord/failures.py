@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterator
-from typing import TypeVar
 
 import aiohttp
 import discord
@@ -13,7 +12,6 @@ from bot.proxies import ProxyError
 from scheduler import Clock
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 # Discord resets the token of a bot that opens over 1,000 sessions a day: one in 86 seconds.
 MAX_BACKOFF_SECONDS = 90
@@ -102,7 +100,7 @@ def no_retries() -> aiohttp.TraceConfig:
     return trace
 
 
-async def retry(
+async def retry[T](
     clock: Clock, attempt: Callable[[], Awaitable[T]], retry_on: type[Exception] = TryLater
 ) -> T:
     """Repeat `attempt`, with growing waits, for as long as it raises `retry_on`."""

@@ -37,7 +37,7 @@ class Gateway(discord.Client):
         inbox: Inbox,
         interactions: Interactions,
         people: tuple[int, ...],
-        on_event: Callable[["Gateway", str], None],
+        on_event: Callable[[Gateway, str], None],
     ) -> None:
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True),

@@ -132,7 +132,7 @@ class History:
         self._read_to.setdefault(chat, 0)
         self._advance(last)
 
-    async def _catch_up(self, channel: "discord.abc.MessageableChannel") -> None:
+    async def _catch_up(self, channel: discord.abc.MessageableChannel) -> None:
         if channel.id in self._read_to or not self._cursor:
             return
         missed = []
@@ -143,7 +143,7 @@ class History:
         self._read_to[channel.id] = missed[-1][0].id if missed else 0
 
     async def _missed(
-        self, channel: "discord.abc.MessageableChannel"
+        self, channel: discord.abc.MessageableChannel
     ) -> list[tuple[discord.Message, Author]]:
         after = discord.Object(self._cursor)
         newest_first = channel.history(limit=MAX_MISSED_MESSAGES, after=after, oldest_first=False)

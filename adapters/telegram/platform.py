@@ -5,7 +5,7 @@ import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from telegram import Bot, InputFile, LinkPreviewOptions, Message, MessageEntity, ReplyParameters
 from telegram.constants import ChatAction, FileSizeLimit
@@ -21,7 +21,6 @@ from bot.config import PlatformConfig
 from bot.http.pool import Pool
 from scheduler import Clock
 
-T = TypeVar("T")
 Entities = list[MessageEntity]
 
 PARALLEL_CALLS = 8  # enough for Telegram's 30 messages a second
@@ -147,7 +146,7 @@ def _entities(content: FormattedText) -> Entities:
     ]
 
 
-async def _with_link_fallback(call: Callable[..., Awaitable[T]], part: TelegramPart) -> T:
+async def _with_link_fallback[T](call: Callable[..., Awaitable[T]], part: TelegramPart) -> T:
     """Make the call, and if Telegram refuses a link, make it again with the links as plain text."""
     entities = _entities(part.content)
     try:

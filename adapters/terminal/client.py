@@ -20,7 +20,7 @@ MAX_PATH_BYTES = 100  # the kernel's limit is 104 on macOS and 108 on Linux
 HELLO_TIMEOUT_SECONDS = 10
 
 
-def with_socket_path(data: str, bind_or_connect: "Callable[[str], None]") -> None:
+def with_socket_path(data: str, bind_or_connect: Callable[[str], None]) -> None:
     """Call the function with the socket's path, made relative if it is too long for the kernel."""
     path = f"{data}/{SOCKET_NAME}"
     if len(os.fsencode(path)) <= MAX_PATH_BYTES:
@@ -55,7 +55,7 @@ class Client:
     def send(self, tag: str, **fields: object) -> None:
         self.socket.sendall(json.dumps({"type": tag, **fields}).encode() + b"\n")
 
-    def read(self) -> "dict[str, Any]":
+    def read(self) -> dict[str, Any]:
         line = self._reader.readline()
         if not line.endswith(b"\n"):
             raise ConnectionError("The bot stopped before it answered.")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -21,10 +20,11 @@ from bot.permissions import require_rank
 from bot.store import CANCEL, CardKind, Choice, Decision, Invocation, Page, Question
 
 WAITING_SHOWN = 10
-R = TypeVar("R", Question, Page)
 
 
-def _pressed_choice(caller: Caller, args: Args, row: R | None) -> tuple[R, Choice]:
+def _pressed_choice[R: (Question, Page)](
+    caller: Caller, args: Args, row: R | None
+) -> tuple[R, Choice]:
     number = int(args.text) if re.fullmatch("[0-9]{1,3}", args.text) else 0
     if not row or caller.scope not in (None, row.chat) or not 0 < number <= len(row.choices):
         raise Refusal("That button is no longer in use.")

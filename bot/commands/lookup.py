@@ -1,16 +1,12 @@
 """Finds the job or thread that a person means, and pages through lists."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar, TypeVarTuple
 
 from bot.commands import values
 from bot.commands.records import Args, Caller, Paging
 from bot.errors import Refusal, did_you_mean
 from bot.markup import shorten
 from bot.store import MAIN, Chat, Choice, Job, JobKind, Store, Thread
-
-T = TypeVar("T")
-Keys = TypeVarTuple("Keys")
 
 PAGE_SIZE = 20
 JOB_KIND_BY_COMMAND: dict[str, JobKind] = {"loop": "loop", "goal": "goal"}
@@ -103,7 +99,7 @@ def select(caller: Caller, loop: Job | None) -> None:
     caller.store.set_setting(key, str(loop.id) if loop else "")
 
 
-def page_of(
+def page_of[*Keys, T](
     args: Args, fetch: Callable[[*Keys, int, int], Sequence[T]], *keys: *Keys, size: int = PAGE_SIZE
 ) -> tuple[Sequence[T], Paging]:
     """Fetch the page that --page names. `fetch` takes `keys`, a limit and an offset."""

@@ -32,7 +32,7 @@ class Caller:
     chat: Chat
     thread: Thread  # the thread that the person is talking to
     origin: Origin
-    execute: Callable[["Caller", Invocation], "Result"]  # `table.execute`, which imports this
+    execute: Callable[[Caller, Invocation], Result]  # `table.execute`, which imports this
     replied: int | None = None  # the question whose card the message replies to
     is_interactive: bool = True  # false in a script, where nobody can answer a question
     bot_is_running: bool = True  # false in a process that only serves shell commands
@@ -55,7 +55,7 @@ class Caller:
         """The first arguments of the functions that create a job."""
         return self.store, self.config, self.chat, self.origin
 
-    def rehearse(self, invocation: Invocation) -> "Result":
+    def rehearse(self, invocation: Invocation) -> Result:
         """Run a command and undo it, to raise its refusals now or to get its preview."""
         with self.store.rehearsal():
             return self.execute(self, invocation)

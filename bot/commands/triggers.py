@@ -100,9 +100,9 @@ def _condition(event: str, typed: str) -> str:
     try:
         tree = jmespath.compile(typed).parsed
         jmespath.search(typed, {})
-    except (jmespath.exceptions.JMESPathTypeError, TypeError):
+    except jmespath.exceptions.JMESPathTypeError, TypeError:
         pass  # it may fit a real event
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         cause = f"--where: “{shorten(typed, 200)}” is not a JMESPath."
         how = "Put it all in quotes, with text in 'single quotes' and numbers in `backticks`."
         raise Refusal(f"{cause} {how}", example) from None
@@ -203,6 +203,6 @@ def fire_event(caller: Caller, args: Args) -> Result:
 def _is_json(text: str) -> bool:
     try:
         msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return False
     return True

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -27,8 +26,6 @@ from scheduler import (
     zone_in,
 )
 
-T = TypeVar("T")
-
 READING = "reading"  # an option that no one can type: the schedule as it was read, in JSON
 
 _AUTHORITIES = {level.value: level for level in Authority}
@@ -45,7 +42,7 @@ def example_on_error(example: str, prefix: str = "") -> Iterator[None]:
         raise Refusal(prefix + error.cause, example) from None
 
 
-def option(args: Args, name: str, read: Callable[[str], T]) -> T:
+def option[T](args: Args, name: str, read: Callable[[str], T]) -> T:
     typed, usual = args.value(name), OPTIONS[name].value
     with example_on_error("" if typed == usual else f"--{name} {usual}", f"--{name}: "):
         return read(typed)
@@ -102,7 +99,7 @@ def folder(caller: Caller, args: Args, typed: str) -> str:
     try:
         path = Path(args.invocation.folder) / Path(typed.strip().strip("\"'“”‘’`")).expanduser()
         is_folder = path.is_dir()
-    except (OSError, RuntimeError, ValueError):
+    except OSError, RuntimeError, ValueError:
         is_folder = False
     if not is_folder or not path.is_absolute():
         how = "Make it first" if typed.lstrip("\"'“‘`")[:1] in "/~" else "Give its whole path"

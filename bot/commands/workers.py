@@ -35,5 +35,5 @@ def worker(caller: Caller, args: Args) -> Result:
 def _is_installed(caller: Caller, name: str) -> bool:
     try:
         return bool(program_of(find_worker(caller.config, name)))
-    except (ModelError, Refusal):
+    except ModelError, Refusal:
         return False

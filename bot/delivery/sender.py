@@ -115,7 +115,7 @@ class Sender:
                 async with throttle.slots:
                     await throttle.wait_turn()
                     message = await self._call_platform(call)
-        except (TryLater, Unreachable):
+        except TryLater, Unreachable:
             raise
         except Moved as moved:
             with store.transaction():

@@ -45,7 +45,7 @@ def for_model(content: bytes) -> bytes:
         raise Refusal(f"It is over {MAX_BYTES / 10**6} MB, and only a PNG or JPEG can be shrunk.")
     try:
         width, height, page = _png_page(content) if suffix == ".png" else _jpeg_page(content)
-    except (struct.error, KeyError):
+    except struct.error, KeyError:
         raise Refusal("The picture is damaged.") from None
     if len(content) <= MAX_BYTES and max(width, height) <= pdf.MAX_EDGE:
         return content

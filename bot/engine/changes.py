@@ -73,7 +73,7 @@ class StepWriter:
                 self._step = checkpoints.begin(author, writes.paths, writes.command)
         await self._store.synced()
 
-    def go_on_in_background(self) -> "StepWriter":
+    def go_on_in_background(self) -> StepWriter:
         """A writer for the process that this step leaves running."""
         later = copy.copy(self)
         later._span = copy.copy(self._span)

@@ -41,8 +41,8 @@ class Runtime:
     workspaces: Workspaces
     mcp: McpHub
     tools: Sequence[Tool]  # the tools that every kind of run offers
-    kinds: Mapping[str, "RunKind"]
-    workers: dict[int, "LiveWorker"] = field(default_factory=dict)  # by the run that each serves
+    kinds: Mapping[str, RunKind]
+    workers: dict[int, LiveWorker] = field(default_factory=dict)  # by the run that each serves
     prefixes: Prefixes = field(default_factory=Prefixes)
 
     def tools_in(self, chat: Chat) -> list[Tool]:

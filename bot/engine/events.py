@@ -66,7 +66,7 @@ def _meets(trigger: Trigger, event: Event) -> bool:
     try:
         data = msgspec.json.decode(event.body.removeprefix("\ufeff")) if event.body else event.data
         found = jmespath.search(trigger.condition, data)
-    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
+    except ValueError, TypeError, RecursionError, msgspec.DecodeError:
         return False
     return bool(found) or (found == 0 and found is not False)
 

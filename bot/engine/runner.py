@@ -65,7 +65,7 @@ class Runner:
             await self._workers.aclose()
         await self.actions.background.aclose()
 
-    def _worker_runner(self) -> "WorkerRunner":
+    def _worker_runner(self) -> WorkerRunner:
         from bot.engine.worker_runner import WorkerRunner
 
         self._workers = self._workers or WorkerRunner(self._runtime, self.actions)

@@ -69,7 +69,7 @@ class ModelClient:
     _refused: set[int] = field(default_factory=set)  # fingerprints of reasoning
 
     @cached_property
-    def _transport(self) -> "Transport":
+    def _transport(self) -> Transport:
         from bot.models.transport import Transport
 
         return Transport(self.timeout)

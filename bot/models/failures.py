@@ -168,7 +168,7 @@ def _classify_by_wording(
 def _error_in(body: str) -> dict[str, Any]:
     try:
         found = msgspec.json.decode(body)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return {}
     if isinstance(found, list) and found:  # Gemini wraps it in a list
         found = found[0]

@@ -21,7 +21,7 @@ class ToolCall(Struct, frozen=True):
         """Providers reject a history with arguments that are not a JSON object."""
         try:
             msgspec.json.decode(self.arguments, type=dict[str, Any])
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             return "{}"
         return self.arguments
 

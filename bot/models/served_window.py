@@ -40,7 +40,7 @@ class _Answer(Struct):
 _PATHS = {"ollama": "/api/ps", "llama.cpp": "/props", "vllm": "/v1/models"}
 
 
-async def served_window(transport: "Transport", model: ModelConfig, server: str) -> int | None:
+async def served_window(transport: Transport, model: ModelConfig, server: str) -> int | None:
     """None if it is no such server, or has not loaded the model. `server` names a provider."""
     root = replace(model, base_url=model.base_url.removesuffix("/v1"))
     headers = ChatCompletions(model).headers

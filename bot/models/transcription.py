@@ -46,7 +46,7 @@ def model_for(config: CoreConfig) -> ModelConfig:
 
 
 async def transcribe(
-    transport: "Transport", model: ModelConfig, name: str, audio: bytes
+    transport: Transport, model: ModelConfig, name: str, audio: bytes
 ) -> tuple[str, Usage]:
     if len(audio) > MAX_AUDIO_BYTES:
         raise ModelError(f"The recording is over {MAX_AUDIO_BYTES >> 20} MB. Send it in parts.")

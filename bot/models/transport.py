@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import msgspec
@@ -17,8 +17,6 @@ from bot.models.inline import runs_on, while_streaming
 from bot.models.messages import ModelError, ModelOutage, OnLost, OnText, Request
 from bot.models.presets import host_of, is_hosted
 from bot.models.wire import ErrorEvent, Wire
-
-T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 32 * 2**20  # a streamed token takes about 300
@@ -52,7 +50,7 @@ class Transport:
                 on_lost(wire.lost_usage(request))
             raise
 
-    async def fetch(
+    async def fetch[T](
         self, model: ModelConfig, method: str, path: str, result_type: type[T], **options: Any
     ) -> T:
         """Make a plain request, and read its JSON as `result_type`."""

@@ -40,7 +40,7 @@ def check_select(select: str) -> None:
     raise Refusal(cause, "--select .price, --select //h1, or --select jobs[0].status")
 
 
-def in_html(document: "Document", select: str) -> "list[Node | str]":
+def in_html(document: Document, select: str) -> list[Node | str]:
     """An XPath can also give texts and attributes' values."""
     from selectolax.lexbor import SelectolaxError
 

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from bot.errors import Refusal
 from bot.store.syncing import LOG_BYTES, Syncer, piecewise_sync
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
@@ -123,7 +122,7 @@ class Database:
         """Bulk work awaits this between transactions, since only a log at rest starts afresh."""
         await asyncio.shield(self._syncer.shorten_log())
 
-    async def commit(self, work: Callable[[], T]) -> T:
+    async def commit[T](self, work: Callable[[], T]) -> T:
         """Do `work` in a transaction, which it shares with all that arrives in this pass of the
         event loop. The work is done even if the caller is cancelled meanwhile."""
         loop = asyncio.get_running_loop()
@@ -177,7 +176,9 @@ def _open(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
+    connection = sqlite3.connect(
+        path, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256
+    )
     connection.text_factory = partial(str, errors="replace")
     connection.create_function("contains", 2, contains)
     try:

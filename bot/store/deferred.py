@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from bot.store.database import Database
-from bot.store.table import R, Table
+from bot.store.table import Row, Table
 
 Changes = dict[int, tuple[Any, Any]]  # by the column's position: its stored value, and its new one
 
 
-class DeferringTable(Table[R]):
+class DeferringTable[R: Row](Table[R]):
     """Records show their deferred changes. SQL does not, so its conditions see the stored values.
 
     A change holds only while its column has the value that it replaces, so a later write wins.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 
@@ -17,7 +17,6 @@ from bot.store.table import Row, Table
 from scheduler import Schedule
 
 JobKind = Literal["goal", "loop", "task", "heartbeat"]  # the command that lists a job
-S = TypeVar("S", bound="JobSettings")
 
 # When a job is next woken, by its own schedule or a timer. The outer query calls that job `it`.
 _NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
@@ -71,7 +70,7 @@ class JobSettings(Struct, kw_only=True, omit_defaults=True, tag_field="type"):
     def title(self, name: str) -> str:
         return f"{self.label.capitalize()} {name}"
 
-    def count_limit(self, job: "Job") -> str:
+    def count_limit(self, job: Job) -> str:
         """The job's limit on runs or turns, in words; "" if it has none."""
         return ""
 
@@ -143,7 +142,7 @@ class Job(Row, kw_only=True):
         shares = self.settings.uses_chat_grants and self.origin.rank is Rank.OWNER
         return [self.id, None] if shares else [self.id]
 
-    def settings_as(self, kind: type[S]) -> S:
+    def settings_as[S: JobSettings](self, kind: type[S]) -> S:
         assert isinstance(self.settings, kind)
         return self.settings
 

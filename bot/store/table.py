@@ -4,7 +4,7 @@ import functools
 import logging
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -16,9 +16,6 @@ log = logging.getLogger(__name__)
 
 class Row(Struct, kw_only=True):
     id: int = 0  # set when it is added
-
-
-R = TypeVar("R", bound=Row)
 
 
 def _is_json(annotation: Any) -> bool:
@@ -40,7 +37,7 @@ def _reader(annotation: Any) -> Callable[[Any], Any] | None:
     return functools.cache(functools.partial(msgspec.convert, type=annotation, strict=False))
 
 
-class Table(Generic[R]):
+class Table[R: Row]:
     """Each subclass is named after its SQL table, and holds the queries on it."""
 
     def __init__(self, db: Database, **read_as: object) -> None:

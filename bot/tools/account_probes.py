@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from typing import TypeVar
 
 import msgspec
 
@@ -15,8 +14,6 @@ from bot.tools.tool import ToolError, read_arguments
 
 _TARGET = re.compile(r"\s*(mail|calendar)(?:\s*:|\s+|(?=\{)|\Z)(.*)", re.IGNORECASE | re.DOTALL)
 _CLOSED = "This chat may not read {0}. An owner can list it under `chats` in the config."
-
-T = TypeVar("T")
 
 
 class _Search(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,7 +61,7 @@ async def _read_calendar(
     return await probe.read(ctx, calendars, given, cursor)
 
 
-def _from_json(text: str, record: type[T]) -> T | None:
+def _from_json[T](text: str, record: type[T]) -> T | None:
     try:
         return (
             msgspec.convert(read_arguments(text), record, strict=False) if text[:1] == "{" else None

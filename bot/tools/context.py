@@ -31,14 +31,14 @@ class ToolServices:
         self._web: Web | None = None
         self.probe_slots = slots or ProbeSlots()
 
-    def http(self) -> "httpx.AsyncClient":
+    def http(self) -> httpx.AsyncClient:
         """The client for the services that the config names. It does not check addresses."""
         from bot.http import client
 
         self._http = self._http or client(SERVICE_SECONDS)
         return self._http
 
-    def web(self) -> "Web":
+    def web(self) -> Web:
         """The client for the addresses that a model or a person names."""
         from bot.tools.download import Web
 

@@ -61,7 +61,7 @@ def endpoint(url: str) -> tuple[str, int]:
         parts = urlsplit(url.strip())
         host = (parts.hostname or "").encode("idna").decode()
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         host = ""
     if not host:
         raise Refusal(f"{url} is not a web address.", "https://example.com/status")

@@ -31,7 +31,7 @@ class _Hit(Struct):
 
 class _Hits(Struct):
     results: list[_Hit] = []
-    web: "_Hits | None" = None  # Brave nests its results here
+    web: _Hits | None = None  # Brave nests its results here
     unresponsive_engines: list[list[str]] = []
 
 

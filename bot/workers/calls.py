@@ -45,7 +45,7 @@ class WorkerCall(Struct, rename="camel", omit_defaults=True):
     server: str = ""  # the MCP server whose tool it is, where the title does not say
     printed: str = ""  # Codex streams a command's output beside the protocol's own fields
 
-    def updated(self, update: Json) -> "WorkerCall":
+    def updated(self, update: Json) -> WorkerCall:
         """An update names only the fields that have changed. Raises `msgspec.ValidationError`."""
         given = {name: value for name, value in update.items() if value is not None}
         match update.get("_meta"):

@@ -75,7 +75,7 @@ class Connection:
             while line := await self._read_line():
                 try:
                     message = msgspec.json.decode(line, type=_Message)
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     self.stray = shorten(line[:500].decode(errors="replace"), 120) or self.stray
                     if (strays := strays + 1) >= MAX_STRAY_LINES:
                         raise ProtocolError(f"it printed “{self.stray}”") from None

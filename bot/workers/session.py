@@ -304,7 +304,7 @@ class Session:
         try:
             options = {each["kind"]: each["optionId"] for each in reversed(params["options"])}
             call = self._note(params["toolCall"])
-        except (msgspec.ValidationError, AttributeError, KeyError, TypeError):
+        except msgspec.ValidationError, AttributeError, KeyError, TypeError:
             raise RpcError(INVALID_PARAMS, "Invalid params") from None
         event = events.PermissionAsked(call, asyncio.get_running_loop().create_future())
         self._waiting.append(event)

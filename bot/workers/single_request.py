@@ -52,5 +52,5 @@ async def _is_allowed(
         return False
     try:
         return not await permit(ctx, worker, call)
-    except (NeedsApproval, Refusal):
+    except NeedsApproval, Refusal:
         return False

@@ -40,7 +40,7 @@ def read_bytes_inside(workspace: Path, relative: str, limit: int) -> bytes:
     """A whole workspace file; empty if there is no such file inside, or it is over the limit."""
     try:
         return read_whole(inside(workspace, relative) or workspace, limit)
-    except (OSError, WorkspaceError):
+    except OSError, WorkspaceError:
         return b""
 
 

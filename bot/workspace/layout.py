@@ -63,5 +63,5 @@ def _first_line(path: Path) -> str:
     try:
         with nofollow.reader(path) as file:
             return os.fsdecode(file.readline(4096)).rstrip("\r\n")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""

@@ -53,7 +53,7 @@ class ProcessResult(Struct, frozen=True):
 class Command(Struct, frozen=True):
     line: str
     seconds: float | None  # None for no limit
-    output: "Output | None" = None  # to read it while the command runs
+    output: Output | None = None  # to read it while the command runs
 
 
 def bash() -> str:

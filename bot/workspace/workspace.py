@@ -58,7 +58,7 @@ class Workspaces:
         self._by_path: dict[str, Workspace] = {}
         self.groups: dict[tuple[int, int | None], ProcessGroup] = {}  # by thread and job
 
-    def at(self, path: Path | str) -> "Workspace":
+    def at(self, path: Path | str) -> Workspace:
         """Always the same object for a path, so that `AsyncCalls` recognizes its methods."""
         if (key := str(path)) not in self._by_path:
             self._by_path[key] = Workspace(Path(path), self)
@@ -199,7 +199,7 @@ class Workspace:
         """The real path, and what the sandbox's rules allow there."""
         try:
             target = files.resolve(self.path, path)
-        except (OSError, ValueError, RuntimeError):
+        except OSError, ValueError, RuntimeError:
             raise WorkspaceError(f"{path!r} is not a path.") from None
         rules = self._rules()
         is_guarded = git_guard.is_control(rules.workspace, target) or not within(
@@ -254,8 +254,8 @@ class Workspace:
         argv: Sequence[str],
         variables: dict[str, str],
         line_limit: int,
-        confinement: "Confinement | None" = None,
-    ) -> "Program":
+        confinement: Confinement | None = None,
+    ) -> Program:
         """Start a program to talk to. What it prints is not redacted."""
         from bot.workspace.program import Program
 

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
-from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from scheduler.days import local
 from scheduler.records import ScheduleError, UnreadError
-
-T = TypeVar("T")
 
 MAX_READINGS = 6
 
@@ -40,13 +37,13 @@ class Context:
         wall = datetime.combine(day, time()) + timedelta(minutes=minutes, seconds=second)
         return wall.replace(tzinfo=ZoneInfo(self.zone)).timestamp()
 
-    def pick(self, *options: T) -> T:
+    def pick[T](self, *options: T) -> T:
         """One of several meanings. `each_way` reruns the reading with each of them."""
         turn = len(self._widths)
         self._widths.append(len(options))
         return options[self._taken[turn] if turn < len(self._taken) else 0]
 
-    def each_way(self, read: Callable[[], T]) -> list[T]:
+    def each_way[T](self, read: Callable[[], T]) -> list[T]:
         """Call `read` once for each set of picks. A way that fails is left out, unless all do."""
         results: list[T] = []
         errors: list[ScheduleError] = []

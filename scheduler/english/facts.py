@@ -24,7 +24,7 @@ class ClockTime(Struct, frozen=True):
     is_exact: bool = True  # false if it may also be twelve hours later
 
     @classmethod
-    def at(cls, minutes: int) -> "ClockTime":
+    def at(cls, minutes: int) -> ClockTime:
         return cls(*divmod(minutes, 60))
 
     @property
@@ -50,7 +50,7 @@ class Day(Struct, frozen=True):
     may_recur: bool = False  # "the first of the month" may mean every month's
 
     @classmethod
-    def only(cls, when: date) -> "Day":
+    def only(cls, when: date) -> Day:
         return cls((Days.only(when),))
 
     @property
@@ -92,17 +92,17 @@ class Facts(Struct, frozen=True):
     hours: tuple[ClockTime, ClockTime] | None = None
     skipped: tuple[Day, ...] = ()
     skipped_hours: tuple[ClockTime, ClockTime] | None = None
-    start: "Facts | None" = None
-    until: "Facts | None" = None
+    start: Facts | None = None
+    until: Facts | None = None
     lasts: Length | None = None
     runs: int = 0
 
-    either: tuple["Facts", ...] = ()  # one of these holds too, as for "biweekly"
+    either: tuple[Facts, ...] = ()  # one of these holds too, as for "biweekly"
 
     def stated(self) -> set[str]:
         return {name for name in self.__struct_fields__ if getattr(self, name)}
 
-    def joined(self, other: "Facts") -> "Facts | None":
+    def joined(self, other: Facts) -> Facts | None:
         """None if they disagree."""
         more = {name: getattr(other, name) for name in other.stated()}
         if len(self.parts) == len(other.parts) == 1:

@@ -123,7 +123,7 @@ def iso(cursor: Cursor, known: Facts) -> Facts | None:
     try:
         named = datetime.fromisoformat(f"{date.fromisoformat(found[1])}T{hour:0>2}:{rest}{offset}")
         named = named.astimezone(UTC) if offset else named
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ScheduleError(f"{quoted(found[0])} is not in the calendar.", "at 17:30") from None
     clock, days = ClockTime(named.hour, named.minute, named.second), (Day.only(named),)
     return Facts(clocks=(clock,), days=days, zones=("UTC",) if offset else ())

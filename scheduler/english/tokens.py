@@ -6,12 +6,9 @@ import functools
 import re
 from collections.abc import Callable
 from datetime import date
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple
 
 from scheduler.english import words
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 HEAD_SIZE, TAIL_SIZE = 700, 200  # the characters that are read at each end of a long text
 
@@ -153,7 +150,7 @@ class Cursor:
         return not word or word in words.CONNECTORS or word in words.VERBS
 
 
-def attempt(
+def attempt[**P, T](
     read: Callable[Concatenate[Cursor, P], T | None],
 ) -> Callable[Concatenate[Cursor, P], T | None]:
     """Make a reader leave the cursor where it was if it returns None."""

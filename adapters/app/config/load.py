@@ -69,7 +69,7 @@ def machine_zone() -> str:
 
     try:
         return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         cause = "This machine's time zone is unclear. Set timezone in config.yaml."
         raise Refusal(cause, "timezone: Europe/Paris") from None
 

@@ -11,7 +11,7 @@ POLL_SECONDS = 2
 HAS_INOTIFY = sys.platform == "linux"
 
 
-async def saves(path: Path) -> AsyncGenerator[None, None]:
+async def saves(path: Path) -> AsyncGenerator[None]:
     """Yield once at the start, and then whenever the file may have changed."""
     if HAS_INOTIFY:
         with contextlib.suppress(OSError):  # the system may allow no more watches
@@ -45,7 +45,7 @@ class _Notifications:
         # An event on the file itself has no name.
         self._names = {"", *path.parts, *path.resolve().parts}
 
-    def __enter__(self) -> "_Notifications":
+    def __enter__(self) -> _Notifications:
         from inotify_simple import flags
 
         # Not MODIFY on the folder, where the store may be written many times a second.

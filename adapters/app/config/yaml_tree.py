@@ -29,7 +29,7 @@ class Node(Struct, frozen=True):
     """A text, list or section of the config. `content` is None if it was left empty."""
 
     where: str
-    content: "str | list[Node] | dict[str, Node] | None"
+    content: str | list[Node] | dict[str, Node] | None
     quoted: bool = False
     problem: str = ""  # why a variable in it has no value
 

@@ -36,7 +36,7 @@ class _CommandCompleter(Completer):
 
     async def get_completions_async(
         self, document: Document, event: CompleteEvent
-    ) -> AsyncGenerator[Completion, None]:
+    ) -> AsyncGenerator[Completion]:
         typed = document.text_before_cursor
         if typed.startswith("/") and "\n" not in typed:
             for line in await self._handler.suggest(typed):

@@ -102,7 +102,7 @@ async def _download(http: httpx.AsyncClient, url: str) -> bytes:
                 content += chunk
                 if len(content) > MAX_BYTES:
                     raise ToolError(f"It is over the limit of {MAX_BYTES // 10**6} MB.")
-    except (TimeoutError, httpx.TimeoutException):
+    except TimeoutError, httpx.TimeoutException:
         raise ToolError("Its server did not answer in time.") from None
     except httpx.ConnectError as error:
         raise ToolError(f"Its server cannot be reached: {str(error).rstrip('.')}.") from None

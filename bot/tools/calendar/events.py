@@ -68,7 +68,7 @@ def between(content: bytes, span: Span) -> tuple[list[Event], int]:
             try:
                 found = recurring_ical_events.of(single).between(start - _MARGIN, end + _MARGIN)
                 events += [_event(each, zone) for each in found if _is_wanted(each, words)]
-            except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            except ValueError, TypeError, KeyError, AttributeError, OverflowError:
                 unreadable += 1
     within = [e for e in events if e.start < end and (e.end > start or e.start == start)]
     return within, unreadable

@@ -162,7 +162,7 @@ async def _connect(account: MailConfig, port: int, opened: list[Connection]) -> 
             return await dial(with_tls=True)
         except ssl.SSLCertVerificationError:
             raise
-        except (ssl.SSLError, ConnectionResetError):  # it greets in plain text
+        except ssl.SSLError, ConnectionResetError:  # it greets in plain text
             pass
     connection = await dial(with_tls=False)
     if security == "auto" and proxies.is_loopback(host):

@@ -133,7 +133,7 @@ def _codec(label: str | None) -> str:
 def _text(content: bytes, label: str | None) -> str:
     try:
         return content.decode(_codec(label), "replace")
-    except (LookupError, ValueError):  # a label such as "base64" names no charset
+    except LookupError, ValueError:  # a label such as "base64" names no charset
         return content.decode(errors="replace")
 
 
@@ -196,7 +196,7 @@ def _body(part: Message, *, with_links: bool) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, lines))).strip()
 
 
-def _with_link(node: "Node") -> tuple[str, str]:
+def _with_link(node: Node) -> tuple[str, str]:
     link = (node.attributes.get("href") or "").strip() if node.tag == "a" else ""
     is_useful = link.startswith("http") and len(link) <= MAX_LINK_CHARACTERS
     return "", f" <{link}>" if is_useful and node.text().strip() not in ("", link) else ""

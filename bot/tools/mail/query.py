@@ -117,7 +117,7 @@ class _Parser:
                 return date(int(parts[3]), _MONTHS.index(parts[2].title()) + 1, int(parts[1]))
             year, month, day = map(int, re.split("[-/.]", word))
             return date(year, month, day)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ToolError(f"“{word}” is not a date.", f"after:{self._today}") from None
 
 

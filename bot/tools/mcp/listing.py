@@ -31,7 +31,7 @@ def listing_file(home: Home, server: McpServer) -> Path:
 def load_listing(file: Path) -> list[ListedTool] | None:
     try:
         return msgspec.json.decode(file.read_bytes(), type=list[ListedTool])
-    except (OSError, msgspec.DecodeError):
+    except OSError, msgspec.DecodeError:
         return None
 
 

@@ -36,7 +36,7 @@ Report = Callable[[str, str], None]
 _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 
 
-async def connect(settings: McpServer, home: Home) -> "Connection":
+async def connect(settings: McpServer, home: Home) -> Connection:
     if settings.problem:
         raise ToolError(settings.problem)
     module = await asyncio.to_thread(importlib.import_module, "bot.tools.mcp.connection")
@@ -46,7 +46,7 @@ async def connect(settings: McpServer, home: Home) -> "Connection":
 
 @dataclass(frozen=True)
 class McpTool:
-    server: "Server"
+    server: Server
     name: str  # the name that the model sees
     listed: ListedTool
     slow = True
@@ -158,7 +158,7 @@ class Server:
         except ToolError as error:
             raise ToolError(f"The MCP server {self.name} {state}. {error}") from None
 
-    async def connected(self) -> "Connection":
+    async def connected(self) -> Connection:
         with self.explaining("is not available"):
             async with self._lock:
                 if self._connection is None or self._connection.closed:

@@ -77,7 +77,7 @@ class DevTools:
                 message = json.loads((await self._reader.readuntil(b"\0"))[:-1])
             except asyncio.LimitOverrunError:
                 raise ChromiumError("the page is too large") from None
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 raise ChromiumError("it exited") from None
             if "id" not in message:
                 on_event(message["method"], message.get("params", {}))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,8 +26,6 @@ from bot.workspace.errors import WorkspaceError
 from bot.workspace.layout import Layout
 from bot.workspace.nofollow import realpath
 from bot.workspace.sandbox.path_rules import own_folder
-
-T = TypeVar("T")
 
 IDLE_SECONDS = 600  # after which the log is closed, so that many workspaces cost no descriptors
 ROOT_FILE = "workspace"  # holds the workspace's path
@@ -124,7 +122,7 @@ class Checkpoints:
         await self.save()
         return await self._call(lambda tracker: _report(tracker.log, run, ()))
 
-    async def query(self, ask: Callable[[Tracker], T], *, fresh: bool = True) -> T:
+    async def query[T](self, ask: Callable[[Tracker], T], *, fresh: bool = True) -> T:
         """Answer from the log, in its thread. Without `fresh`, as of the last scan."""
 
         def query(tracker: Tracker) -> T:
@@ -208,7 +206,7 @@ class Checkpoints:
     def _has_record(self) -> bool:
         return bool(self._tracker) or self.folder.exists()
 
-    async def _call(self, work: Callable[[Tracker], T]) -> T:
+    async def _call[T](self, work: Callable[[Tracker], T]) -> T:
         """Do the work in a thread, one piece at a time. It is finished even if the caller stops."""
 
         async def locked() -> T:
@@ -224,7 +222,7 @@ class Checkpoints:
 
         return await asyncio.shield(self._spawn(locked()))
 
-    def _spawn(self, coroutine: Coroutine[None, None, T]) -> asyncio.Task[T]:
+    def _spawn[T](self, coroutine: Coroutine[None, None, T]) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(coroutine))
         task.add_done_callback(self._forget)
         return task
@@ -234,7 +232,7 @@ class Checkpoints:
         if not task.cancelled():
             task.exception()  # its caller may have stopped, and asyncio would log the error
 
-    def _transact(self, work: Callable[[Tracker], T]) -> T:
+    def _transact[T](self, work: Callable[[Tracker], T]) -> T:
         try:
             tracker = self._tracker = self._tracker or self._open()
             try:

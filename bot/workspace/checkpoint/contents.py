@@ -91,7 +91,7 @@ class Contents:
                     yield path, content
                     continue
                 data = self._read_workspace(path, facts)
-            except (FileNotFoundError, PermissionError, NotADirectoryError):
+            except FileNotFoundError, PermissionError, NotADirectoryError:
                 continue
             batch[content := blob_id(data)], size = data, size + len(data)
             yield path, content

@@ -58,7 +58,7 @@ class ChangedFolders:
                 self._by_watch[self._inotify.add_watch(path, events)] = folder
                 self.watched.add(folder)
                 return
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+        except FileNotFoundError, NotADirectoryError, PermissionError:
             return
         except OSError:
             pass

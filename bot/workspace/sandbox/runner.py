@@ -96,8 +96,8 @@ class Sandbox:
         line_limit: int,
         rules: AccessRules,
         allowed: AllowList | None,
-        confinement: "Confinement",
-    ) -> "ConfinedProgram":
+        confinement: Confinement,
+    ) -> ConfinedProgram:
         """Start a long-lived program. `allowed` is for the commands that it runs."""
         from bot.workspace.sandbox.confined_program import ConfinedProgram
 
