@@ -5,6 +5,8 @@ import os
 import re
 import ssl
 
+lazy import certifi
+
 VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # OpenSSL's own
 
 
@@ -15,11 +17,11 @@ def tls(*, for_http: bool = True) -> ssl.SSLContext:
     A handshake for HTTP says so, and a server of another protocol may refuse that.
     """
     context = ssl.create_default_context()
+    # Browsers and curl accept a private authority that leaves out optional fields, as many do.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if for_http:
         context.set_alpn_protocols(["http/1.1"])
     if not any(map(os.environ.get, VARIABLES)):
-        import certifi
-
         context.load_verify_locations(certifi.where())
     return context
 

@@ -1,8 +1,10 @@
 """One rule for proxies and one set of certificates, for every client."""
 
 import asyncio
+import shutil
 import socket
 import ssl
+import subprocess
 from ipaddress import ip_address
 
 import httpx
@@ -167,6 +169,31 @@ async def test_a_bad_setting_is_named(world, monkeypatch, value):
     world.settings["telegram"] = {"api_url": "https://far.example"}
     with pytest.raises(Refusal, match="https_proxy is not an address like"):
         await try_token("telegram", world.config.platforms["telegram"])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+async def test_an_authority_made_with_openssls_defaults_is_trusted(tmp_path, monkeypatch):
+    """It states no key usage, which Python's own settings require."""
+    new = "openssl req -x509 -newkey rsa:2048 -nodes"
+    script = (
+        f"{new} -subj /CN=Office -keyout ca.key -out ca.pem && "
+        f"{new} -subj /CN=Server -keyout key.pem -out own.pem -CA ca.pem -CAkey ca.key "
+        "-addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(script, shell=True, check=True, cwd=tmp_path, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "own.pem", tmp_path / "key.pem")
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+        writer.close()
+
+    server = await asyncio.start_server(answer, "127.0.0.1", ssl=context)
+    async with server, http.client(20) as client:
+        response = await client.get(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+    assert response.status_code == 204
 
 
 async def test_an_unknown_authority_is_refused_with_advice(world, monkeypatch, company_tls):
