@@ -16,7 +16,7 @@ import pytest
 from bot.authority import Grant
 from bot.config import ModelConfig, SandboxConfig
 from bot.tools.shell import shell
-from bot.workspace.sandbox import bubblewrap
+from bot.workspace.sandbox import bubblewrap, caches
 
 pytestmark = pytest.mark.sandbox
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")
@@ -187,6 +187,17 @@ async def test_a_command_can_use_sockets_of_its_own(context_at):
         "print(f.ProcessPoolExecutor(1, m.get_context('forkserver')).submit(abs, -7).result())"
     )
     assert (await shell(context_at(sandbox=WITH_PYTHON), python(code))).output == "7\n"
+
+
+def test_an_unused_cache_is_deleted_with_its_closed_folders(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name / "closed/inner").mkdir(parents=True)
+    (tmp_path / "old/link").symlink_to(tmp_path / "new")
+    (tmp_path / "old/closed").chmod(0)
+    os.utime(tmp_path / "old", (0, 0))
+    caches.prune(tmp_path, caches.KEPT_SECONDS + 1)
+    assert not (tmp_path / "old").exists()
+    assert (tmp_path / "new/closed/inner").exists()
 
 
 async def test_a_cache_lasts_but_only_for_its_workspace(context_at, folders):

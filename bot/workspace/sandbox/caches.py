@@ -42,11 +42,18 @@ def prepare(cache: Path) -> None:
 def prune(caches: Path, now: float) -> None:
     """Delete each workspace's cache that is too large, or has not been used lately."""
     for cache in caches.glob("*"):
-        size = 0
-        for folder, _, files in os.walk(cache):
-            with suppress(OSError):
-                size += sum(os.lstat(f"{folder}/{name}").st_size for name in files)
-        if size > MAX_BYTES or cache.stat().st_mtime < now - KEPT_SECONDS:
-            for folder, _, _ in os.walk(cache):
-                os.chmod(folder, stat.S_IRWXU)  # noqa: PTH101 - go makes its folders read-only
+        is_old = cache.stat().st_mtime < now - KEPT_SECONDS
+        if is_old or _size(cache) > MAX_BYTES:
+            for folder, folders, _ in cache.walk():  # go makes its folders read-only
+                for name in folders:
+                    with suppress(OSError):
+                        (folder / name).chmod(stat.S_IRWXU)
             shutil.rmtree(cache, ignore_errors=True)
+
+
+def _size(cache: Path) -> int:
+    size = 0
+    for folder, _, files in os.walk(cache):
+        with suppress(OSError):
+            size += sum(os.lstat(f"{folder}/{name}").st_size for name in files)
+    return size
