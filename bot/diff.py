@@ -5,6 +5,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+lazy from rapidfuzz.distance import Indel
+
 MAX_LINES = 20_000  # the comparison needs lines² / 8 bytes; longer texts show as wholly replaced
 
 
@@ -15,8 +17,6 @@ class _Matcher(difflib.SequenceMatcher[str]):
         self._old, self._new = old, new
 
     def get_opcodes(self) -> Any:
-        from rapidfuzz.distance import Indel
-
         if max(len(self._old), len(self._new)) > MAX_LINES:
             return [("replace", 0, len(self._old), 0, len(self._new))]
         return Indel.opcodes(self._old, self._new).as_list()

@@ -9,6 +9,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
+lazy import python_socks
+lazy from python_socks.async_.asyncio import Proxy as Dialer
+lazy from python_socks.sync import Proxy as BlockingDialer
 
 from bot.addresses import IpAddress, host_and_port, is_nearby, resolve
 
@@ -101,8 +104,6 @@ async def route(url: str, host: str) -> tuple[Proxy | None, list[IpAddress]]:
 
 async def tunnel(proxy: Proxy, host: str, port: int) -> socket.socket:
     """A non-blocking socket that leads through the proxy to the host."""
-    from python_socks.async_.asyncio import Proxy as Dialer
-
     with _dialing(proxy) as options:
         return await Dialer(**options).connect(host, port, CONNECT_SECONDS)
 
@@ -111,16 +112,12 @@ def connect(host: str, port: int, timeout: float) -> socket.socket:
     """`socket.create_connection` under the rule, for a protocol other than HTTP. It blocks."""
     if not (proxy := proxy_for(f"//{host_and_port(host, port)}")):
         return socket.create_connection((host, port), timeout)
-    from python_socks.sync import Proxy as Dialer
-
     with _dialing(proxy) as options:
-        return Dialer(**options).connect(host, port, timeout)
+        return BlockingDialer(**options).connect(host, port, timeout)
 
 
 @contextmanager
 def _dialing(proxy: Proxy) -> Iterator[dict[str, Any]]:
-    import python_socks
-
     if proxy.scheme == "https":
         raise ProxyError(f"{proxy} speaks TLS, and only an http:// or socks5:// one can carry this")
     parts = urlsplit(proxy.url)

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+lazy from croniter import CroniterBadDateError, croniter
+
 from scheduler.days import local
 from scheduler.records import Cron, ScheduleError, quoted
 from scheduler.times import DASHES
@@ -133,8 +135,6 @@ def take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
 
 def _next_wall_time(expression: str, after: datetime) -> datetime | None:
     """The next wall-clock time that matches, whether or not it exists in a given zone."""
-    from croniter import CroniterBadDateError, croniter
-
     start = after.replace(tzinfo=None, microsecond=0, fold=0)
     try:
         found: datetime = croniter(expression, start, second_at_beginning=True).get_next(datetime)

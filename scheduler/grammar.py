@@ -23,6 +23,8 @@ from scheduler.records import (
 )
 from scheduler.times import parse_moment
 from scheduler.timetable import in_full
+lazy from scheduler.english import elsewhere, front, leftovers
+lazy from scheduler.english.line import Line
 
 _SCRIPT = Style(is_script=True)
 _CRON_START = re.compile(r"@\w+\Z|[\d*][\d*,/–-]*\s+[\d*][\d*,/–-]*\s+[\d*?lL]\S*\s+\S+\s+\S")
@@ -30,9 +32,6 @@ _CRON_START = re.compile(r"@\w+\Z|[\d*][\d*,/–-]*\s+[\d*][\d*,/–-]*\s+[\d*?l
 
 def read_line(text: str, now: float, zone: str, style: Style, about: str = "") -> Parsed | None:
     """The readings of a line that holds a schedule and a text, or None if it has no schedule."""
-    from scheduler.english import elsewhere, front, leftovers
-    from scheduler.english.line import Line
-
     line = Line(text, now, zone, style, about)
     if found := front.read(line) or (None if style.only_front else elsewhere.read(line)):
         return found
@@ -53,8 +52,6 @@ def read_schedule(text: str, now: float, zone: str, style: Style, about: str = "
 
 def is_schedule(text: str, now: float, zone: str) -> bool:
     """Whether the words are all schedule, even if one that is in the past."""
-    from scheduler.english.line import Line
-
     line = Line(text, now, zone, _SCRIPT)
     try:
         return any(not line.without(span) for span in line.front())
@@ -63,9 +60,6 @@ def is_schedule(text: str, now: float, zone: str) -> bool:
 
 
 def may_hold_time(text: str, now: float, zone: str) -> bool:
-    from scheduler.english import leftovers
-    from scheduler.english.line import Line
-
     return leftovers.any_in(Line(text, now, zone, _SCRIPT).cursor)
 
 

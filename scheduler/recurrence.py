@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+lazy from apscheduler.triggers.calendarinterval import CalendarIntervalTrigger
+
 from scheduler.days import local
 from scheduler.durations import format_duration
 from scheduler.records import LAST, WEEKEND, WORKDAYS, Calendar, Days, Unit
@@ -37,8 +39,6 @@ def _dates_in_use(calendar: Calendar, first: date) -> Iterator[date]:
     if calendar.every == 1 or not calendar.start:
         yield from dates_from(first)
         return
-    from apscheduler.triggers.calendarinterval import CalendarIntervalTrigger
-
     origin, step = (
         period_of(calendar.start, calendar.unit)[0],
         {f"{calendar.unit}s": calendar.every},

@@ -5,6 +5,10 @@ import math
 import re
 from itertools import islice
 
+lazy from croniter import croniter
+lazy from cronsim import CronSimError
+lazy from cronsim.explain import explain
+
 from scheduler import recurrence
 from scheduler.cron import next_firing
 from scheduler.durations import DAY, format_duration
@@ -63,8 +67,6 @@ def runs_per_day(schedule: Schedule) -> float:
 
 
 def _firings_per_day(expression: str) -> float:
-    from croniter import croniter
-
     minutes, hours, days, months, weekdays, *seconds = (
         None if values == ["*"] else len(values)
         for values in croniter.expand(expression, second_at_beginning=True)[0]
@@ -100,9 +102,6 @@ def describe(schedule: Schedule) -> str:
 
 @functools.lru_cache(maxsize=256)  # it is called for each tick and each line of a list
 def _words(expression: str) -> str:
-    from cronsim import CronSimError
-    from cronsim.explain import explain
-
     try:
         words = explain(re.sub(r"L(\d)$", r"\1L", expression))
     except CronSimError:

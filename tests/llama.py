@@ -17,6 +17,11 @@ from pathlib import Path
 
 import httpx
 import pytest
+lazy import gguf
+lazy import numpy as np
+lazy import safetensors
+lazy from gguf import TokenType
+lazy from huggingface_hub import snapshot_download
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -59,9 +64,6 @@ async def _is_ready(http, port):
 
 def convert(model: str, target: Path) -> None:
     """Write the published weights as GGUF, at eight bits."""
-    import gguf
-    from huggingface_hub import snapshot_download
-
     folder = Path(snapshot_download(model, allow_patterns=["*.json", "model*.safetensors"]))
 
     def published(name):
@@ -94,8 +96,6 @@ def convert(model: str, target: Path) -> None:
 
 
 def _add_vocabulary(writer, tokenizer):
-    from gguf import TokenType
-
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     vocabulary |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
@@ -111,10 +111,6 @@ def _add_vocabulary(writer, tokenizer):
 
 
 def _add_weights(writer, config, weights):
-    import gguf
-    import numpy as np
-    import safetensors
-
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half = config["hidden_size"] // config["num_attention_heads"] // 2
     eight_bits = gguf.GGMLQuantizationType.Q8_0

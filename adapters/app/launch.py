@@ -3,13 +3,12 @@
 import os
 import sys
 import time
+lazy import subprocess
+lazy import tempfile
 
 from adapters.app import folders
 from adapters.terminal.client import Client, connect
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from adapters.terminal.frames import HostMode
+lazy from adapters.terminal.frames import HostMode
 
 START_TIMEOUT_SECONDS = 60  # for a process that holds the lock to start answering
 POLL_SECONDS = 0.01
@@ -37,9 +36,6 @@ def connect_or_start(mode: HostMode) -> Client:
 
 def _start(data: str, mode: HostMode, lock: int) -> Client | None:
     """Pass the lock to a new process, so that commands which race start only one."""
-    import subprocess
-    import tempfile
-
     environment = dict(os.environ)
     if environment.get("KEEPAT_HOME"):
         environment["KEEPAT_HOME"] = data  # a relative one would not survive the change of folder

@@ -52,6 +52,7 @@ from bot.tools.shell import shell
 from bot.tools.tool import FunctionTool, Tool
 from bot.workspace.workspace import Workspaces
 from scheduler import Clock, SystemClock
+lazy from adapters.webhooks import serve
 
 log = logging.getLogger(__name__)
 
@@ -175,8 +176,6 @@ def services_of(bot: Bot) -> dict[str, Service]:
     services["files"] = partial(watch_files, bot.engine, config)
     services["pruning"] = partial(clean_daily, bot.runtime.store, bot.runtime.workspaces)
     if config.webhooks.listen:
-        from adapters.webhooks import serve
-
         health = partial(console.health, "webhooks")
         services["webhooks"] = partial(serve, config.webhooks, console.accept, health)
     return services

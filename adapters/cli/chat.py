@@ -17,6 +17,8 @@ from adapters.terminal.client import connect, running_host
 from bot.chat import Address
 from bot.config import parse_address
 from bot.errors import Refusal
+lazy from adapters.cli.setup import wizard
+lazy from adapters.terminal.chat.editor import Editor
 
 
 def main(arguments: list[str]) -> int:
@@ -25,8 +27,6 @@ def main(arguments: list[str]) -> int:
         cause = "Only a terminal's chat opens here. To write in another, add the message."
         raise Refusal(cause, f'keepat chat -c {address} "hello"')
     if not is_configured(home, os.environ) and not running_host(str(home.data)):
-        from adapters.cli.setup import wizard
-
         wizard.main([])
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         return _send_stdin(address)
@@ -54,6 +54,4 @@ def _open_socket(may_start: bool) -> socket.socket | None:
 def _make_ui(data: Path) -> ChatUi:
     if not can_move_cursor():
         return PlainUi()
-    from adapters.terminal.chat.editor import Editor
-
     return Editor(data / "history")

@@ -2,13 +2,11 @@
 
 import os
 import sys
+lazy from typing import Any
 
 from adapters.app.launch import connect_or_start
 from adapters.terminal.client import Client
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+lazy from adapters.terminal.text import matches_label
 
 
 def main(argv: list[str]) -> int:
@@ -48,8 +46,6 @@ def _show(client: Client, output: dict[str, Any], tty: bool) -> int:
 
 
 def _ask(buttons: list[dict[str, str]]) -> dict[str, str] | None:
-    from adapters.terminal.text import matches_label
-
     while True:
         try:
             typed = input("Choose, or press Enter to answer later: ").strip()

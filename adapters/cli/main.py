@@ -7,6 +7,7 @@ import os
 import sys
 
 from adapters.cli import forward
+lazy from bot.errors import Refusal
 
 # The commands that are not forwarded to the bot. Each module has `main(arguments) -> int`.
 LOCAL_COMMANDS = {
@@ -38,8 +39,6 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_BROKEN_PIPE
     except Exception as error:
-        from bot.errors import Refusal
-
         if not isinstance(error, Refusal | OSError):
             raise
         print(error, file=sys.stderr)

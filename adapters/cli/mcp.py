@@ -26,6 +26,8 @@ from bot.tools.mcp.hub import list_tools
 from bot.tools.mcp.listing import ListedTool
 from bot.tools.mcp.replies import SignInNeeded
 from bot.tools.tool import ToolError
+lazy from adapters.cli.sign_in import sign_in
+lazy from bot.tools.mcp.oauth import sign_out
 
 EXAMPLE = "keepat mcp add time -- uvx mcp-server-time"
 TRUST_LEVELS = ("none", "read-only", "all")
@@ -84,8 +86,6 @@ def _login(config: Config, name: str) -> None:
 
 
 def _logout(config: Config, name: str) -> None:
-    from bot.tools.mcp.oauth import sign_out
-
     was_signed_in = asyncio.run(sign_out(_remote_server(config, name), config.home))
     print(f"Signed out of {name}." if was_signed_in else f"{name} was not signed in.")
 
@@ -103,8 +103,6 @@ def _list_tools(
     config: Config, name: str, failure: str, signs_in: bool = False
 ) -> list[ListedTool]:
     """Signs in if the server asks for it, or else if `signs_in` says so."""
-    from adapters.cli.sign_in import sign_in
-
     server, home = config.mcp_servers[name], config.home
 
     async def connect() -> list[ListedTool]:

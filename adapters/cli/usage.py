@@ -1,5 +1,9 @@
 """`--help` and `--version`, and the commands that only the shell has."""
 
+lazy from importlib.metadata import version
+
+lazy from bot.commands.table import overview_help
+
 SERVICE_ACTIONS = ("install", "status", "doctor", "logs", "restart", "uninstall")
 SHELLS = ("bash", "zsh", "fish")
 MCP_OPTIONS = ("login", "logout", "--env", "--header", "--trust", "--client-id", "--client-secret")
@@ -47,8 +51,6 @@ def main(arguments: list[str]) -> int:
         parameters, summary, details = COMMANDS[arguments[0]]
         print(f"Usage: keepat {arguments[0]} {parameters}\n\n{summary}.\n\n{details}".strip())
     elif arguments[0] in ("--version", "-V"):
-        from importlib.metadata import version
-
         print(f"keepat {version('keepat')}")
     else:
         print(_overview())
@@ -56,8 +58,6 @@ def main(arguments: list[str]) -> int:
 
 
 def _overview() -> str:
-    from bot.commands.table import overview_help
-
     rows = {
         "keepat": "Open the terminal chat; the first time, set up",
         'keepat chat "MESSAGE"': "One message, one answer",

@@ -3,6 +3,7 @@
 from bot.chat import Platform
 from bot.config import Announce, PlatformConfig
 from scheduler import Clock
+lazy from adapters.discord.platform import Discord
 
 
 class DiscordConfig(PlatformConfig, frozen=True):
@@ -14,8 +15,6 @@ class DiscordConfig(PlatformConfig, frozen=True):
     people_help = "Add others by user or role id, as for Telegram."
 
     def connect(self, clock: Clock, announce: Announce) -> Platform:
-        from adapters.discord.platform import Discord
-
         return Discord(self, self.gateway_url, clock, announce)
 
     def identity_request(self) -> tuple[str, dict[str, str]]:

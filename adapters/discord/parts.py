@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 from msgspec import Struct
@@ -70,5 +71,5 @@ def _rows(buttons: Sequence[Button]) -> list[Json]:
         custom_id = f"{button.command}{_DUPLICATE_MARK}{n}" if taken else button.command
         label = shorten(button.label, MAX_LABEL_CHARACTERS) or "…"
         cells.append({"type": 2, "style": 2, "label": label, "custom_id": custom_id})
-    rows = (cells[n : n + PER_ROW] for n in range(0, len(cells), PER_ROW))
+    rows = map(list, batched(cells, PER_ROW, strict=False))
     return [{"type": 1, "components": row} for row in rows]

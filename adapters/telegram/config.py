@@ -6,6 +6,7 @@ import sys
 from bot.chat import Platform
 from bot.config import Announce, PlatformConfig
 from scheduler import Clock
+lazy from adapters.telegram.platform import Telegram
 
 
 class TelegramConfig(PlatformConfig, frozen=True):
@@ -20,8 +21,6 @@ class TelegramConfig(PlatformConfig, frozen=True):
 
     def connect(self, clock: Clock, announce: Announce) -> Platform:
         _import_without_cryptography()
-        from adapters.telegram.platform import Telegram
-
         return Telegram(self, clock)
 
     def identity_request(self) -> tuple[str, dict[str, str]]:

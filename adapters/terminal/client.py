@@ -7,13 +7,10 @@ that has received it knows that it will be served, and one that has not can safe
 import json
 import os
 import socket
+lazy from collections.abc import Callable
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from adapters.terminal.frames import HostMode
+lazy from adapters.terminal.frames import HostMode
 
 SOCKET_NAME = "keepat.sock"
 MAX_PATH_BYTES = 100  # the kernel's limit is 104 on macOS and 108 on Linux

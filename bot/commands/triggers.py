@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+lazy import jmespath
 
 from bot.commands import lookup, values
 from bot.commands.options import OPTIONS
@@ -90,8 +91,6 @@ def _configure(caller: Caller, args: Args, trigger: Trigger) -> None:
 
 
 def _condition(event: str, typed: str) -> str:
-    import jmespath
-
     example = f"--where {OPTIONS['where'].value}"
     if typed.lower() in ("", "none"):
         return ""

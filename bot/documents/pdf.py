@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy import pypdfium2
+lazy from pypdfium2 import raw
+
 from bot.documents import png
 from bot.errors import Refusal
 
@@ -36,8 +39,6 @@ def draw(content: bytes, indexes: range) -> list[bytes]:
 
 @contextmanager
 def _opened(content: bytes) -> Iterator[Any]:
-    import pypdfium2
-
     try:
         with pypdfium2.PdfDocument(content) as document:
             yield document
@@ -48,8 +49,6 @@ def _opened(content: bytes) -> Iterator[Any]:
 
 
 def _text(document: Any, index: int) -> str:
-    from pypdfium2 import raw
-
     page = document[index]
     if document.formenv:  # what is typed into a form is no part of the page until it is flattened
         raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)

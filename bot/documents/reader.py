@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from bot.documents import pdf, picture
 from bot.errors import Refusal
+lazy from bot.documents import sheets, word
 
 HEAD_BYTES = 16  # enough for `kind_of`
 MAX_PDF_PAGES = 3000
@@ -50,8 +51,6 @@ def read(kind: Kind, content: bytes, first: int, count: int) -> Excerpt:
         return Excerpt(remark="The picture follows.", pictures=(picture.for_model(content),))
     if kind is Kind.PDF:
         return _read_pdf(content, first, count)
-    from bot.documents import sheets, word
-
     try:
         text = (word if kind is Kind.WORD else sheets).text_of(content)
     except MemoryError:

@@ -4,10 +4,10 @@ import csv
 import io
 from datetime import datetime, time
 
+lazy from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
 
 def text_of(content: bytes) -> str:
-    from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
-
     workbook, output = CalamineWorkbook.from_filelike(io.BytesIO(content)), io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     for about in workbook.sheets_metadata:

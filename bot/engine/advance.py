@@ -26,6 +26,7 @@ from bot.markup import dollars, escape, shorten
 from bot.models.messages import ModelError, ToolCall
 from bot.store import CardKind, NotRun, Question
 from bot.tools.tool import FunctionTool, Outcome, ToolError, read_arguments
+lazy from bot.engine import worker_steps
 
 
 class EndWorker:
@@ -66,8 +67,6 @@ def _next(ctx: RunContext) -> steps.Step | EndWorker:
             why = f"The run was stopped at its limit of {limit}. A message carries it on."
             step = steps.Fail(why, permanent=True)
         if ctx.run.id in ctx.runtime.workers or (ctx.worker and isinstance(step, steps.AgentStep)):
-            from bot.engine import worker_steps
-
             if worker_steps.must_end(ctx, step):
                 return EndWorker()
             if isinstance(step, steps.AgentStep):

@@ -27,7 +27,7 @@ from bot.tools.tool import Tool
 from bot.workers.choice import model_for, worker_of
 from bot.workspace.workspace import Workspaces
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A dataclass evaluates its annotations, which would load a lazy import.
     from bot.workers.live import LiveWorker
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
+lazy import jmespath
 
 from bot.authority import Authority, Origin
 from bot.chat import Hook, TryLater
@@ -61,8 +62,6 @@ def _meets(trigger: Trigger, event: Event) -> bool:
     """Whether the trigger's JMESPath gives a true value. Data that it does not fit gives none."""
     if not trigger.condition:
         return True
-    import jmespath
-
     try:
         data = msgspec.json.decode(event.body.removeprefix("\ufeff")) if event.body else event.data
         found = jmespath.search(trigger.condition, data)

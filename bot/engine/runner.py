@@ -7,7 +7,6 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from bot.agent.steps import Action, ModelRequest
 from bot.async_calls import AsyncCalls
@@ -26,9 +25,7 @@ from bot.models.messages import ModelError, Usage, ignore
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolServices
 from bot.workers.choice import WorkerModel
-
-if TYPE_CHECKING:
-    from bot.engine.worker_runner import WorkerRunner
+lazy from bot.engine.worker_runner import WorkerRunner
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +63,6 @@ class Runner:
         await self.actions.background.aclose()
 
     def _worker_runner(self) -> WorkerRunner:
-        from bot.engine.worker_runner import WorkerRunner
-
         self._workers = self._workers or WorkerRunner(self._runtime, self.actions)
         return self._workers
 

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 import httpx
+lazy from socksio import SOCKSError
 
 from bot.certificates import tls, tls_for
 from bot.proxies import CONNECT_SECONDS, Proxy, ProxyError
@@ -19,8 +20,6 @@ class ProxiedConnection(httpx.AsyncHTTPTransport):
         super().__init__(tls_for(scheme), limits=limits, proxy=via)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        from socksio import SOCKSError
-
         async def time_handshake(event: str, _: dict[str, Any]) -> None:
             """httpcore waits for ever on a SOCKS proxy that hangs, as a dead `ssh -D` does."""
             if event.endswith("setup_socks5_connection.started"):

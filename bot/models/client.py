@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,9 +40,7 @@ from bot.models.presets import PRESETS, is_hosted, resolve
 from bot.models.responses import Responses
 from bot.models.served_window import HOW_TO_WIDEN, served_window
 from bot.models.wire import Wire, most_tokens, with_estimates
-
-if TYPE_CHECKING:
-    from bot.models.transport import Transport
+lazy from bot.models.transport import Transport
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +67,6 @@ class ModelClient:
 
     @cached_property
     def _transport(self) -> Transport:
-        from bot.models.transport import Transport
-
         return Transport(self.timeout)
 
     def choose(self, name: str = "") -> ModelConfig:
@@ -264,8 +259,6 @@ class _ModelList(Struct):
 
 async def list_models(model: ModelConfig, timeout: float = 10) -> list[str]:
     """The names that a provider offers. Its key is not read from the environment."""
-    from bot.models.transport import Transport
-
     model = resolve(model, {})
     path = "/models?limit=1000" if model.provider == "anthropic" else "/models"
     async with aclosing(Transport(timeout)) as transport:

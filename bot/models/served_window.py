@@ -1,16 +1,12 @@
 """Asks a server on the user's own hardware for the context window that it runs a model with."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.config import ModelConfig
 from bot.models.chat_completions import ChatCompletions
 from bot.models.messages import ModelError
-
-if TYPE_CHECKING:
-    from bot.models.transport import Transport
+lazy from bot.models.transport import Transport
 
 SECONDS = 5
 HOW_TO_WIDEN = {

@@ -1,7 +1,6 @@
 """Turns a voice note into text, with OpenAI's transcription API."""
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,9 +9,7 @@ from bot.config import CoreConfig, ModelConfig
 from bot.models.chat_completions import ChatCompletions
 from bot.models.messages import ModelError, Usage
 from bot.models.presets import is_hosted, resolve
-
-if TYPE_CHECKING:
-    from bot.models.transport import Transport
+lazy from bot.models.transport import Transport
 
 MAX_AUDIO_BYTES = 25 * 2**20
 DEFAULT_MODEL = "gpt-transcribe"

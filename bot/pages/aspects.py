@@ -7,6 +7,7 @@ from bot.diff import with_rest_digested
 from bot.pages.ignored import is_selector
 from bot.pages.numbers import data_number, find_number, lone_number
 from bot.readings import Aspect, Content, Offer, View
+lazy from bot.pages.offers import stock_in_words
 
 MAX_CHARACTERS = 5_000_000  # any further text is compared by its digest
 
@@ -40,8 +41,6 @@ def narrowed(
 
 
 def _offer_alone(offer: Offer, text: str, view: View) -> Extract:
-    from bot.pages.offers import stock_in_words
-
     shown = " ".join(text[:200].split())[:80]
     place = f"{view.select} shows “{shown}”" if view.select else ""
     hint = "Point --select at it."

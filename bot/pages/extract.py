@@ -15,16 +15,16 @@ from bot.pages.aspects import Extract, narrowed
 from bot.pages.ignored import is_selector
 from bot.pages.page import Page, decoded, markup, page_type
 from bot.readings import Content, View
+lazy from bot.pages import html_reading
+lazy from bot.pages.feeds import json_feed, xml_feed
 
 _JSON_START = re.compile(r"^\s?[\[{]", re.MULTILINE)
-_NOT_JSON = object()
+_NOT_JSON = sentinel("_NOT_JSON")
 
 
 def for_probe(page: Page, view: View) -> Extract:
     kind = page_type(page)
     if kind == "html":
-        from bot.pages import html_reading
-
         found = html_reading.for_probe(page, view)
         if not (found.problem or page.is_rendered) and fingerprint.suits(page.body, view):
             bare = replace(page, body=fingerprint.skeleton(page.body))
@@ -36,8 +36,6 @@ def for_probe(page: Page, view: View) -> Extract:
     if kind == "pdf":
         return narrowed(None if view.select else Content(pdf.text_of(page.body)), view)
     if kind == "feed" and not view.select:
-        from bot.pages.feeds import xml_feed
-
         return narrowed(xml_feed(markup(page), page.url), view)
     if kind == "text":
         return from_text(decoded(page), view)
@@ -62,11 +60,8 @@ def from_text(text: str, view: View) -> Extract:
         return narrowed(
             None if found is None else Content(found, removed=fields), view, is_data=True
         )
-    if "jsonfeed.org" in text[:1000]:
-        from bot.pages.feeds import json_feed
-
-        if feed := json_feed(document):
-            return narrowed(feed, view)
+    if "jsonfeed.org" in text[:1000] and (feed := json_feed(document)):
+        return narrowed(feed, view)
     return narrowed(Content(selectors.format_json(document), removed=fields), view)
 
 
@@ -86,8 +81,6 @@ def _json_in(text: str, *, may_have_more: bool) -> Any:
 def for_reading(page: Page) -> Extract:
     match page_type(page):
         case "html":
-            from bot.pages import html_reading
-
             return html_reading.for_reading(page)
         case "feed" | "pdf":
             return for_probe(page, View())

@@ -4,13 +4,13 @@ import io
 from typing import Any
 from urllib.parse import urljoin
 
+lazy import feedparser
+
 from bot.pages.html import fragment_text
 from bot.readings import Content, Item
 
 
 def xml_feed(text: str, url: str) -> Content:
-    import feedparser
-
     # Given anything but a stream, feedparser may take it for a file or an address to open.
     stream = io.BytesIO(text.lstrip().encode())
     headers = {"content-type": "application/xml; charset=utf-8"}

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from msgspec import Struct
+lazy from w3lib.encoding import html_to_unicode
 
 from bot.errors import Refusal
 
@@ -34,8 +35,6 @@ class Page(Struct, frozen=True):
 
 
 def decoded(page: Page, limit: int | None = None) -> str:
-    from w3lib.encoding import html_to_unicode
-
     return html_to_unicode(page.headers.get("content-type"), page.body[:limit], url=page.url)[1]
 
 

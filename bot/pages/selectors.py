@@ -3,12 +3,15 @@
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import cssselect
+lazy import jmespath
+lazy from lxml import etree
+lazy from selectolax.lexbor import SelectolaxError
 
 from bot.errors import Refusal
-
-if TYPE_CHECKING:
-    from bot.pages.html import Document, Node
+lazy from bot.pages.html import Document, Node
 
 MAX_CHARACTERS = 500
 _XPATH = re.compile(r"(?i)xpath\d?:|\(*\.?/|(?:count|string|normalize-space|concat|sum)\(\(*\.?/")
@@ -20,16 +23,12 @@ def is_xpath(select: str) -> bool:
 
 
 def is_css(select: str) -> bool:
-    import cssselect
-
     with suppress(cssselect.SelectorError, RecursionError):
         return bool(cssselect.HTMLTranslator().css_to_xpath(select))
     return False
 
 
 def check_select(select: str) -> None:
-    import jmespath
-
     if len(select) <= MAX_CHARACTERS:
         if is_xpath(select) or is_css(select):
             return
@@ -42,13 +41,9 @@ def check_select(select: str) -> None:
 
 def in_html(document: Document, select: str) -> list[Node | str]:
     """An XPath can also give texts and attributes' values."""
-    from selectolax.lexbor import SelectolaxError
-
     with suppress(SelectolaxError):
         if not is_xpath(select) and (matches := document.css(select)):
             return list(dict.fromkeys(matches))
-    from lxml import etree
-
     # lxml has XPath and `:contains`, but does not parse as browsers do. So it gets a copy of the
     # parsed document, with numbers that lead back to the original.
     nodes = document.css("*")
@@ -68,8 +63,6 @@ def in_html(document: Document, select: str) -> list[Node | str]:
 
 def in_xml(text: str, select: str, ignore: list[str]) -> list[str]:
     """The text of each match, or of the whole. Namespaces are dropped, so that none is needed."""
-    from lxml import etree
-
     parser = etree.XMLParser(encoding="utf-8", recover=True, resolve_entities=False)
     root = None
     with suppress(etree.XMLSyntaxError):
@@ -87,9 +80,6 @@ def in_xml(text: str, select: str, ignore: list[str]) -> list[str]:
 
 
 def _in_tree(root: Any, select: str, *, is_html: bool = False) -> list[Any]:
-    import cssselect
-    from lxml import etree
-
     translator = cssselect.HTMLTranslator if is_html else cssselect.GenericTranslator
     try:
         path = re.sub(r"(?i)^xpath\d?:", "", select)
@@ -104,8 +94,6 @@ def _in_tree(root: Any, select: str, *, is_html: bool = False) -> list[Any]:
 
 
 def in_json(document: Any, select: str) -> str | None:
-    import jmespath
-
     try:
         found = jmespath.search(select, document)
     except (ValueError, TypeError) as error:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+lazy import aiosqlite
+
 from bot.async_calls import AsyncCalls
 from bot.errors import Refusal
 from bot.store.database import BUSY_SECONDS, Database, contains, read_only_uri
@@ -19,8 +21,6 @@ def long_read(db: Database, calls: AsyncCalls) -> LongRead:
 
 
 async def _rows(path: Path, sql: str, parameters: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    import aiosqlite
-
     try:
         async with aiosqlite.connect(read_only_uri(path), uri=True, timeout=BUSY_SECONDS) as reader:
             await reader.create_function("contains", 2, contains)

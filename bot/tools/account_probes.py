@@ -11,6 +11,8 @@ from bot.store import Chat
 from bot.tools import accounts
 from bot.tools.context import ToolContext
 from bot.tools.tool import ToolError, read_arguments
+lazy from bot.tools.calendar import probe as calendar_probe
+lazy from bot.tools.mail import probe as mail_probe
 
 _TARGET = re.compile(r"\s*(mail|calendar)(?:\s*:|\s+|(?=\{)|\Z)(.*)", re.IGNORECASE | re.DOTALL)
 _CLOSED = "This chat may not read {0}. An owner can list it under `chats` in the config."
@@ -40,25 +42,21 @@ async def read(config: Config, chat: Chat, ctx: ToolContext, target: str, cursor
 async def _read_mail(
     config: Config, chat: Chat, ctx: ToolContext, text: str, cursor: str
 ) -> Reading:
-    from bot.tools.mail import probe
-
     if not (account := accounts.mail_of(config, chat)):
         missing = "No mailbox is set up. To add one: keepat setup"
         raise ToolError(_CLOSED.format("the mail") if config.mail else missing)
     search = _from_json(text, _Search) or _Search(text)
-    return await probe.read(ctx, account, search.query, search.folder, cursor)
+    return await mail_probe.read(ctx, account, search.query, search.folder, cursor)
 
 
 async def _read_calendar(
     config: Config, chat: Chat, ctx: ToolContext, text: str, cursor: str
 ) -> Reading:
-    from bot.tools.calendar import probe
-
     if not (calendars := accounts.calendars_of(config, chat)):
         missing = "No calendar is set up. To add one: keepat setup"
         raise ToolError(_CLOSED.format("a calendar") if config.calendars else missing)
-    given = _from_json(text, probe.Arguments) or probe.parse(text, calendars)
-    return await probe.read(ctx, calendars, given, cursor)
+    given = _from_json(text, calendar_probe.Arguments) or calendar_probe.parse(text, calendars)
+    return await calendar_probe.read(ctx, calendars, given, cursor)
 
 
 def _from_json[T](text: str, record: type[T]) -> T | None:

@@ -5,6 +5,8 @@ import functools
 from bot.config import CalendarConfig, Config, MailConfig
 from bot.store import Chat
 from bot.tools.tool import Tool
+lazy from bot.tools.calendar.tool import calendar_tool
+lazy from bot.tools.mail.tool import mail_tool
 
 
 def mail_of(config: Config, chat: Chat) -> MailConfig | None:
@@ -27,11 +29,7 @@ def _tools(
 ) -> list[Tool]:
     tools: list[Tool] = []
     if mail:
-        from bot.tools.mail.tool import mail_tool
-
         tools.append(mail_tool(mail))
     if calendars:
-        from bot.tools.calendar.tool import calendar_tool
-
         tools.append(calendar_tool(dict(calendars)))
     return tools

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+
+lazy import httpx
 
 from bot.config import Config
 from bot.secrets import Secrets
@@ -12,11 +13,8 @@ from bot.tools.probe_slots import ProbeSlots
 from bot.workspace.background import ProcessGroup
 from bot.workspace.sandbox.network import listening_ports
 from bot.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    import httpx
-
-    from bot.tools.download import Web
+lazy from bot.http import client
+lazy from bot.tools.download import Web
 
 SERVICE_SECONDS = 30
 
@@ -33,15 +31,11 @@ class ToolServices:
 
     def http(self) -> httpx.AsyncClient:
         """The client for the services that the config names. It does not check addresses."""
-        from bot.http import client
-
         self._http = self._http or client(SERVICE_SECONDS)
         return self._http
 
     def web(self) -> Web:
         """The client for the addresses that a model or a person names."""
-        from bot.tools.download import Web
-
         self._web = self._web or Web(self.config.fetch.allow)
         return self._web
 

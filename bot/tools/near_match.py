@@ -1,5 +1,7 @@
 """The outcome of an edit whose old text is not in the file, with the lines that come closest."""
 
+lazy from rapidfuzz import fuzz, process
+
 from bot.authority import Exposure
 from bot.tools.tool import Outcome
 
@@ -9,8 +11,6 @@ MAX_LINE_CHARACTERS = 200  # of each line that is compared
 
 
 def no_match(text: str, old: str) -> Outcome:
-    from rapidfuzz import fuzz, process
-
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
     # The longest line tells places apart best, and comparing one line is quick in a large file.
     anchor = max(range(len(wanted)), key=lambda n: len(wanted[n].strip()))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address
+lazy from email.utils import parsedate_to_datetime
 
 from msgspec.structs import replace
 
@@ -26,6 +27,8 @@ from bot.tools.shell import ShellCommand, exposure_of
 from bot.tools.tool import ToolError
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.process import ProcessResult, as_seen
+lazy from bot.tools.web.reader import read_page
+lazy from bot.tools.web.visit import FetchError, Visit
 
 COMMAND_SECONDS = 60
 SMALL_CHARACTERS = 20_000  # up to this size, reading in place is faster than starting a child
@@ -77,9 +80,6 @@ async def read_url(
     headers: Mapping[str, str] = {},
     known: Version = Version(),
 ) -> Reading:
-    from bot.tools.web.reader import read_page
-    from bot.tools.web.visit import FetchError, Visit
-
     visit, secrets = Visit(ctx, url, headers), ctx.services.secrets.plus(_secret_parts(headers))
     try:
         page = first = await visit.get(url, known)
@@ -129,8 +129,6 @@ def _version(page: Page, has_skeleton: bool = False) -> Version:
 
 def _seconds_between(earlier: str, later: str) -> float:
     """Of two HTTP dates, of which an empty one means now. It is 0 if one cannot be read."""
-    from email.utils import parsedate_to_datetime
-
     with suppress(ValueError, OverflowError):
         start, end = (
             parsedate_to_datetime(each).timestamp() if each else time.time()

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+lazy import httpx
 
 from bot.authority import Exposure
 from bot.config import SearchConfig
@@ -58,8 +59,6 @@ async def web_search(ctx: ToolContext, query: str) -> Outcome:
 
 
 async def _search(ctx: ToolContext, search: SearchConfig, query: str) -> bytes:
-    import httpx
-
     body = bytearray()
     try:
         async with (

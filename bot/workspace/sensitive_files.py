@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+lazy from dotenv.parser import parse_stream
+
 from bot.lazy_regex import lazy_regex
 from bot.secrets import SECRET_NAME
 from bot.workspace import nofollow
@@ -78,8 +80,6 @@ def _search(root: str, limit: int) -> tuple[list[str], int]:
 @functools.lru_cache(maxsize=64)
 def _secrets_in(content: bytes) -> frozenset[str]:
     """A line that is commented out may hold a key that still works."""
-    from dotenv.parser import parse_stream
-
     text = re.sub(r"(?m)^\s*#+\s*(?=(export )?\w+=)", "", content.decode("utf-8-sig", "replace"))
     lines = parse_stream(io.StringIO(text, newline=None))
     return frozenset(

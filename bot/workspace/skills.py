@@ -8,6 +8,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import YAMLError
+
 from bot.workspace.files import inside, read_inside
 
 MAX_ENTRIES = 500  # how many entries of the skills folder are read
@@ -47,9 +50,6 @@ def _lines(workspace: Path, stamps: tuple[tuple[str, int, int, int], ...]) -> st
 
 
 def _description(head: str) -> str:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     front = _FRONT_MATTER.match(head)
     if not (front and (field := _DESCRIPTION.search(front[1]))):
         return "Its front matter has no description."

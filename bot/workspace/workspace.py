@@ -10,7 +10,6 @@ import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -43,10 +42,8 @@ from bot.workspace.sandbox.network import Network
 from bot.workspace.sandbox.path_rules import Access, AccessRules, access_rules, own_folder, within
 from bot.workspace.sandbox.runner import Sandbox
 from bot.workspace.sensitive_files import SensitiveFiles
-
-if TYPE_CHECKING:
-    from bot.workspace.program import Program
-    from bot.workspace.sandbox.confined_program import Confinement
+lazy from bot.workspace.program import Program
+lazy from bot.workspace.sandbox.confined_program import Confinement
 
 
 class Workspaces:
@@ -257,8 +254,6 @@ class Workspace:
         confinement: Confinement | None = None,
     ) -> Program:
         """Start a program to talk to. What it prints is not redacted."""
-        from bot.workspace.program import Program
-
         await self.secrets()
         if confinement:
             rules = replace(

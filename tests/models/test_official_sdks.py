@@ -3,6 +3,12 @@
 import json
 
 import pytest
+lazy import anthropic
+lazy import openai
+lazy from anthropic.types.message_create_params import MessageCreateParamsStreaming
+lazy from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+lazy from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+lazy from pydantic import TypeAdapter
 
 from bot.models.messages import Image, Message
 from tests.rig import FakeAnthropic, FakeModel, FakeResponses, FakeTranscriber, Reply
@@ -15,8 +21,6 @@ STRICT = {"api_key": "key", "max_retries": 0, "_strict_response_validation": Tru
 
 
 async def test_openais_sdk_reads_the_stand_ins(bench):
-    import openai
-
     chat = await bench.serve(FakeModel, lambda _: ANSWER)
     async with openai.AsyncOpenAI(base_url=chat.base_url, **STRICT) as sdk:
         asked = {"model": "m", "messages": HELLO}
@@ -45,8 +49,6 @@ async def test_openais_sdk_reads_the_stand_ins(bench):
 
 
 async def test_anthropics_sdk_reads_the_stand_in(bench):
-    import anthropic
-
     server = await bench.serve(FakeAnthropic, lambda _: ANSWER)
     async with anthropic.AsyncAnthropic(base_url=server.url, **STRICT) as sdk:
         asked = {"model": "m", "messages": HELLO, "max_tokens": 100}
@@ -69,11 +71,6 @@ def unrolled(value):
 
 
 async def test_requests_fit_the_sdks_types(bench, kind):
-    from anthropic.types.message_create_params import MessageCreateParamsStreaming
-    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
-    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
-    from pydantic import TypeAdapter
-
     form = {
         FakeModel: CompletionCreateParamsStreaming,
         FakeAnthropic: MessageCreateParamsStreaming,

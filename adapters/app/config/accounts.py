@@ -13,6 +13,7 @@ from adapters.app.config.validate import Keys
 from bot.addresses import is_nearby
 from bot.config import MailConfig, McpServer
 from bot.errors import Refusal
+lazy from bot.tools.mail import providers
 
 MAX_TIMEOUT_SECONDS = 3600  # a larger number is in milliseconds, as some programs write it
 
@@ -35,8 +36,6 @@ def web_address(typed: str) -> str:
 
 
 def _mailbox(mail: MailConfig) -> MailConfig:
-    from bot.tools.mail import providers
-
     if mail.host:
         host, port = _host_and_port(mail.host)
     elif provider := providers.of_address(mail.user):

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
+lazy import tzlocal
 
 from adapters.app import folders
 from adapters.app.config import accounts, pasted, validate, yaml_tree
@@ -65,8 +66,6 @@ def from_file(file: CoreConfig, home: Home) -> Config:
 
 
 def machine_zone() -> str:
-    import tzlocal
-
     try:
         return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
     except LookupError, ValueError:

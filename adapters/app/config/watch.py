@@ -6,6 +6,8 @@ import sys
 from collections.abc import AsyncGenerator
 from pathlib import Path
 
+lazy from inotify_simple import INotify, flags
+
 SETTLE_SECONDS = 0.3  # an editor may save in several steps
 POLL_SECONDS = 2
 HAS_INOTIFY = sys.platform == "linux"
@@ -39,15 +41,11 @@ class _Notifications:
     """Watches the file, which may be a link or a mount, and the folder in which it is replaced."""
 
     def __init__(self, path: Path) -> None:
-        from inotify_simple import INotify
-
         self._path, self._inotify, self.changed = path, INotify(), asyncio.Event()
         # An event on the file itself has no name.
         self._names = {"", *path.parts, *path.resolve().parts}
 
     def __enter__(self) -> _Notifications:
-        from inotify_simple import flags
-
         # Not MODIFY on the folder, where the store may be written many times a second.
         for path in (self._path, self._path.resolve()):
             folder = next(each for each in path.parents if each.is_dir())

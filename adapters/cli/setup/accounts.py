@@ -12,6 +12,7 @@ from adapters.cli.prompts import ask, pick
 from bot.config import Config
 from bot.errors import Refusal
 from bot.tools.mail import providers
+lazy from adapters.cli.account_checks import try_calendar, try_mail
 
 APP_PASSWORDS = """\
 keepat only reads your mail: it sends, moves and marks nothing. It signs in with an app password,
@@ -39,8 +40,6 @@ def add_accounts(config: Config) -> Config:
 
 
 def _ask_mail(config: Config) -> dict[str, object]:
-    from adapters.cli.account_checks import try_mail
-
     print(APP_PASSWORDS)
     user = ask("Your address or user name", config.mail.user if config.mail else "")
     section: dict[str, object] = {"user": user}
@@ -68,8 +67,6 @@ def _ask_mail(config: Config) -> dict[str, object]:
 
 
 def _ask_calendar(config: Config) -> dict[str, object]:
-    from adapters.cli.account_checks import try_calendar
-
     print(CALENDAR_ADDRESSES)
     if not (url := _literal(ask("Its address (not shown)", secret=True))):
         raise Refusal("It needs an address.")

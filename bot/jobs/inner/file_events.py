@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+lazy from watchfiles import watch
+
 from bot.authority import Origin
 from bot.chat_settings import workspace_of
 from bot.config import Config
@@ -75,8 +77,6 @@ def _changed_paths(folders: set[Path], stop: asyncio.Event) -> Iterator[set[str]
 
     Its default filter leaves out `.git`, caches and editors' swap files.
     """
-    from watchfiles import watch
-
     resolved = map(Path.resolve, folders)
     for changes in watch(*resolved, ignore_permission_denied=True, stop_event=stop):
         yield {path for _, path in changes}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
+lazy from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from bot.jobs.watch.noise import restless_parts
 from bot.pages.ignored import masked
@@ -105,8 +106,6 @@ def _items_of_format_1(old: Content, new: Content) -> tuple[Item, ...]:
 
 
 def _changed_blocks(old: Sequence[str], new: Sequence[str]) -> list[Block]:
-    from rapidfuzz.distance import Indel, Postfix, Prefix
-
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
     old, new = old[start : len(old) - end], new[start : len(new) - end]

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+lazy from rapidfuzz.distance import Postfix, Prefix
+
 from bot.lazy_regex import lazy_regex
 
 MAX_PARTS, MAX_WORDS = 12, 12
@@ -36,8 +38,6 @@ def restless_parts(
 
 def _patterns(before: str, after: str, above: str) -> Iterator[str]:
     """Best first. A bare number's pattern includes the line above, so as to match no other."""
-    from rapidfuzz.distance import Postfix, Prefix
-
     old, new = before.split(), after.split()
     start = Prefix.similarity(old, new)
     end = len(new) - Postfix.similarity(old[start:], new[start:])

@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from msgspec import Struct
+lazy import icalendar
+lazy import recurring_ical_events
 
 from bot.errors import Refusal
 from bot.markup import shorten
@@ -43,9 +45,6 @@ class Event(Struct, frozen=True):
 
 def between(content: bytes, span: Span) -> tuple[list[Event], int]:
     """The events in the span, and the number of those that cannot be read."""
-    import icalendar
-    import recurring_ical_events
-
     # Lines are unfolded first, since a fold may lie within a character.
     text = re.sub(rb"\r?\n[ \t]", b"", content).decode("utf-8-sig", "replace")
     if not text.lstrip().upper().startswith("BEGIN:VCALENDAR"):

@@ -8,6 +8,7 @@ from bot.config import CalendarConfig
 from bot.markup import count
 from bot.tools.context import ToolContext
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
+lazy from bot.tools.calendar import agenda, events
 
 MAX_EVENTS = 2000
 
@@ -19,8 +20,6 @@ def calendar_tool(calendars: Mapping[str, CalendarConfig]) -> Tool:
         """List the user's events for `days` days from `start` (YYYY-MM-DD); by default, today's.
         `query` keeps those with its words. It cannot change them. To hear of changes, use the
         probe or watched command `calendar 7 days`."""
-        from bot.tools.calendar import agenda, events
-
         first, chosen = agenda.parse_day(start, ctx.now.date()), agenda.named(calendars, name)
         wanted = events.Span(first, days or 1, ctx.now.tzinfo or UTC, tuple(query.split()))
         found = await agenda.read(ctx.services.http(), chosen, wanted)

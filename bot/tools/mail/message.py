@@ -10,15 +10,14 @@ from datetime import datetime, tzinfo
 from email.errors import InvalidBase64LengthDefect
 from email.message import Message
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
+lazy from w3lib.encoding import resolve_encoding
 
 from bot.markup import shorten
 from bot.sanitize import safe_file_name
-
-if TYPE_CHECKING:
-    from bot.pages.html import Node
+lazy from bot.pages import html
+lazy from bot.pages.html import Node
 
 PREVIEW_CHARACTERS = 200
 MAX_CHARACTERS = 1_000_000
@@ -125,8 +124,6 @@ def _decoded(raw: str, message: Message) -> str:
 
 def _codec(label: str | None) -> str:
     """Mail programs label text as browsers read it: gb2312 for GBK, iso-8859-1 for cp1252."""
-    from w3lib.encoding import resolve_encoding
-
     return resolve_encoding(label) or label if label and "ascii" not in label.lower() else "utf-8"
 
 
@@ -182,8 +179,6 @@ def _body(part: Message, *, with_links: bool) -> str:
         return ""
     text = _text(_content(part), part.get_content_charset())
     if part.get_content_subtype() == "html":
-        from bot.pages import html
-
         text = html.visible_text(html.parse(text).body, _with_link if with_links else None)
     elif str(part.get_param("format")).lower() == "flowed":  # RFC 3676
         text = re.sub(

@@ -11,6 +11,8 @@ from bot.tools.files import ATTACHMENTS
 from bot.tools.gate import Writes
 from bot.tools.tool import FunctionTool, Outcome, Tool, ToolError
 from bot.workspace.sandbox.path_rules import Access
+lazy from bot.tools.mail import mailbox, message
+lazy from bot.tools.mail.query import parse as parse_query
 
 MAX_LISTED = 100
 MAX_SAVED = 50  # of one message
@@ -45,9 +47,7 @@ def mail_tool(account: MailConfig) -> Tool:
 async def _list(
     ctx: ToolContext, account: MailConfig, text: str, wanted: str, limit: int, offset: int
 ) -> Outcome:
-    from bot.tools.mail import mailbox, message, query
-
-    search = query.parse(text, ctx.now.date())
+    search = parse_query(text, ctx.now.date())
     async with mailbox.open_folder(account, search.folder or wanted) as folder:
         uids = await folder.search(search.keys)
         fetched = await folder.previews(uids[::-1][offset : offset + limit])
@@ -65,10 +65,8 @@ async def _list(
 async def _read(
     ctx: ToolContext, account: MailConfig, text: str, wanted: str, uid: int, save: bool
 ) -> Outcome:
-    from bot.tools.mail import mailbox, message, query
-
     async with mailbox.open_folder(
-        account, query.parse(text, ctx.now.date()).folder or wanted
+        account, parse_query(text, ctx.now.date()).folder or wanted
     ) as folder:
         fetched = await folder.message(uid)
     is_cut = len(fetched.content) >= mailbox.MAX_MESSAGE_BYTES

@@ -2,13 +2,12 @@
 
 import asyncio
 import hashlib
-import importlib
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -21,9 +20,7 @@ from bot.tools.gate import Gate, NeedsApproval, Writes
 from bot.tools.mcp.listing import ListedTool, listing_file, load_listing, save_listing
 from bot.tools.mcp.replies import Reply, SignInNeeded, for_model
 from bot.tools.tool import Outcome, ToolError, read_arguments
-
-if TYPE_CHECKING:
-    from bot.tools.mcp.connection import Connection
+lazy from bot.tools.mcp.connection import Connection
 
 START_SECONDS = 60  # `npx` and `uvx` download a server the first time
 CALL_SECONDS = 120
@@ -39,9 +36,9 @@ _UNSENDABLE = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
 async def connect(settings: McpServer, home: Home) -> Connection:
     if settings.problem:
         raise ToolError(settings.problem)
-    module = await asyncio.to_thread(importlib.import_module, "bot.tools.mcp.connection")
-    connection: Connection = module.Connection(settings, home, START_SECONDS)
-    return connection
+    # The first use of the name imports the SDK, which would block the event loop.
+    connection_type = await asyncio.to_thread(lambda: Connection)
+    return connection_type(settings, home, START_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from bot.errors import Refusal
 from bot.pages.aspects import Extract
 from bot.pages.page import Page
 from bot.tools.web.visit import FetchError, Visit
+lazy from bot.tools.web import browser, chromium
 
 MAX_REFRESHES = 5
 
@@ -33,8 +34,6 @@ async def read_page(
         raise FetchError(f"Cannot fetch {visit.url}: more than {MAX_REFRESHES} refreshes.")
     if not found.needs_browser:
         return page, found
-    from bot.tools.web import browser, chromium
-
     if not (program := chromium.find()):
         is_unsure = found.problem and not found.is_frame
         cause = f"{found.problem} Scripts may draw it" if is_unsure else "Scripts draw this page"

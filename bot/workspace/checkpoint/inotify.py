@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+lazy from inotify_simple import INotify, flags
+
 from bot.workspace.layout import Layout
 
 _LOCAL = {"btrfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "tmpfs", "xfs", "zfs"}
@@ -32,8 +34,6 @@ class ChangedFolders:
         """The folders whose entries may have changed, or None if that is not known."""
         changed = set()
         for event in self._inotify.read(timeout=0) if self._inotify else ():
-            from inotify_simple import flags
-
             is_rearranged = event.mask & flags.ISDIR and not event.mask & flags.CREATE
             if is_rearranged or event.mask & (flags.Q_OVERFLOW | flags.IGNORED | flags.MOVE_SELF):
                 self.forget()
@@ -47,8 +47,6 @@ class ChangedFolders:
         """Call this before the folder is read."""
         if not self._inotify or folder in self.watched:
             return
-        from inotify_simple import flags
-
         events = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE
         events |= flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.ONLYDIR
         try:
@@ -84,8 +82,6 @@ class ChangedFolders:
 def _open_inotify(root: Path) -> Any:
     if sys.platform != "linux":
         return None
-    from inotify_simple import INotify
-
     with suppress(OSError):
         rows = (
             line.split()

@@ -14,6 +14,7 @@ from msgspec import Struct
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox import bubblewrap
 from bot.workspace.sandbox.path_rules import own_program
+lazy from bot.workspace.sandbox.proxy import relay
 
 _HELPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("sockets_inside.py")))
 _PIPE = asyncio.subprocess.PIPE
@@ -75,8 +76,6 @@ class Network:
     @asynccontextmanager
     async def tunnel(self, port: int) -> AsyncIterator[int]:
         """A port of this machine whose first connection leads to that port inside."""
-        from bot.workspace.sandbox.proxy import relay
-
         if not (inside := await self.sockets("connect", [port])):
             raise ConnectionRefusedError(f"nothing answers on port {port} in the sandbox")
         server = await asyncio.open_connection(sock=inside[0])

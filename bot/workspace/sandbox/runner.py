@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,9 +17,8 @@ from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox import bubblewrap, caches, seatbelt
 from bot.workspace.sandbox.network import Network, shared_or_new
 from bot.workspace.sandbox.path_rules import Access, AccessRules, own_program, system_folders
-
-if TYPE_CHECKING:
-    from bot.workspace.sandbox.confined_program import ConfinedProgram, Confinement
+lazy from bot.workspace.sandbox import internet
+lazy from bot.workspace.sandbox.confined_program import ConfinedProgram, Confinement
 
 _backend = seatbelt if sys.platform == "darwin" else bubblewrap
 
@@ -77,8 +75,6 @@ class Sandbox:
             rules = replace(rules, ports=tuple(await network.ports()), may_listen=True)
         if not allowed:
             return await self._run(command, rules, variables, network)
-        from bot.workspace.sandbox import internet
-
         proxy = internet.new_proxy(allowed, is_shared=bool(network))
         async with (
             shared_or_new(network) as used,
@@ -99,8 +95,6 @@ class Sandbox:
         confinement: Confinement,
     ) -> ConfinedProgram:
         """Start a long-lived program. `allowed` is for the commands that it runs."""
-        from bot.workspace.sandbox.confined_program import ConfinedProgram
-
         program = ConfinedProgram(rules)
         try:
             network, proxy = await program.connect(confinement.network, allowed)

@@ -142,4 +142,4 @@ async def test_the_libraries_stay_out_of_the_bot_until_they_are_used(keepat):
     imported = set(re.findall(r"(?m)\| +([\w.]+)$", (await imports).decode()))
     assert "bot.tools.files" in imported
     unused = {"mcp", "icalendar", "pypdfium2", "python_calamine", "bot.tools.mail.imap"}
-    assert not imported & unused
+    assert not imported & {*unused, "bot.workers.session", "selectolax", "discord"}
