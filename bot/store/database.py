@@ -181,6 +181,8 @@ def _open(path: Path) -> sqlite3.Connection:
     )
     connection.text_factory = partial(str, errors="replace")
     connection.create_function("contains", 2, contains)
+    # Otherwise SQLite compiles a query again whenever a value such as its LIMIT is bound.
+    connection.setconfig(sqlite3.SQLITE_DBCONFIG_ENABLE_QPSG)
     try:
         if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise Refusal(_too_new(path, found))

@@ -22,7 +22,7 @@ JobKind = Literal["goal", "loop", "task", "heartbeat"]  # the command that lists
 _NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
     WHERE schedule <> 'null' AND job IN (SELECT it.id
     UNION ALL SELECT id FROM jobs WHERE loop = it.id AND ended IS NULL AND it.state = 'active')"""
-_LIVE_OF_TYPE = "kind = +? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
+_LIVE_OF_TYPE = "kind = ? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
 
 
 class Ending(StrEnum):
@@ -172,8 +172,6 @@ class StoredGrant(Row, kw_only=True):
 
 
 class Jobs(DeferringTable[Job]):
-    # `kind = +?`: with a bare `?`, the index of goals has SQLite plan the query anew at each call.
-
     def _in(self, chat: int | None, where: str, *parameters: Any) -> list[Job]:
         """A channel and the chats under it share their jobs."""
         if chat is None:
@@ -194,11 +192,11 @@ class Jobs(DeferringTable[Job]):
         return bool(self._in(chat, "name = ? AND ended IS NULL LIMIT 1", name))
 
     def live(self, chat: int | None, kind: JobKind, limit: int = -1, skip: int = 0) -> list[Job]:
-        page = "kind = +? AND ended IS NULL ORDER BY id LIMIT ? OFFSET ?"
+        page = "kind = ? AND ended IS NULL ORDER BY id LIMIT ? OFFSET ?"
         return self._in(chat, page, kind, limit, skip)
 
     def newest(self, chat: int | None, kind: JobKind, limit: int, skip: int = 0) -> list[Job]:
-        return self._in(chat, "kind = +? ORDER BY id DESC LIMIT ? OFFSET ?", kind, limit, skip)
+        return self._in(chat, "kind = ? ORDER BY id DESC LIMIT ? OFFSET ?", kind, limit, skip)
 
     def in_other_zones(self, chat: int, zone: str) -> dict[int, str]:
         """By job, the zone of each live one that has times of day elsewhere and named no zone."""

@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from bot.errors import Refusal
+from bot.store import Priority
 from bot.store.database import backup, inspect
 from tests.store.conftest import store_at
 
@@ -94,6 +95,16 @@ def test_a_large_backup_reaches_the_disk_in_pieces(store, tmp_path, monkeypatch)
     backup(store.path, tmp_path / "copy.db")
     assert len(sizes) >= 4
     assert sizes == sorted(set(sizes))
+
+
+def test_a_query_is_compiled_once_whatever_its_values(store):
+    compiled = []
+    store._connection.set_authorizer(lambda *action: compiled.append(action) or sqlite3.SQLITE_OK)
+    store.runs.startable(Priority.PERSON, 5)
+    assert compiled
+    compiled.clear()
+    store.runs.startable(Priority.BACKGROUND, 6)
+    assert not compiled
 
 
 def test_a_backup_never_overwrites_a_file(store, tmp_path):
