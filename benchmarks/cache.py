@@ -1,7 +1,8 @@
 """How much of a long thread's request a provider's cache keeps: the share that the next repeats."""
 
 import asyncio
-import os
+
+from rapidfuzz.distance import Prefix
 
 from benchmarks.harness import Keepat, keepat, print_table
 from tests.rig import call
@@ -12,7 +13,7 @@ MESSAGES = 30
 
 def kept(bot: Keepat) -> float:
     before, after = bot.model.requests[-2:]
-    return 100 * len(os.path.commonprefix([before.raw, after.raw])) / before.size  # noqa: RUF071
+    return 100 * Prefix.similarity(before.raw, after.raw) / before.size
 
 
 async def after_mind_changes(bot: Keepat) -> float:

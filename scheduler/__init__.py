@@ -4,7 +4,6 @@ from scheduler.clock import Clock, SystemClock, TimerHandle
 from scheduler.cron import parse_cron
 from scheduler.days import day_of, local, next_midnight, next_month, parse_zone
 from scheduler.durations import format_duration, parse_duration
-from scheduler.english.zones import find_zone
 from scheduler.grammar import (
     is_english,
     is_schedule,
@@ -32,3 +31,4 @@ from scheduler.records import (
 )
 from scheduler.times import Hours, format_minute, format_time, parse_hours
 from scheduler.timetable import describe, in_full, next_time, runs_per_day, upcoming, zone_in
+lazy from scheduler.english.zones import find_zone

@@ -8,7 +8,6 @@ import re
 
 from scheduler.cron import QUOTES, parse_cron
 from scheduler.durations import DURATION, MINUTE, parse_duration
-from scheduler.english import words
 from scheduler.records import (
     Certainty,
     Every,
@@ -23,7 +22,7 @@ from scheduler.records import (
 )
 from scheduler.times import parse_moment
 from scheduler.timetable import in_full
-lazy from scheduler.english import elsewhere, front, leftovers
+lazy from scheduler.english import elsewhere, front, leftovers, words
 lazy from scheduler.english.line import Line
 
 _SCRIPT = Style(is_script=True)

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from bot.commands import confirm, jobs, uploads
 from bot.commands.records import Caller, Result
 from bot.jobs.recurring.reminder import ReminderSettings
+from bot.lazy_regex import lazy_regex
 from bot.markup import bold, code, shorten
 from bot.store import Invocation, Job
 
-_CREATION = re.compile(
+_CREATION = lazy_regex(
     r"/(remind|task|timer|cron|watch|loop|goal)\s+(?:(?:add|start)\s+)?(.+)",
     re.IGNORECASE | re.DOTALL,
 )

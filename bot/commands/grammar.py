@@ -7,25 +7,26 @@ from bot.commands.options import OPTIONS
 from bot.commands.records import Args, Command, Form
 from bot.errors import Refusal, did_you_mean
 from bot.jobs.options import SCHEDULE
+from bot.lazy_regex import lazy_regex
 from bot.markup import shorten
 from bot.store import Invocation
 from scheduler import ScheduleError, is_schedule
 
-_COMMAND = re.compile(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")
-_AFTER_SCHEDULE = re.compile(r"\s(?:(?:--|[—–]-?)[a-zA-Z]|(?:--|—)(?:\s|\Z))|\Z")
-_POLITE = re.compile(r"(?i)(?:(?:it|this|that|now|please|pls|thanks|the goal)\b[\s,.!?]*)+")
-_LENGTH_OR_TIME = re.compile(
+_COMMAND = lazy_regex(r"\s*/([a-zA-Z][\w-]*)(?:@\w+)?(?=\s|\Z)\s*")
+_AFTER_SCHEDULE = lazy_regex(r"\s(?:(?:--|[—–]-?)[a-zA-Z]|(?:--|—)(?:\s|\Z))|\Z")
+_POLITE = lazy_regex(r"(?i)(?:(?:it|this|that|now|please|pls|thanks|the goal)\b[\s,.!?]*)+")
+_LENGTH_OR_TIME = lazy_regex(
     r"(?i)([\d.:]+ (?:[ap]m|(?:sec|second|min|minute|hr|hour|day|week)s?)"
     r"|(?:today|tomorrow) (?:at )?\d[\d:]*(?: ?[ap]m)?)(?:\s+|\Z)"
 )
 _ALIASES = {"remindme": "remind", "reminder": "remind", "list": "tasks"}
 _OPTION_ALIASES = {"timezone": "tz"}
-_OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(=|\s+|\Z)")
-_END_OF_OPTIONS = re.compile(r"(?:--|—)(?:\s+|\Z)")
-_QUOTED = re.compile(r"""(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]|`(.*?)`)(?:\s+|\Z)""", re.DOTALL)
-_WORD = re.compile(r"(\S+)\s*")
-_DATE_AND_TIME = re.compile(r"(\d{4}\S\d\d\S\d\d \d\d?:\d\d\S*)\s*")
-_HELP = re.compile(r"((\w+\s+)?(--|[—–]))?help\s*", re.IGNORECASE)
+_OPTION = lazy_regex(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(=|\s+|\Z)")
+_END_OF_OPTIONS = lazy_regex(r"(?:--|—)(?:\s+|\Z)")
+_QUOTED = lazy_regex(r"""(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]|`(.*?)`)(?:\s+|\Z)""", re.DOTALL)
+_WORD = lazy_regex(r"(\S+)\s*")
+_DATE_AND_TIME = lazy_regex(r"(\d{4}\S\d\d\S\d\d \d\d?:\d\d\S*)\s*")
+_HELP = lazy_regex(r"((\w+\s+)?(--|[—–]))?help\s*", re.IGNORECASE)
 _OPENING_QUOTES = "\"“”„«'‘’‚`"
 _AS_TYPED = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "—": "--", "–": "--"})
 _GLOBAL_OPTIONS = ("help", "prompt")

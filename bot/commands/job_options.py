@@ -20,8 +20,8 @@ from bot.jobs.watch import first_probe
 from bot.markup import shorten
 from bot.store import Job, JobSettings, Priority, Wake
 from bot.tools.grants import command_grant, host_grant, prefix_grant
-from bot.tools.probe import is_url
 from scheduler import parse_duration, parse_hours, parse_until, parse_zone
+lazy from bot.tools.probe import is_url
 
 _JOB_OPTIONS = {*TASK, "script", "loop", *GoalSettings.options}
 _ONLY_FOR = {

@@ -19,6 +19,7 @@ from bot.errors import Refusal
 from bot.jobs.finding import match_job, nearest_job
 from bot.jobs.recurring.reminder import ReminderSettings
 from bot.jobs.stated_time import stated_time
+from bot.lazy_regex import lazy_regex
 from bot.markup import bold, escape, plain, shorten
 from bot.store import CANCEL, Invocation, Job
 from bot.tools.tool import FunctionTool, Outcome, ToolError
@@ -26,11 +27,11 @@ from scheduler import Certainty, Once, Reading, Style
 
 MAX_AT_ONCE = 20  # reminders set or changed without a tap, in one run
 
-_ASKS_FOR_REMINDER = re.compile(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
-_ORDERS_THE_AGENT = re.compile(
+_ASKS_FOR_REMINDER = lazy_regex(r"(?i)remind|forget|\b(?:ping|nudge|wake|alert) (?:me|us)\b")
+_ORDERS_THE_AGENT = lazy_regex(
     r"(?i)\b(?:me|us)\b|^(?:summari[sz]e|fetch|report)\b|\w\.[a-z]{2,4}\b"
 )
-_SECOND_WISH = re.compile(r"(?i)\b(?:and|also|with|but|say|text|not|plus)\b|[\"“]")
+_SECOND_WISH = lazy_regex(r"(?i)\b(?:and|also|with|but|say|text|not|plus)\b|[\"“]")
 Kind = Literal["reminder", "task", "watch"]
 _UNSAID = cast(Kind, "")  # `Kind | None` would give a nested schema, which small models get wrong
 _COMMANDS = {"reminder": "remind", "task": "task", "watch": "watch"}

@@ -10,12 +10,12 @@ from bot.errors import Refusal
 from bot.jobs.options import PROBE
 from bot.jobs.watch.probes import PROBE_LIMIT
 from bot.markup import shorten
-from bot.pages.ignored import check_ignore, is_field, is_selector
-from bot.pages.numbers import lone_number
-from bot.pages.selectors import check_select
 from bot.secrets import REDACTED
 from bot.store import Condition, History, Job, Probe, ProbeRules, ProbeState
-from bot.tools.probe import is_plainly_private, is_url
+lazy from bot.pages.ignored import check_ignore, is_field, is_selector
+lazy from bot.pages.numbers import lone_number
+lazy from bot.pages.selectors import check_select
+lazy from bot.tools.probe import is_plainly_private, is_url
 
 FROM_LINK = "from-link"  # an option that only /watch sets: the probe is the link in its text
 MAX_IGNORES, MAX_HEADERS = 50, 20

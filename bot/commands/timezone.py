@@ -6,7 +6,8 @@ from bot.commands.records import Args, Caller, Result
 from bot.engine import budget
 from bot.errors import Refusal
 from bot.markup import bold, code
-from scheduler import ScheduleError, find_zone, local
+from scheduler import ScheduleError, local
+lazy from scheduler import find_zone
 
 
 def timezone(caller: Caller, args: Args) -> Result:

@@ -1,7 +1,7 @@
 """Finds the exact time in a person's message, which a small model would lose or garble."""
 
 import re
-from difflib import SequenceMatcher
+lazy from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 

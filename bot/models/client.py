@@ -12,8 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.config import CoreConfig, ModelConfig
-from bot.models import transcription
-from bot.models.anthropic import AnthropicMessages
 from bot.models.catalog import Catalog, is_self_hosted
 from bot.models.chat_completions import ChatCompletions
 from bot.models.failures import (
@@ -37,9 +35,11 @@ from bot.models.messages import (
     ignore,
 )
 from bot.models.presets import PRESETS, is_hosted, resolve
-from bot.models.responses import Responses
 from bot.models.served_window import HOW_TO_WIDEN, served_window
 from bot.models.wire import Wire, most_tokens, with_estimates
+lazy from bot.models import transcription
+lazy from bot.models.anthropic import AnthropicMessages
+lazy from bot.models.responses import Responses
 lazy from bot.models.transport import Transport
 
 log = logging.getLogger(__name__)

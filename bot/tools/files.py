@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from bot.authority import Authority, Exposure, Grant, Need
 from bot.diff import hunks
-from bot.documents import reader
 from bot.errors import Refusal
 from bot.tools.context import ToolContext
-from bot.tools.documents import read_document
 from bot.tools.gate import Writes
 from bot.tools.near_match import no_match
 from bot.tools.rewrite import as_read, rewrite
 from bot.tools.tool import UNLISTED, Outcome, ToolError
 from bot.workspace.errors import WorkspaceError
 from bot.workspace.sandbox.path_rules import Access
+lazy from bot.documents import reader
+lazy from bot.tools.documents import read_document
 
 MAX_EDIT_BYTES = 10_000_000
 MAX_SEND_BYTES = 50_000_000

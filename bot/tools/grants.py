@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from bot.addresses import host_and_port
 from bot.authority import Grant
 from bot.errors import Refusal
+from bot.lazy_regex import lazy_regex
 from bot.tools.safe_options import are_safe
 from bot.workspace.command_files import ASSIGNMENT, INTERPRETER, KEYWORDS, WRAPPER
 from bot.workspace.workspace import Workspace
@@ -17,12 +18,12 @@ from bot.workspace.workspace import Workspace
 PREFIX_WORDS = 3
 
 # With the right subcommand or option these run any program, so keepat never suggests them.
-_OPEN_ENDED = re.compile(
+_OPEN_ENDED = lazy_regex(
     r"git|make|(docker|podman|kubectl|uv|pipx|poetry|pipenv|conda|npm|pnpm|yarn|bundle|go|cargo)"
     r"( compose| container| tool)?( (run|exec|dlx|x)( .*)?)?"
 )
 # Plain characters and quoted text: nothing that a shell would expand or take as an operator.
-_SIMPLE = re.compile(r"""(?:[\w \t@%+=:,./-]|'[^']*'|"[^"$`\\]*")+""")
+_SIMPLE = lazy_regex(r"""(?:[\w \t@%+=:,./-]|'[^']*'|"[^"$`\\]*")+""")
 
 
 async def command_grant(workspace: Workspace, command: str) -> Grant:

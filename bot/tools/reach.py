@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from bot.authority import Trust
+from bot.lazy_regex import lazy_regex
 from bot.workspace.command_files import ASSIGNMENT, KEYWORDS, commands_in
 from bot.workspace.workspace import Workspace
 
@@ -23,10 +24,10 @@ _SELF_CONTAINED = set(
 _COPIERS = {"cp", "gh", "git", "mv", "patch", "rsync", "tar", "unzip"}
 _SHELLS = {"sh", "bash", "dash", "zsh", ".", "source"}
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_SHELL_SCRIPT = re.compile(r"(?!#!)|#!\S*[/ ](env +)?(ba|da|z)?sh\b")
+_SHELL_SCRIPT = lazy_regex(r"(?!#!)|#!\S*[/ ](env +)?(ba|da|z)?sh\b")
 MAX_DIFF_LENGTH = 500_000
 # Files that programs do not run or take orders from, unless something names them.
-_INERT = re.compile(
+_INERT = lazy_regex(
     r"(?i)(?!(.*/)?(requirements|constraints|cmakelists)[^/]*\Z)"
     r"(?!(.*/)?(\.|package|deno|composer|pom\.|[^/]*config)[^/]*\.(json|xml)\Z)"
     r".*\.(md|txt|rst|csv|tsv|log|pdf|png|jpe?g|gif|webp|svg|ogg|oga|mp[34]|docx|xlsx|ics|eml"

@@ -1,13 +1,13 @@
 """Tells what a package manager installed from what was altered afterwards."""
 
 import base64
-import csv
 import hashlib
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+lazy import csv
 
 from bot.lazy_regex import lazy_regex
 from bot.workspace import nofollow

@@ -1,10 +1,10 @@
 """Copies a file that is to be sent. A large one waits on disk, and is never whole in memory."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+lazy import tempfile
 
 from bot.chat import File
 from bot.config import Home

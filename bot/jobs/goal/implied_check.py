@@ -3,22 +3,23 @@
 import re
 import shutil
 
+from bot.lazy_regex import lazy_regex
 from bot.workspace.workspace import Workspace
 
-_UNTIL = re.compile(
+_UNTIL = lazy_regex(
     r"(?is)\buntil\s+((?:(?!\buntil\b).){1,1000}?)\s+(?:both |all )?"
     r"(?:pass(?:es)?|succeeds?|(?:is|are) green|exits (?:with )?0)\b"
 )
-_QUOTED = re.compile(r"""`([^`]+)`|["'“‘](.+)["'”’]""", re.DOTALL)
+_QUOTED = lazy_regex(r"""`([^`]+)`|["'“‘](.+)["'”’]""", re.DOTALL)
 _RUNNERS = set(
     """bash bazel bun bundle cargo cmake composer ctest deno dotnet eslint flutter go gradle hatch
     jest just make meson mix mvn mypy node nox npm npx pdm phpunit pnpm poetry pre-commit pyright
     pytest python python3 rake rspec ruff sh swift tox tsc uv vitest yarn zig""".split()  # noqa: SIM905
 )
 # Programs that are likelier to be words, and words that make it a sentence.
-_ENGLISH = re.compile(r"file|install|last|link|more|print|sort|test|time|top|watch")
-_JOINING = re.compile(r"an?|the|it|is|sure|my|our|that|this|of|on|in|with")
-_ADVERBS = re.compile(r"(?:\s+(?:finally|really|actually|always|fully|again))+\Z")
+_ENGLISH = lazy_regex(r"file|install|last|link|more|print|sort|test|time|top|watch")
+_JOINING = lazy_regex(r"an?|the|it|is|sure|my|our|that|this|of|on|in|with")
+_ADVERBS = lazy_regex(r"(?:\s+(?:finally|really|actually|always|fully|again))+\Z")
 
 
 async def implied_check(objective: str, workspace: Workspace) -> str:

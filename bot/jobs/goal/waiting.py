@@ -11,14 +11,14 @@ from bot.diff import changed_lines, with_rest_digested
 from bot.engine.context import RunContext
 from bot.jobs.watch import sources
 from bot.markup import clip
-from bot.pages.selectors import check_select
 from bot.readings import Content, Reading
 from bot.store import Probe, ProbeRules
 from bot.tools.context import ToolContext
-from bot.tools.probe import ProbeError, is_url
 from bot.tools.processes import find_process, news_of
 from bot.tools.tool import FunctionTool, NotYet, Outcome, ToolError, read_arguments
 from scheduler import format_duration
+lazy from bot.pages.selectors import check_select
+lazy from bot.tools.probe import ProbeError, is_url
 
 DEFAULT_SECONDS, MAX_SECONDS = 3600, 7 * 86400
 FIRST_PAUSE, LONGEST_PAUSE = 2, 300

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 lazy from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from bot.jobs.watch.noise import restless_parts
-from bot.pages.ignored import masked
 from bot.readings import Content, Item
+lazy from bot.pages.ignored import masked
 
 DIFF_SIZE = 3500  # characters
 LINE_SIZE = 160  # a longer line is cut down to its changed words

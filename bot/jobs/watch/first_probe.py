@@ -8,7 +8,7 @@ from bot.jobs.watch import posts, probes
 from bot.jobs.watch.assess import Assessment, save
 from bot.readings import Trouble, View
 from bot.store import Ending
-from bot.tools.probe import is_url
+lazy from bot.tools.probe import is_url
 
 KIND = "first-look"
 

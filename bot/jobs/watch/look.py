@@ -7,7 +7,6 @@ from collections.abc import Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot import child_process
 from bot.authority import Exposure, Need
 from bot.engine.context import Runtime
 from bot.errors import Refusal
@@ -17,7 +16,8 @@ from bot.readings import Content, Offer, Reading, Trouble, Version, View
 from bot.store import Chat, Probe, Snapshot, Store
 from bot.tools.context import ToolContext
 from bot.tools.gate import NeedsApproval
-from bot.tools.probe import SMALL_CHARACTERS, Confined, ProbeError
+lazy from bot import child_process
+lazy from bot.tools.probe import SMALL_CHARACTERS, Confined, ProbeError
 
 SLOW_SECONDS = 4
 _AT_EACH_LOOK = ", at each look"  # ends the action of a need that is approved for a probe's life

@@ -11,12 +11,12 @@ from bot.engine.context import RunContext
 from bot.jobs.watch import probes
 from bot.jobs.watch.assess import extended
 from bot.jobs.watch.look import lasting, read_for_good
-from bot.pages.selectors import check_select
 from bot.readings import Content, Reading, Trouble
 from bot.store import Condition, Health, Probe, ProbeRules, ProbeState, Snapshot
 from bot.tools.context import ToolContext
-from bot.tools.probe import Confined, ProbeError, is_url
 from bot.tools.tool import FunctionTool, Outcome, ToolError
+lazy from bot.pages.selectors import check_select
+lazy from bot.tools.probe import Confined, ProbeError, is_url
 
 
 class Pin(Struct, frozen=True):

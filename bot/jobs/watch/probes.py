@@ -17,8 +17,8 @@ from bot.jobs.watch.look import Finding, look
 from bot.readings import Trouble
 from bot.store import NotRun, Probe
 from bot.tools.context import ToolContext
-from bot.tools.probe import is_url
 from bot.tools.tool import Outcome
+lazy from bot.tools.probe import is_url
 
 PROBE_LIMIT = 8  # for one job
 

@@ -10,10 +10,10 @@ from bot.chat_settings import mcp_servers_of
 from bot.engine.context import Runtime
 from bot.readings import Aspect, Content, Reading
 from bot.store import Chat, Probe
-from bot.tools import account_probes
 from bot.tools.context import ToolContext
 from bot.tools.grants import host_grant
-from bot.tools.probe import is_url, narrow_text, read_command, read_url
+lazy from bot.tools import account_probes
+lazy from bot.tools.probe import is_url, narrow_text, read_command, read_url
 
 
 @dataclass(frozen=True)

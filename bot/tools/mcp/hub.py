@@ -13,12 +13,12 @@ from bot.errors import did_you_mean
 from bot.models.wire import safe_identifier
 from bot.secrets import Secrets
 from bot.tools.gate import Gate
-from bot.tools.mcp import directory
-from bot.tools.mcp.listing import ListedTool, listing_file, save_listing
-from bot.tools.mcp.replies import SignInNeeded
-from bot.tools.mcp.server import McpTool, Report, Server, connect
-from bot.tools.probe import ProbeError
 from bot.tools.tool import Tool, ToolError, read_arguments
+lazy from bot.tools.mcp import directory
+lazy from bot.tools.mcp.listing import ListedTool, listing_file, save_listing
+lazy from bot.tools.mcp.replies import SignInNeeded
+lazy from bot.tools.mcp.server import McpTool, Report, Server, connect
+lazy from bot.tools.probe import ProbeError
 
 MAX_DIRECT_TOOLS = 12  # past either limit, the tools are offered through `directory`
 MAX_DIRECT_BYTES = 6000

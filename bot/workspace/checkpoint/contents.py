@@ -4,7 +4,6 @@ Git's object files and very large files are kept by hard links. A file whose byt
 those objects is not copied, so a clean repository costs almost no space.
 """
 
-import filecmp
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+lazy import filecmp
 
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.git import Git, blob_id, is_sound_object

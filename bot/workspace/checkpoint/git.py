@@ -4,13 +4,13 @@ No config, hook or filter of the user's is read, because the agent can write som
 """
 
 import hashlib
-import mmap
 import os
 import subprocess
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+lazy import mmap
 
 from bot.workspace.sandbox.path_rules import own_program
 
