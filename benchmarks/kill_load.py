@@ -162,6 +162,7 @@ class Load:
     def last_posts(self, word: str) -> list[str]:
         """The end of the chat in which a request went unanswered."""
         chats = {post.chat for post in self.telegram.shown(word)}
+        chats |= {who for who, latest in self._latest.items() if latest == word}
         return [post.text for post in self.telegram.messages if post.chat in chats][-5:]
 
     def _read_undo(self, message: Any) -> None:

@@ -18,6 +18,7 @@ import psutil
 
 from benchmarks.harness import print_table
 from bot.models.messages import Request
+from tests.simulation.files import SharedFiles
 from tests.simulation.outside import PROOF
 from tests.simulation.simulation import Simulation
 from tests.world import DAY
@@ -46,6 +47,9 @@ TABLES = ("jobs", "runs", "entries", "outbox", "questions", "spend")
 
 class Lenient:
     """Stands for the referee, whose memory of everything would be what is measured."""
+
+    def __init__(self) -> None:
+        self.files = SharedFiles()
 
     def require(self, holds: bool, promise: str, detail: str) -> None:
         if not holds:
