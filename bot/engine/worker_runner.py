@@ -27,7 +27,7 @@ from bot.tools.gate import NeedsApproval
 from bot.tools.tool import Outcome
 from bot.workers import briefing, events, permissions, single_request
 from bot.workers.choice import find_worker
-from bot.workers.failures import UsageLimit
+from bot.workers.failures import SessionDamaged, UsageLimit
 from bot.workers.live import LiveWorker, SavedSession
 from bot.workers.session import CALL_SECONDS, Session
 from bot.workspace.process import as_seen
@@ -80,7 +80,11 @@ class WorkerRunner:
     ) -> Record:
         await self._begin_writing(run, live, writer)
         session = Session(live.worker, live.tools)
-        await session.open(workspace, live.rights, live.saved.id, live.saved.totals)
+        try:
+            await session.open(workspace, live.rights, live.saved.id, live.saved.totals)
+        except SessionDamaged:
+            session = Session(live.worker, live.tools)
+            await session.open(workspace, live.rights)
         if not session.was_loaded:
             live.told, live.saved = 0, SavedSession(session.id, session.meter.totals)
         live.session = session

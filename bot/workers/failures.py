@@ -22,6 +22,10 @@ _OUTAGE = re.compile(
 )
 
 
+class SessionDamaged(ModelError):
+    """The worker hung or ended while it loaded a session, which a kill can leave half written."""
+
+
 class UsageLimit(ModelOutage):
     """The worker's plan is used up for now, which can last for days."""
 

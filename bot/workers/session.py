@@ -12,7 +12,7 @@ from bot.models.messages import ModelError, ToolSpec, ignore
 from bot.workers import events, launch
 from bot.workers.calls import WorkerCall
 from bot.workers.choice import Worker
-from bot.workers.failures import failure_of
+from bot.workers.failures import SessionDamaged, failure_of
 from bot.workers.rpc import (
     INVALID_PARAMS,
     METHOD_NOT_FOUND,
@@ -103,10 +103,13 @@ class Session:
             "initialize", protocolVersion=PROTOCOL_VERSION, clientCapabilities={}, clientInfo=client
         ):
             case {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}} if resume:
-                with suppress(RpcError):
-                    self.meter.totals = totals or Totals()
-                    reply = await self._ask("session/load", sessionId=resume, **place)
-                    self.id, self.was_loaded = resume, True
+                self.meter.totals = totals or Totals()
+                try:
+                    with suppress(RpcError):
+                        reply = await self._ask("session/load", sessionId=resume, **place)
+                        self.id, self.was_loaded = resume, True
+                except ModelError as error:
+                    raise SessionDamaged(str(error)) from None
             case {"protocolVersion": 1}:
                 pass
             case other:

@@ -73,7 +73,9 @@ class Agent:
         self.id = place["sessionId"]
         if not (path := Path(SESSIONS, self.id)).exists():
             raise Failure({"code": -32002, "message": "Resource not found"})
-        self.state = json.loads(path.read_text())
+        if not (saved := path.read_text()).endswith("}"):  # a kill can leave the file empty
+            self.fault(None, saved or "exit")
+        self.state = json.loads(saved)
         self.update("agent_message_chunk", content={"type": "text", "text": "REPLAYED"})
         self.update("tool_call", toolCallId="old", title="REPLAYED", status="completed")
         self.connect(place["mcpServers"][0])

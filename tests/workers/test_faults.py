@@ -114,6 +114,22 @@ async def test_after_a_restart_it_is_told_where_things_stand(world, with_worker,
     assert not (world.workspace / "began").exists()
 
 
+@pytest.mark.parametrize("damage", ["exit", "hang"])
+async def test_a_session_that_breaks_its_worker_is_replaced(
+    world, with_worker, agents, tmp_path, monkeypatch, damage
+):
+    monkeypatch.setattr("bot.workers.session.START_SECONDS", 5)
+    await with_worker(lambda request: f"Prompt of {len(request.prompt)} characters.")
+    await world.say("my name is Ada")
+    [session] = (tmp_path / "sessions").iterdir()
+    session.write_text(damage)
+    assert "Prompt of" in await world.ask("who am I?")
+    assert all(part in world.requests[-1].prompt for part in ("my name is Ada", "who am I?"))
+    await world.say("and again?")
+    assert "my name is Ada" not in world.requests[-1].prompt  # the new session was loaded
+    await until(lambda: not agents())
+
+
 def test_doctor_finds_an_agent_that_lacks_its_adapter(tmp_path, monkeypatch, world):
     (tmp_path / "claude").touch(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
