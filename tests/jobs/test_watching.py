@@ -47,7 +47,9 @@ def runs(world):
 
 
 def sent(world):
-    return [method for _, method, _ in world.telegram.calls if method != "getupdates"]
+    """Polling and registering the menu go on in the background, and reach no chat."""
+    background = ("getupdates", "setmycommands")
+    return [method for _, method, _ in world.telegram.calls if method not in background]
 
 
 @pytest.mark.parametrize(
