@@ -105,9 +105,10 @@ class Session:
             case {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}} if resume:
                 self.meter.totals = totals or Totals()
                 try:
-                    with suppress(RpcError):
-                        reply = await self._ask("session/load", sessionId=resume, **place)
-                        self.id, self.was_loaded = resume, True
+                    reply = await self._ask("session/load", sessionId=resume, **place)
+                    self.id, self.was_loaded = resume, True
+                except RpcError:
+                    pass  # The same process can start a new session.
                 except ModelError as error:
                     raise SessionDamaged(str(error)) from None
             case {"protocolVersion": 1}:
