@@ -73,3 +73,7 @@ class AllowList:
             is_public(address) or any(address in network for network in self._networks)
             for address in addresses
         )
+
+
+def is_url(target: str) -> bool:
+    return bool(re.match(r"https?://", target.strip(), re.IGNORECASE))

@@ -1,7 +1,7 @@
 """The error whose text is written for a person to read, and spelling suggestions for it."""
 
+import difflib
 from collections.abc import Iterable
-lazy import difflib
 
 
 class Refusal(Exception):

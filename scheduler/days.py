@@ -1,10 +1,10 @@
 """Time zones, and where their days and months begin."""
 
 import contextlib
+import difflib
 import re
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
-lazy import difflib
 
 from scheduler.records import ScheduleError, quoted
 

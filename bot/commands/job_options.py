@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
+from bot.addresses import is_url
 from bot.authority import Authority, Grant, Rank
 from bot.chat_settings import DEFAULT_AGENT, zone_of
 from bot.commands import probe_options, values
@@ -21,7 +22,6 @@ from bot.markup import shorten
 from bot.store import Job, JobSettings, Priority, Wake
 from bot.tools.grants import command_grant, host_grant, prefix_grant
 from scheduler import parse_duration, parse_hours, parse_until, parse_zone
-lazy from bot.tools.probe import is_url
 
 _JOB_OPTIONS = {*TASK, "script", "loop", *GoalSettings.options}
 _ONLY_FOR = {

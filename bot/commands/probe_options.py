@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from bot.addresses import is_url
 from bot.commands import values
 from bot.commands.records import Args, Caller
 from bot.errors import Refusal
@@ -15,7 +16,7 @@ from bot.store import Condition, History, Job, Probe, ProbeRules, ProbeState
 lazy from bot.pages.ignored import check_ignore, is_field, is_selector
 lazy from bot.pages.numbers import lone_number
 lazy from bot.pages.selectors import check_select
-lazy from bot.tools.probe import is_plainly_private, is_url
+lazy from bot.tools.probe import is_plainly_private
 
 FROM_LINK = "from-link"  # an option that only /watch sets: the probe is the link in its text
 MAX_IGNORES, MAX_HEADERS = 50, 20

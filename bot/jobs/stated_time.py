@@ -1,7 +1,7 @@
 """Finds the exact time in a person's message, which a small model would lose or garble."""
 
 import re
-lazy from difflib import SequenceMatcher
+from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 

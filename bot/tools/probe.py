@@ -42,7 +42,6 @@ _OFFLINE = re.compile(
     r"|\bECONNREFUSED\b",
     re.IGNORECASE,
 )
-_URL = re.compile(r"https?://", re.IGNORECASE)
 
 
 class ProbeError(ToolError):
@@ -57,10 +56,6 @@ class ProbeError(ToolError):
 
 class Confined(ProbeError):
     """The command failed because it needs something that the sandbox hides."""
-
-
-def is_url(target: str) -> bool:
-    return bool(_URL.match(target.strip()))
 
 
 def is_plainly_private(config: Config, url: str) -> bool:

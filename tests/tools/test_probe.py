@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.addresses import is_url
 from bot.authority import Authority
 from bot.errors import Refusal
 from bot.pages import aspects
@@ -27,7 +28,7 @@ FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Releases</titl
 
 
 async def read_probe(ctx, target, select=""):
-    read = probe_module.read_url if probe_module.is_url(target) else probe_module.read_command
+    read = probe_module.read_url if is_url(target) else probe_module.read_command
     return (await read(ctx, target, View(select))).text
 
 

@@ -1,8 +1,8 @@
 """Rewrites the keys that other programs use for a mailbox or an MCP server as keepat's own."""
 
+import difflib
 import re
 from collections.abc import Iterator, Mapping
-lazy import difflib
 
 from msgspec.structs import fields
 

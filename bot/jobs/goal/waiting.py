@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, convert, to_builtins
 from msgspec.structs import replace
 
-from bot.addresses import with_scheme
+from bot.addresses import is_url, with_scheme
 from bot.authority import Exposure
 from bot.diff import changed_lines, with_rest_digested
 from bot.engine.context import RunContext
@@ -18,7 +18,7 @@ from bot.tools.processes import find_process, news_of
 from bot.tools.tool import FunctionTool, NotYet, Outcome, ToolError, read_arguments
 from scheduler import format_duration
 lazy from bot.pages.selectors import check_select
-lazy from bot.tools.probe import ProbeError, is_url
+lazy from bot.tools.probe import ProbeError
 
 DEFAULT_SECONDS, MAX_SECONDS = 3600, 7 * 86400
 FIRST_PAUSE, LONGEST_PAUSE = 2, 300

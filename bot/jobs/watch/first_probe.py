@@ -1,5 +1,6 @@
 """The run that reads a person's new probes for the first time."""
 
+from bot.addresses import is_url
 from bot.agent.steps import Action, Fail, Finish, Step
 from bot.chat import Button, Post
 from bot.engine.context import RunContext, RunKind
@@ -8,7 +9,6 @@ from bot.jobs.watch import posts, probes
 from bot.jobs.watch.assess import Assessment, save
 from bot.readings import Trouble, View
 from bot.store import Ending
-lazy from bot.tools.probe import is_url
 
 KIND = "first-look"
 

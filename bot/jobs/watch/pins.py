@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from bot.addresses import with_scheme
+from bot.addresses import is_url, with_scheme
 from bot.engine.context import RunContext
 from bot.jobs.watch import probes
 from bot.jobs.watch.assess import extended
@@ -16,7 +16,7 @@ from bot.store import Condition, Health, Probe, ProbeRules, ProbeState, Snapshot
 from bot.tools.context import ToolContext
 from bot.tools.tool import FunctionTool, Outcome, ToolError
 lazy from bot.pages.selectors import check_select
-lazy from bot.tools.probe import Confined, ProbeError, is_url
+lazy from bot.tools.probe import Confined, ProbeError
 
 
 class Pin(Struct, frozen=True):

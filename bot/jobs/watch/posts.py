@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from bot.addresses import is_url
 from bot.engine import questions
 from bot.engine.context import RunContext
 from bot.jobs.describe import roughly
@@ -11,7 +12,6 @@ from bot.jobs.watch.compare import Change
 from bot.markup import block, bold, clip, code, count, escape, plain, shorten, tagged
 from bot.readings import Aspect, Content, Trouble
 from bot.store import Choice, Invocation, Probe, Question, Store
-lazy from bot.tools.probe import is_url
 
 MODEL_SIZE, SHOWN_SIZE = 4000, 1000  # characters of a probe's content
 ITEMS_SHOWN, LINES_SHOWN = 3, 25

@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 
+from bot.addresses import is_url
 from bot.agent.journal import Key
 from bot.agent.steps import Action, Fail
 from bot.authority import Rank
@@ -18,7 +19,6 @@ from bot.readings import Trouble
 from bot.store import NotRun, Probe
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
-lazy from bot.tools.probe import is_url
 
 PROBE_LIMIT = 8  # for one job
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from bot.addresses import is_url
 from bot.authority import Exposure
 from bot.chat_settings import mcp_servers_of
 from bot.engine.context import Runtime
@@ -13,7 +14,7 @@ from bot.store import Chat, Probe
 from bot.tools.context import ToolContext
 from bot.tools.grants import host_grant
 lazy from bot.tools import account_probes
-lazy from bot.tools.probe import is_url, narrow_text, read_command, read_url
+lazy from bot.tools.probe import narrow_text, read_command, read_url
 
 
 @dataclass(frozen=True)
