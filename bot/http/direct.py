@@ -1,7 +1,7 @@
-"""One HTTP/1.1 connection with no proxy, which h11 speaks over asyncio.
+"""One HTTP/1.1 connection with no proxy, over asyncio.
 
-httpx's own transport also uses h11, but through httpcore and anyio. Those more than double a
-request's CPU, and loading them costs 3 MB and 50 ms.
+httpx's own transport goes through httpcore, anyio and h11. Those take several times a request's
+CPU, and loading them costs 3 MB and 50 ms.
 """
 
 import asyncio
@@ -10,12 +10,11 @@ import errno
 from collections.abc import AsyncIterator
 from typing import cast
 
-import h11
 import httpx
 
 from bot.certificates import tls
+from bot.http.messages import ResponseReader, head_of
 
-MAX_HEAD_BYTES = 100 * 2**10
 MAX_UNREAD_BYTES = 2**20  # past these, the server has to wait for the body's reader
 LARGE_WRITE_BYTES = 2**16  # other tasks get a turn after one
 
@@ -27,35 +26,29 @@ class DirectConnection(asyncio.Protocol):
 
     def __init__(self, host: str = "", port: int | None = None) -> None:
         self._host, self._port = host, port
-        self._http = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_HEAD_BYTES)
         self._transport: asyncio.Transport | None = None
-        self._error: Exception | None = None  # that the connection was lost with
+        self._response: ResponseReader  # to the latest request
+        self._error: httpx.TransportError | None = None  # after which nothing more is read
+        self._is_sent = self._is_full = False  # the request; the buffer of what is to be sent
         self._unread = 0
-        self._readable, self._writable = asyncio.Event(), asyncio.Event()
-        self._writable.set()
+        self._waiter: asyncio.Future[bool] | None = None
 
     @property
     def is_reusable(self) -> bool:
-        """Whether the last response was read whole, and the server has done nothing since."""
-        is_untouched = self._http.trailing_data == (b"", False) and not self._error
-        return self._http.our_state is h11.IDLE and is_untouched
+        """Whether the last exchange is whole, and the server has done nothing since."""
+        response = self._response
+        return self._is_sent and response.keeps_alive and not (response.body or self._error)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         timeouts = request.extensions.get("timeout", {})
+        self._response = response = ResponseReader(request.method)
         if not self._transport:
             await self._connect(request.url, timeouts.get("connect"))
-        try:
-            await self._send(request, timeouts.get("write"))
-        except h11.LocalProtocolError as error:
-            raise httpx.LocalProtocolError(str(error)) from error
-        while not isinstance(head := await self._next_event(timeouts.get("read")), h11.Response):
-            if head is h11.PAUSED:  # Any other event is an interim response, such as 103.
-                raise httpx.RemoteProtocolError("the server switched to another protocol")
-        return httpx.Response(
-            head.status_code,
-            headers=head.headers.raw_items(),
-            stream=_Chunks(self._body(timeouts.get("read"))),
-        )
+        self._is_sent = await self._send(request, timeouts.get("write"))
+        while not response.status:
+            await self._read(timeouts.get("read"))
+        body = _Chunks(self._body(response, timeouts.get("read")))
+        return httpx.Response(response.status, headers=response.headers, stream=body)
 
     async def aclose(self) -> None:
         if self._transport:
@@ -79,48 +72,61 @@ class DirectConnection(asyncio.Protocol):
         except (OSError, OverflowError, UnicodeError) as error:
             raise httpx.ConnectError(_in_words(error)) from error
 
-    async def _send(self, request: httpx.Request, seconds: float | None) -> None:
-        """A server that refuses a body may answer and close before it has all of it."""
+    async def _send(self, request: httpx.Request, seconds: float | None) -> bool:
+        """Whether all was sent. A server that refuses a body may answer and close before then."""
         assert self._transport
         assert isinstance(request.stream, httpx.AsyncByteStream)
-        target, headers = request.url.raw_path, request.headers.raw
-        head = h11.Request(method=request.method, target=target, headers=headers)
-        unsent = self._http.send(head)
+        unsent = head_of(request)
+        is_chunked = b"\r\ntransfer-encoding:" in unsent.lower()
         async for chunk in request.stream:
             if self._transport.is_closing():
-                return
+                return False
             if chunk:
-                self._transport.write(unsent + self._http.send(h11.Data(chunk)))
+                framed = b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk
+                self._transport.write(unsent + framed)
                 unsent = b""
-            if not self._writable.is_set():
-                await _wait(self._writable, seconds, httpx.WriteTimeout)
-            elif len(chunk) >= LARGE_WRITE_BYTES:
+            while self._is_full:
+                await self._wait(seconds, httpx.WriteTimeout)
+            if len(chunk) >= LARGE_WRITE_BYTES:
                 await asyncio.sleep(0)
-        self._transport.write(unsent + self._http.send(h11.EndOfMessage()))
+        self._transport.write(unsent + b"0\r\n\r\n" * is_chunked)
+        return True
 
-    async def _body(self, seconds: float | None) -> AsyncIterator[bytes]:
-        while isinstance(event := await self._next_event(seconds), h11.Data):
-            yield bytes(event.data)
-        if self._http.our_state is self._http.their_state is h11.DONE:
-            self._http.start_next_cycle()
-            assert self._transport
-            self._transport.resume_reading()  # to notice when the server closes it
+    async def _body(self, response: ResponseReader, seconds: float | None) -> AsyncIterator[bytes]:
+        while response.body or not response.is_whole:
+            if parts := response.body:
+                response.body = []
+                yield b"".join(parts)
+            else:
+                await self._read(seconds)
+        self._resume_reading()  # to notice when the server closes the connection
 
-    async def _next_event(self, seconds: float | None) -> object:
+    async def _read(self, seconds: float | None) -> None:
+        if self._error:
+            raise self._error
+        self._resume_reading()
+        await self._wait(seconds, httpx.ReadTimeout)
+
+    def _resume_reading(self) -> None:
         assert self._transport
+        self._unread = 0
+        self._transport.resume_reading()
+
+    async def _wait(self, seconds: float | None, timed_out: type[httpx.TimeoutException]) -> None:
+        """Until the next call from asyncio."""
+        loop = asyncio.get_running_loop()
+        self._waiter = loop.create_future()
+        timer = None if seconds is None else loop.call_later(seconds, self._wake, False)
         try:
-            while (event := self._http.next_event()) is h11.NEED_DATA:
-                if self._error:
-                    raise httpx.ReadError(_in_words(self._error)) from self._error
-                self._unread = 0
-                self._transport.resume_reading()
-                self._readable.clear()
-                await _wait(self._readable, seconds, httpx.ReadTimeout)
-        except h11.RemoteProtocolError as error:
-            is_silent = self._http.trailing_data == (b"", True) and "Closed" in str(error)
-            cause = "the server closed the connection with no answer" if is_silent else str(error)
-            raise httpx.RemoteProtocolError(cause) from error
-        return event
+            if not await self._waiter:
+                raise timed_out("")
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _wake(self, is_in_time: bool = True) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(is_in_time)
 
     # What asyncio calls
 
@@ -128,25 +134,34 @@ class DirectConnection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        self._http.receive_data(data)
-        self._readable.set()
+        assert self._transport
         self._unread += len(data)
-        if self._transport and self._unread > MAX_UNREAD_BYTES:
+        if self._unread > MAX_UNREAD_BYTES:
             self._transport.pause_reading()
+        try:
+            self._response.feed(data)
+        except httpx.RemoteProtocolError as error:
+            self._error = error
+            self._transport.abort()
+        self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        """Only a clean close may end a body that has no stated length."""
-        self._error = exc
-        if not exc:
-            self._http.receive_data(b"")
-        self._readable.set()
-        self._writable.set()
+        if exc:
+            self._error = httpx.ReadError(_in_words(exc))
+            self._error.__cause__ = exc
+        elif not self._error:
+            try:
+                self._response.feed_end()
+            except httpx.RemoteProtocolError as error:
+                self._error = error
+        self.resume_writing()
 
     def pause_writing(self) -> None:
-        self._writable.clear()
+        self._is_full = True
 
     def resume_writing(self) -> None:
-        self._writable.set()
+        self._is_full = False
+        self._wake()
 
 
 class _Chunks(httpx.AsyncByteStream):
@@ -155,16 +170,6 @@ class _Chunks(httpx.AsyncByteStream):
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._chunks
-
-
-async def _wait(
-    event: asyncio.Event, seconds: float | None, timed_out: type[httpx.TimeoutException]
-) -> None:
-    try:
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    except TimeoutError:
-        raise timed_out("") from None
 
 
 def _in_words(error: Exception) -> str:

@@ -118,24 +118,48 @@ class ProbeLane:
         gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
         now = local(store.now, zone_of(runtime.config, job.settings))
         contexts = [ToolContext(self._actions.services, workspace, gate, now=now) for gate in gates]
-        task = asyncio.create_task(self._look(due, chat, [*zip(pinned, contexts, strict=True)]))
+        may_pass = not (due.is_rare or self._is_heard(job) or self._needs_model(job))
+        pairs = [*zip(pinned, contexts, strict=True)]
+        task = asyncio.create_task(self._look(due, chat, pairs, may_pass))
         self._looking[job.id] = due, task
         task.add_done_callback(partial(self._forget, job.id))
 
-    async def _look(self, due: _Due, chat: Chat, pinned: list[tuple[Probe, ToolContext]]) -> None:
-        looks = (look(self._runtime, chat, ctx, probe, False) for probe, ctx in pinned)
-        results = await asyncio.gather(*looks, return_exceptions=True)
+    def _is_heard(self, job: Job) -> bool:
+        """Whether a tick with no news still matters: it ends a row of failures, or is an event."""
+        return bool(job.failures or self._store.triggers.listening("timer", job.chat))
+
+    def _needs_model(self, job: Job) -> bool:
+        return job.settings.takes_prompt and needs_model(self._store, self._runtime.config, job)
+
+    async def _look(
+        self, due: _Due, chat: Chat, pinned: list[tuple[Probe, ToolContext]], may_pass: bool
+    ) -> None:
+        """With `may_pass`, looks that find all as it was are only counted."""
+        store, looks = self._store, [self._look_at(chat, *each) for each in pinned]
+        results = [await looks[0]] if len(looks) == 1 else await asyncio.gather(*looks)
         if held := [each.until for each in results if isinstance(each, HostIsHeld)]:
             due.at, self._waiting[due.job] = max(held), due
             return
-        found = {}
-        for (probe, _), result in zip(pinned, results, strict=True):
-            if isinstance(result, Look):
-                found[probe.id] = result
-            elif not isinstance(result, NeedsApproval):
-                log.error("A look at probe %d broke", probe.id, exc_info=result)
+        pairs = zip((probe for probe, _ in pinned), results, strict=True)
+        found = {probe.id: result for probe, result in pairs if isinstance(result, Look)}
+        if may_pass and all(self._is_as_before(probe, found.get(probe.id)) for probe, _ in pinned):
+            store.jobs.count_later(due.job, "saved")
+            return
         with contextlib.suppress(StoreFailure):
-            await self._store.commit(partial(self._settle, due, found))
+            await store.commit(partial(self._settle, due, found))
+
+    async def _look_at(self, chat: Chat, probe: Probe, ctx: ToolContext) -> Look | Exception:
+        try:
+            return await look(self._runtime, chat, ctx, probe, False)
+        except Exception as error:
+            if not isinstance(error, HostIsHeld | NeedsApproval):
+                log.exception("A look at probe %d broke", probe.id)
+            return error
+
+    def _is_as_before(self, probe: Probe, found: Look | None) -> bool:
+        if not found or found.content is not None:
+            return False
+        return assess(probe, found.finding, self._store.now).is_as_before
 
     def _settle(self, due: _Due, found: dict[int, Look]) -> None:
         """A probe that is not in `found` is left to a run, which can ask for approval or fail."""
@@ -145,12 +169,9 @@ class ProbeLane:
         pinned = store.probes.of(job.id)
         findings = {it.id: found[it.id].stored(store, it) for it in pinned if it.id in found}
         assessed = [assess(it, findings[it.id], store.now) for it in pinned if it.id in findings]
-        is_slow = len(findings) < len(pinned) or (
-            job.settings.takes_prompt
-            and (probes.wakes_model(assessed) or needs_model(store, self._runtime.config, job))
-        )
-        is_heard = job.failures or store.triggers.listening("timer", job.chat)
-        if not (is_slow or is_heard) and all(each.is_quiet for each in assessed):
+        wakes_model = job.settings.takes_prompt and probes.wakes_model(assessed)
+        is_slow = len(findings) < len(pinned) or wakes_model or self._needs_model(job)
+        if not (is_slow or self._is_heard(job)) and all(each.is_quiet for each in assessed):
             for each in assessed:
                 save(store, each)
             job.saved += 1

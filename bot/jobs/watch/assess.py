@@ -5,6 +5,7 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.authority import Need
 from bot.jobs.watch.look import Finding
 from bot.readings import Offer, Trouble
 from bot.store import Condition, Health, History, Probe, ProbeState, Store
@@ -39,6 +40,15 @@ class Assessment(Struct, frozen=True):
     @property
     def is_quiet(self) -> bool:
         return not (self.has_changed or self.notice)
+
+    @property
+    def newly_approved(self) -> list[Need]:
+        return [each for each in self.finding.approved if each not in self.probe.rules.approved]
+
+    @property
+    def is_as_before(self) -> bool:
+        """There is nothing to tell, and nothing to keep but a new snapshot if the look has one."""
+        return self.is_quiet and self.state == self.probe.state and not self.newly_approved
 
 
 def assess(probe: Probe, finding: Finding, now: float) -> Assessment:
@@ -100,11 +110,9 @@ def _after_success(health: Health) -> tuple[Health, Notice | None]:
 def save(store: Store, assessed: Assessment) -> None:
     """Move the probe on to what the look found. If that is nothing, the write is deferred."""
     probe, finding = assessed.probe, assessed.finding
-    is_same, probe.state = probe.state == assessed.state, assessed.state
-    approved = [each for each in finding.approved if each not in probe.rules.approved]
+    probe.state, approved = assessed.state, assessed.newly_approved
     if assessed.is_quiet and finding.snapshot is None and not approved:
-        if not is_same:
-            store.probes.save_later(probe)
+        store.probes.save_later(probe)
         return
     probe.rules = replace(probe.rules, approved=(*probe.rules.approved, *approved))
     if finding.snapshot is not None:
