@@ -76,4 +76,4 @@ class AllowList:
 
 
 def is_url(target: str) -> bool:
-    return bool(re.match(r"https?://", target.strip(), re.IGNORECASE))
+    return target.lstrip()[:8].lower().startswith(("http://", "https://"))

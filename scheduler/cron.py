@@ -133,11 +133,16 @@ def take_cron(line: str, zone: str, now: float) -> tuple[Cron, str]:
     return parse_cron(fields, zone, now), rest
 
 
+@functools.lru_cache(maxsize=64)
+def _parsed(expression: str) -> croniter:
+    return croniter(expression, datetime.min, second_at_beginning=True)  # noqa: DTZ901
+
+
 def _next_wall_time(expression: str, after: datetime) -> datetime | None:
     """The next wall-clock time that matches, whether or not it exists in a given zone."""
     start = after.replace(tzinfo=None, microsecond=0, fold=0)
     try:
-        found: datetime = croniter(expression, start, second_at_beginning=True).get_next(datetime)
+        found: datetime = _parsed(expression).get_next(datetime, start)
     except CroniterBadDateError:
         return None
     return found

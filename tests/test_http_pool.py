@@ -9,12 +9,16 @@ import struct
 import httpx
 import pytest
 import trustme
+from aiohttp import web
 
 from bot import certificates, http
 from bot.http import direct, pool
 from tests.rig import until
+from tests.rig.server import LoopbackServer
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 class Server:
@@ -56,6 +60,16 @@ def sending(data, then=lambda writer: None):
     return answer
 
 
+def byte_by_byte(data):
+    async def answer(_, writer):
+        for byte in data:
+            writer.write(bytes([byte]))
+            for _ in range(3):
+                await asyncio.sleep(0)
+
+    return answer
+
+
 def close(writer):
     writer.close()
 
@@ -74,10 +88,17 @@ async def hang(*_):
     ("answer", "connections"),
     [
         (OK, 1),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n", 1),
+        (CHUNKED + b"1\r\no\r\n1\r\nk\r\n0\r\n\r\n", 1),
         (b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n" + OK, 1),
         (OK.replace(b"OK\r\n", b"OK\r\nConnection: close\r\n"), 3),
+        (OK.replace(b"2\r\n", b"2\r\nServer: x\r\ncontent-length:2 \r\n"), 1),
+        (OK.replace(b"2\r\n", b"2, 2\r\n"), 1),
+        (OK.replace(b"\r\n", b"\n"), 1),
+        (OK.replace(b"OK\r\n", b"OK\r\nFolded: a\r\n b\r\nEmpty:\r\nOdd: \x01\xff\r\n"), 1),
+        (CHUNKED + b"2 \r\nok\r\n0\r\nTrailer: x\r\n\r\n", 1),
+        (byte_by_byte(b"HTTP/1.1 100 Continue\r\n\r\n" + CHUNKED + b"2\r\nok\r\n0\r\n\r\n"), 1),
         (OK + b"more than its length", 3),
+        (OK + OK.replace(b"ok", b"no"), 3),
         (sending(b"HTTP/1.0 200 OK\n\nok", close), 3),
     ],
 )
@@ -115,8 +136,12 @@ async def test_only_a_get_is_sent_again_when_a_kept_connection_breaks():
         (sending(b"HTTP/1.0 200 OK\r\n\r\nthe first half", reset), httpx.ReadError),
         (b"SSH-2.0-OpenSSH\r\n\r\n", httpx.RemoteProtocolError),
         (b"HTTP/1.1 200 OK\r\nEndless: " + b"x" * 200_000, httpx.RemoteProtocolError),
+        (CHUNKED + b"2\r\nok\r\n0\r\nEndless: " + b"x" * 600_000, httpx.RemoteProtocolError),
+        (sending(CHUNKED + b"2\r\nok\r\n", close), httpx.RemoteProtocolError),
+        (sending(b"HTTP/1.0 200 OK\r\nServer: x\r\n", close), httpx.RemoteProtocolError),
+        (OK.replace(b"2\r\n", b"2\r\nContent-Length: 1\r\n"), httpx.RemoteProtocolError),
     ],
-    ids=["short", "reset", "not http", "endless head"],
+    ids=["short", "reset", "not http", "head", "trailer", "no last chunk", "no body", "lengths"],
 )
 async def test_part_of_an_answer_is_never_taken_for_all_of_it(answer, error):
     async with serving(answer) as (server, client):
@@ -185,10 +210,42 @@ async def test_few_connections_are_kept_and_none_for_long(monkeypatch):
         assert len(server.writers) == 51
 
 
-async def test_a_header_cannot_add_another():
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 304), ("GET", 204)])
+async def test_no_body_is_awaited_where_none_can_come(method, status):
+    head = b"HTTP/1.1 %d X\r\nContent-Length: 9\r\nETag: a \r\n\r\n" % status
+    async with serving(head) as (server, client):
+        for _ in range(2):
+            response = await client.request(method, server.url)
+            assert (response.content, response.headers["etag"]) == (b"", "a")
+
+
+async def test_a_body_of_unknown_length_arrives_whole():
+    async def parts():
+        for part in (b"one ", b"", b"x" * 70_000):
+            yield part
+
+    async def echo(request):
+        return web.Response(body=await request.read())
+
+    server = LoopbackServer()
+    server.app.router.add_post("/", echo)
+    async with server, http.client(20) as client:
+        assert (await client.post(server.url, content=parts())).content == b"one " + b"x" * 70_000
+
+
+@pytest.mark.parametrize(
+    ("method", "header"),
+    [
+        ("GET", {"a": "b\r\nc: d"}),
+        ("GET", {"a": "b\nc: d"}),
+        ("GET", {"c: d\r\na": "b"}),
+        ("GET / HTTP/1.1\r\nc:", {}),
+    ],
+)
+async def test_a_header_cannot_add_another(method, header):
     async with serving(OK) as (server, client):
         with pytest.raises(httpx.LocalProtocolError):
-            await client.get(server.url, headers={"a": "b\r\nc: d"})
+            await client.request(method, server.url, headers=header)
         assert not server.requests
 
 

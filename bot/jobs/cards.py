@@ -55,7 +55,7 @@ def info(store: Store, config: Config, job: Job) -> JobInfo:
         schedule=recurring_card.in_words(store, job, zone) or None,
         next_run=local(round(at), zone) if at else None,
         runs=job.runs,
-        model_calls_saved=job.saved,
+        model_calls_saved=store.jobs.calls_saved(job),
         tokens=job.tokens,
         usd=round(job.usd, 6),
         last_error=job.last_error,

@@ -143,7 +143,7 @@ class ProbeLane:
         pairs = zip((probe for probe, _ in pinned), results, strict=True)
         found = {probe.id: result for probe, result in pairs if isinstance(result, Look)}
         if may_pass and all(self._is_as_before(probe, found.get(probe.id)) for probe, _ in pinned):
-            store.jobs.count_later(due.job, "saved")
+            store.jobs.saved_lately[due.job] += 1
             return
         with contextlib.suppress(StoreFailure):
             await store.commit(partial(self._settle, due, found))
@@ -174,8 +174,7 @@ class ProbeLane:
         if not (is_slow or self._is_heard(job)) and all(each.is_quiet for each in assessed):
             for each in assessed:
                 save(store, each)
-            job.saved += 1
-            store.jobs.save_later(job)
+            store.jobs.saved_lately[job.id] += 1
             if not due.is_rare:
                 return
         elif run := on_schedule.start(store, job, due.schedule, due.slot):

@@ -30,13 +30,6 @@ class DeferringTable[R: Row](Table[R]):
                 changes[at] = stored if shown == old else old, new
         self.db.stored[key] = values
 
-    def count_later(self, number: int, column: str) -> None:
-        """Add one to a column, without loading the row. Call it outside a transaction."""
-        at, sql = self._position(column), f"SELECT {column} FROM {self.name} WHERE id = ?"
-        if (stored := self.db.value(sql, number)) is not None:
-            count = self._current(at, number, stored) + 1
-            self._deferred.setdefault(number, {})[at] = stored, count
-
     def write_deferred(self, only: Collection[int] | None = None) -> None:
         for number in [*self._deferred] if only is None else only:
             for at, (stored, new) in self._deferred.pop(number, {}).items():
@@ -49,10 +42,7 @@ class DeferringTable[R: Row](Table[R]):
 
     def _reader_of(self, column: str) -> Callable[[int, Any], Any]:
         """A function from a row's id and the column's stored value to its current one."""
-        return partial(self._current, self._position(column))
-
-    def _position(self, column: str) -> int:
-        return [name for name, _ in self._writers].index(column)
+        return partial(self._current, [name for name, _ in self._writers].index(column))
 
     def _current(self, at: int, number: int, value: Any) -> Any:
         change = self._deferred[number].get(at) if number in self._deferred else None

@@ -1,6 +1,7 @@
 """The tables of jobs, and of their triggers and grants."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -116,7 +117,7 @@ class Job(Row, kw_only=True):
     ended: float | None = None
     runs: int = 0
     failures: int = 0  # in a row
-    saved: int = 0  # ticks on which probes made a model call needless
+    saved: int = 0  # ticks on which probes made a model call needless; see `Jobs.calls_saved`
     tokens: int = 0
     usd: float = 0
     note: str = ""
@@ -171,7 +172,20 @@ class StoredGrant(Row, kw_only=True):
     given_by: str
 
 
-class Jobs(DeferringTable[Job]):
+class Jobs(Table[Job]):
+    def __init__(self, db: Database, **read_as: object) -> None:
+        super().__init__(db, **read_as)
+        self.saved_lately: Counter[int] = Counter()  # by job: what is yet to be added to `saved`
+
+    def calls_saved(self, job: Job) -> int:
+        return job.saved + self.saved_lately[job.id]
+
+    def write_deferred(self) -> None:
+        while self.saved_lately:
+            self.db.execute(
+                "UPDATE jobs SET saved = saved + ?2 WHERE id = ?1", self.saved_lately.popitem()
+            )
+
     def _in(self, chat: int | None, where: str, *parameters: Any) -> list[Job]:
         """A channel and the chats under it share their jobs."""
         if chat is None:

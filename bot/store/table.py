@@ -46,7 +46,9 @@ class Table[R: Row]:
         self.record: type[R] = get_args(vars(type(self))["__orig_bases__"][0])[0]
         self._unreadable: set[int] = set()
         fields = [field for field in msgspec.structs.fields(self.record) if field.name != "id"]
-        self._readers = [(f.name, _reader(read_as.get(f.name, f.type))) for f in fields]
+        self._names = ["id", *(field.name for field in fields)]
+        readers = ((f.name, _reader(read_as.get(f.name, f.type))) for f in fields)
+        self._readers = [(name, read) for name, read in readers if read]
         self._writers = [(field.name, _is_json(field.type)) for field in fields]
         columns = ", ".join(field.name for field in fields)
         marks = ", ".join("?" * len(fields))
@@ -128,9 +130,10 @@ class Table[R: Row]:
     def _load(self, row: Sequence[Any]) -> R:
         record: R | None = self.db.loaded.get((self.name, row[0]))
         if record is None:
-            pairs = zip(self._readers, row[1:], strict=True)
-            values = {name: read(value) if read else value for (name, read), value in pairs}
-            record = self.db.loaded[self.name, row[0]] = self.record(id=row[0], **values)
+            values = dict(zip(self._names, row, strict=True))
+            for name, read in self._readers:
+                values[name] = read(values[name])
+            record = self.db.loaded[self.name, row[0]] = self.record(**values)
             self.db.stored[self.name, row[0]] = row[1:]
         return record
 

@@ -9,7 +9,7 @@ import httpx
 from msgspec import Struct
 
 from bot import proxies
-from bot.addresses import AllowList, IpAddress
+from bot.addresses import AllowList
 from bot.authority import Authority, Grant, Need
 from bot.errors import Refusal
 from bot.http.pool import Pool
@@ -25,7 +25,7 @@ ROUTE_SECONDS = 30  # a host's addresses are remembered for at most this long
 
 class _Route(Struct, frozen=True):
     # None means the user's proxy, which is given the host's name after the check has passed.
-    addresses: Sequence[IpAddress | None]
+    addresses: Sequence[tuple[str, None] | None]
     grant: Grant
     is_allowed: bool  # without a grant or an approval
 
@@ -41,25 +41,20 @@ class Web:
 
     async def send(self, request: httpx.Request, gate: Gate, asked: str) -> Page:
         """`asked` is the address that led to this request, for a card to show."""
-        *others, last = await self._checked_addresses(request.url, asked, gate)
-        for address in others:
-            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await self._send_to(request, address)
-        return await self._send_to(request, last)
-
-    async def aclose(self) -> None:
-        await self._pool.aclose()
-
-    async def _checked_addresses(
-        self, target: httpx.URL, asked: str, gate: Gate
-    ) -> Sequence[IpAddress | None]:
-        if target.scheme not in ("http", "https"):
+        if request.url.scheme not in ("http", "https"):
             raise Refusal("only http:// and https:// addresses can be fetched")
-        route = await self._route(target)
+        route = await self._route(request.url)
         if not route.is_allowed:
             action = f"fetch from the private address {route.grant.subject}"
             gate.require(Need(Authority.YOLO, action, asked, always=route.grant))
-        return route.addresses
+        *others, last = route.addresses
+        for address in others:
+            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                return await _exchange(self._pool, request, address)
+        return await _exchange(self._pool, request, last)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
 
     async def _route(self, target: httpx.URL) -> _Route:
         """The verdict is kept together with the addresses that it is about."""
@@ -70,12 +65,10 @@ class Web:
             host, port = endpoint(origin)
             proxy, addresses = await proxies.route(origin, host)
             is_allowed = self._allowed.allows(host, port, addresses)
-            found = _Route([None] if proxy else addresses, host_grant(origin), is_allowed)
+            direct = [(str(address), None) for address in addresses]
+            found = _Route([None] if proxy else direct, host_grant(origin), is_allowed)
             self._routes[origin] = found
         return found
-
-    async def _send_to(self, request: httpx.Request, address: IpAddress | None) -> Page:
-        return await _exchange(self._pool, request, (str(address), None) if address else None)
 
 
 async def send_inside(request: httpx.Request, network: Network) -> Page:

@@ -100,18 +100,18 @@ def card_text(store: Store, config: Config, job: Job) -> str:
         state_line(store, job),
         *(f"{name}: {escape(str(fact))}" for name, fact in facts.items() if fact),
         *probes,
-        _tally(job, has_probes=bool(probes)),
+        _tally(job, store.jobs.calls_saved(job), has_probes=bool(probes)),
         "" if is_own else f"Started by {escape(job.origin.name)}",
     )
     return "\n".join(filter(None, lines))
 
 
-def _tally(job: Job, *, has_probes: bool) -> str:
+def _tally(job: Job, saved: int, *, has_probes: bool) -> str:
     """Cost is shown only for a job that can call a model, and savings only where there are any."""
     can_spend = job.tokens or "model" in job.settings.options
     parts = (
         (job.runs or can_spend or has_probes) and count(job.runs, "run"),
-        (job.saved or (has_probes and can_spend)) and f"{count(job.saved, 'model call')} saved",
+        (saved or (has_probes and can_spend)) and f"{count(saved, 'model call')} saved",
         can_spend and spent(job),
     )
     return " · ".join(part for part in parts if isinstance(part, str))

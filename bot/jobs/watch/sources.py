@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -50,6 +51,7 @@ async def read(runtime: Runtime, chat: Chat, ctx: ToolContext, probe: Probe) -> 
     return reading
 
 
+@lru_cache(256)
 def host_of(target: str) -> str:
     """What a look may have to wait for: a URL's host and port, or else the program or tool."""
     return host_grant(target).subject if is_url(target) else "".join(target.split()[:1])

@@ -66,10 +66,15 @@ class Visit:
     def request(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes = b""
     ) -> httpx.Request:
-        own = self._headers if self._is_own_site(url) else {}
+        own = self._headers if self._headers and self._is_own_site(url) else {}
         merged = {**_HEADERS, **headers, **own, "accept-encoding": "gzip"}
-        encoded = {name: value.encode() for name, value in merged.items()}
-        request = httpx.Request(method, url, headers=[*encoded.items()], content=body or None)  # type: ignore[arg-type]
+        lines = {b"host": url.netloc} | {name.encode(): v.encode() for name, v in merged.items()}
+        if body or method not in ("GET", "HEAD"):
+            lines[b"content-length"] = b"%d" % len(body)
+        # With `content=`, httpx would add those two headers, at thrice the cost.
+        request = httpx.Request(
+            method, url, headers=[*lines.items()], stream=httpx.ByteStream(body)
+        )
         if url.userinfo:
             return next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
         return request
