@@ -25,12 +25,12 @@ _INHIBIT_COMMANDS = (
 )
 
 
-async def until_idle(console: Console, seconds: float | None = None) -> bool:
-    """False if the time ran out."""
+async def until_idle(console: Console, seconds: float | None = None, polls: int = 1) -> bool:
+    """False if the time ran out. It checks once in `polls` of the usual waits."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not console.is_idle():  # noqa: ASYNC110 - a run can end with no commit
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(polls * POLL_SECONDS)
             return True
     return False
 
@@ -94,7 +94,7 @@ async def keep_awake(console: Console, after: float = LONG_RUN_SECONDS) -> None:
     command = next((command for command in _INHIBIT_COMMANDS if shutil.which(command[0])), None)
     while command:
         await console.changed()
-        if await until_idle(console, after):
+        if await until_idle(console, after, polls=12):  # each check wakes the process
             continue
         devnull = asyncio.subprocess.DEVNULL
         inhibitor = await asyncio.create_subprocess_exec(

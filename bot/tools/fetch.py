@@ -2,10 +2,9 @@
 
 from bot.addresses import with_scheme
 from bot.authority import Exposure
-from bot.diff import digest_of
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
-lazy from bot.pages import extract
+lazy from bot.pages import extract, fingerprint
 lazy from bot.tools.web import reader, visit
 
 
@@ -22,6 +21,9 @@ async def fetch(ctx: ToolContext, url: str) -> Outcome:
         text,
         " ".join(remarks).strip(),
         ok,
-        {"status": page.status, "digest": "" if page.is_rendered else digest_of(page.body)},
+        {
+            "status": page.status,
+            "digest": "" if page.is_rendered else fingerprint.digest(page.body),
+        },
         exposure=Exposure.OUTSIDE,
     )

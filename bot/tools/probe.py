@@ -106,7 +106,7 @@ def _unchanged(page: Page, known: Version) -> Version | None:
     if (version := _version(page)).body == known.body:
         return replace(version, skeleton=known.skeleton)
     if known.skeleton and len(page.body) <= fingerprint.MAX_BYTES:
-        is_same = digest_of(fingerprint.skeleton(page.body)) == known.skeleton
+        is_same = fingerprint.digest(fingerprint.skeleton(page.body)) == known.skeleton
         # Keeping the old digest spares the store a new one at each look.
         return replace(version, body=known.body, skeleton=known.skeleton) if is_same else None
     return None
@@ -117,9 +117,9 @@ def _version(page: Page, has_skeleton: bool = False) -> Version:
     etag, modified = page.headers.get("etag", ""), page.headers.get("last-modified", "")
     if etag or (modified and _seconds_between(modified, page.headers.get("date", "")) < 60):
         modified = ""
-    skeleton = digest_of(fingerprint.skeleton(page.body)) if has_skeleton else ""
+    skeleton = fingerprint.digest(fingerprint.skeleton(page.body)) if has_skeleton else ""
     url = page.url if etag or modified else ""
-    return Version(url, etag, modified, digest_of(page.body), skeleton)
+    return Version(url, etag, modified, fingerprint.digest(page.body), skeleton)
 
 
 def _seconds_between(earlier: str, later: str) -> float:
