@@ -3,11 +3,11 @@
 import asyncio
 import hashlib
 import hmac
-import html
 import shutil
 import sys
 from collections.abc import Sequence
 from subprocess import DEVNULL, PIPE
+lazy import html
 
 import httpx
 import msgspec

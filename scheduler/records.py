@@ -1,10 +1,10 @@
 """The kinds of schedule, what a line of text says about one, and the errors in reading it."""
 
-from calendar import monthrange
 from collections.abc import Sequence
 from datetime import date
 from enum import Enum, auto
 from typing import Literal
+lazy from calendar import monthrange
 
 from msgspec import Struct
 

@@ -1,10 +1,10 @@
 """Finds the times of a `Calendar`, and says it in words."""
 
-from calendar import day_name, month_abbr
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
+lazy from calendar import day_name, month_abbr
 
 lazy from apscheduler.triggers.calendarinterval import CalendarIntervalTrigger
 

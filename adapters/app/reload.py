@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from adapters.app import wiring
 from adapters.app.config import yaml_tree
-from adapters.app.config.load import parse_config
+from adapters.app.config.load import parse_in_child
 from adapters.app.config.watch import saves
 from adapters.async_tasks import BackgroundTasks
 from adapters.notify import Notify
@@ -61,7 +61,7 @@ class Reloader:
     async def reload(self) -> None:
         console, store = self._bot.console, self._store
         try:
-            new = await asyncio.to_thread(self._read)
+            new = await self._read()
             connected = self._connect(new)
         except Exception as error:
             why = str(error) if isinstance(error, Refusal) else repr(error)
@@ -88,13 +88,13 @@ class Reloader:
                 for chat in owner_chats(store, self._config):
                     post(store, chat.id, "✅ The config has loaded, and is in force.")
 
-    def _read(self) -> Config:
+    async def _read(self) -> Config:
         home = self._config.home
-        text = yaml_tree.read_text(home.config_file)
+        text = await asyncio.to_thread(yaml_tree.read_text, home.config_file)
         if self._had_text and not text.strip():  # as after a failed save; the tokens would be lost
             raise Refusal("The file is missing or empty.")
         self._had_text = bool(text.strip())
-        return parse_config(text, home, self._environ)
+        return await parse_in_child(text, home, self._environ)
 
     def _connect(self, new: Config) -> dict[str, Platform | None]:
         """An adapter for each platform whose connection has changed, or None if it is now off."""

@@ -1,8 +1,6 @@
 """Telegram's section of the config, and what the rest of keepat needs to know about Telegram."""
 
-import importlib
-import sys
-
+from adapters.imports import lightly
 from bot.chat import Platform
 from bot.config import Announce, PlatformConfig
 from scheduler import Clock
@@ -20,19 +18,10 @@ class TelegramConfig(PlatformConfig, frozen=True):
     pairing_link = "https://t.me/{username}?start={code}"
 
     def connect(self, clock: Clock, announce: Announce) -> Platform:
-        _import_without_cryptography()
+        with lightly("cryptography"):  # it costs 8 MB, and only Passport's `Credentials` need it
+            import telegramify_markdown  # noqa: F401, PLC0415
+            from telegram import Bot, Credentials  # noqa: F401, PLC0415
         return Telegram(self, clock)
 
     def identity_request(self) -> tuple[str, dict[str, str]]:
         return f"{self.api_url.rstrip('/')}/bot{self.token}/getMe", {}
-
-
-def _import_without_cryptography() -> None:
-    """Import python-telegram-bot without cryptography, which costs 30 ms and 8 MB. The library
-    needs it only for Telegram Passport, and works if that import fails."""
-    if "cryptography" not in sys.modules:
-        sys.modules["cryptography"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("telegram")
-        finally:
-            del sys.modules["cryptography"]

@@ -1,7 +1,7 @@
 """Builds a run's next request: its prompt, tools and history, summarized first if too long."""
 
-import mimetypes
 from functools import partial
+lazy import mimetypes
 
 from msgspec.structs import replace
 

@@ -1,9 +1,9 @@
 """The tool that searches the web, through SearXNG, Brave or Tavily."""
 
 import asyncio
-import html
 import re
 from typing import Any
+lazy import html
 
 import msgspec
 from msgspec import Struct

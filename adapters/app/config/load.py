@@ -1,5 +1,6 @@
 """Reads the config, and checks what its types alone cannot."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from bot.errors import Refusal
 from bot.models.messages import ModelError
 from bot.models.presets import resolve
 from scheduler import ScheduleError, parse_duration, parse_hours, parse_zone
+lazy from bot import child_process
 
 # Every key of config.yaml.
 ConfigFile: Any = msgspec.defstruct(
@@ -25,6 +27,7 @@ ConfigFile: Any = msgspec.defstruct(
     bases=(CoreConfig,),
     frozen=True,
 )
+_last_tree: dict[object, yaml_tree.Node] = {}  # the bot reads its config again once it has started
 
 
 def find_home() -> Home:
@@ -44,7 +47,22 @@ def load(home: Home, environ: Mapping[str, str]) -> Config:
 
 
 def parse_config(text: str, home: Home, environ: Mapping[str, str]) -> Config:
-    root = pasted.respell(yaml_tree.parse(text, home.config_file, environ))
+    return _convert(yaml_tree.parse(text, home.config_file, environ), home, environ)
+
+
+async def parse_in_child(text: str, home: Home, environ: Mapping[str, str]) -> Config:
+    """For the bot, in which the YAML library would hold up replies and keep 2 MB for good."""
+    names = (found[2] for found in yaml_tree.VARIABLE.finditer(text))
+    used = {name: environ[name] for name in names if name in environ}
+    if (key := (text, home.config_file, *used.items())) not in _last_tree:
+        root = await child_process.call(yaml_tree.parse, text, home.config_file, used)
+        _last_tree.clear()
+        _last_tree[key] = root
+    return await asyncio.to_thread(_convert, _last_tree[key], home, environ)
+
+
+def _convert(root: yaml_tree.Node, home: Home, environ: Mapping[str, str]) -> Config:
+    root = pasted.respell(root)
     for name, keys in validate.env_variables(ConfigFile):
         if given := environ.get(name):
             root = validate.overlay(root, keys, yaml_tree.Node(name, given))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.error import MarkedYAMLError
+lazy from ruamel.yaml.reader import ReaderError
 
 from bot.errors import Refusal
 

@@ -1,9 +1,9 @@
 """The sandbox on macOS: turns access rules into a profile for sandbox-exec."""
 
 import shutil
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+lazy import tempfile
 
 from bot.workspace.nofollow import realpath
 from bot.workspace.sandbox.path_rules import Access, AccessRules
