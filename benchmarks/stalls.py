@@ -1,7 +1,7 @@
 """How long another chat waits for a reply while the real process does each of its heaviest jobs.
 
 That chat asks again and again for as long as the job lasts. Each row is the median and the slowest
-of those replies, over the median when the bot is idle.
+of those replies, over the median when the bot is idle. Each figure is the median of a few tries.
 """
 
 import argparse
@@ -174,24 +174,30 @@ async def replies(bot: Keepat, is_over: Callable[[int], bool]) -> list[float]:
     return times
 
 
-async def measure(name: str) -> tuple[object, ...]:
+async def measure(name: str) -> tuple[float, ...]:
     settings = {"telegram": {"members": [OTHER]}, "fetch": {"allow": ["127.0.0.1"]}}
     async with Site() as site, keepat(**settings) as bot:
         await bot.start()
         job = await JOBS[name](bot, site)
+        await asyncio.to_thread(os.sync)  # or the kernel would write this process's files meanwhile
         idle = statistics.median(await replies(bot, lambda count: count == 30))
         began, task = time.time(), asyncio.ensure_future(job())
         busy = await replies(bot, lambda count: count > 0 and task.done())
         await task
         ratios = (statistics.median(busy), percentile(busy, 95), max(busy))
-        return name, time.time() - began, len(busy), idle, *(each / idle for each in ratios)
+        return time.time() - began, len(busy), idle, *(each / idle for each in ratios)
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=", ".join(JOBS))
+    parser.add_argument("--tries", type=int, default=3)
+    options, rows = parser.parse_args(), []
     gc.disable()  # a collection in this process takes 90 ms, and would be counted as the bot's
-    rows = [await measure(name) for name in parser.parse_args().jobs or JOBS]
+    for name in options.jobs or JOBS:
+        tries = [await measure(name) for _ in range(options.tries)]
+        rows.append((name, *map(statistics.median, zip(*tries, strict=True))))
+        gc.collect()
     print_table(["During", "Its time, s", "Replies", "Idle, ms", "Median", "p95", "Slowest"], rows)
 
 

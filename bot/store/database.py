@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bot.disk import piecewise_sync
 from bot.errors import Refusal
-from bot.store.syncing import LOG_BYTES, Syncer, piecewise_sync
+from bot.store.syncing import LOG_BYTES, Syncer
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 LAZY_SECONDS = 1  # after this, a commit is synced even if nothing waits for it
 MAX_SYNCS = 3  # at once. One that is under way does not cover a later commit.
-PIECE_BYTES = 2 * 2**20
+
 LOG_BYTES = 4 * 2**20  # a longer log is copied into the store's main file
 
 
@@ -85,20 +85,6 @@ class Syncer:
             if Path(self._log).stat().st_size > LOG_BYTES:
                 with contextlib.closing(sqlite3.connect(self._path, timeout=0)) as connection:
                     connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-
-def piecewise_sync(descriptor: int) -> Callable[[], None]:
-    """Call the result often while a large file is written. It syncs each piece of the file, since
-    one sync of all of it would hold up the log's syncs, and so every reply, until it ended."""
-    synced = 0
-
-    def sync_if_grown() -> None:
-        nonlocal synced
-        if (size := os.fstat(descriptor).st_size) - synced >= PIECE_BYTES:
-            os.fsync(descriptor)
-            synced = size
-
-    return sync_if_grown
 
 
 def _sync_file(path: str) -> None:

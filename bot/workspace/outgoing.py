@@ -8,6 +8,7 @@ lazy import tempfile
 
 from bot.chat import File
 from bot.config import Home
+from bot.disk import piecewise_sync
 from bot.secrets import Secrets
 from bot.workspace import nofollow
 from bot.workspace.errors import WorkspaceError
@@ -33,7 +34,10 @@ def copy(target: Path, limit: int, secrets: Secrets, into: Path) -> File:
         descriptor, path = tempfile.mkstemp(dir=into)
         try:
             with os.fdopen(descriptor, "wb") as file:
-                file.writelines(chunks)
+                sync_if_grown = piecewise_sync(descriptor)
+                for chunk in chunks:
+                    file.write(chunk)
+                    sync_if_grown()
                 file.flush()
                 os.fsync(descriptor)
         except BaseException:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 lazy import filecmp
 
+from bot.disk import PIECE_BYTES
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.git import Git, blob_id, is_sound_object
 from bot.workspace.checkpoint.records import UNSAVED
@@ -46,6 +47,7 @@ class Contents:
     def __init__(self, db: sqlite3.Connection, folder: Path, layout: Layout, legacy: Path) -> None:
         self._db, self._folder, self._locate = db, folder, layout.locate
         self.unsynced = False  # contents were added, and a power cut could still lose them
+        self._uncommitted = 0  # bytes, at most
         self.git = Git(folder / "git", layout.root)
         self._dropped = folder / "git" / "dropped"
         self._other_objects = [self._dropped, legacy / "objects"]
@@ -196,10 +198,20 @@ class Contents:
                 self._add(content, len(data), in_git=True)
             elif len(data) <= MAX_ROW_BYTES:
                 self._add(content, len(data), data)
+                self._commit_piece(len(data))
             else:
                 self._file(content).parent.mkdir(exist_ok=True)
                 self._file(content).write_bytes(data)
                 self._add(content, len(data))
+
+    def _commit_piece(self, added: int) -> None:
+        """SQLite syncs all of a transaction at once, so a large one would hold up the replies.
+        Contents that no file refers to yet do no harm after a crash."""
+        self._uncommitted += added
+        if self._uncommitted >= PIECE_BYTES:
+            self._db.commit()
+            self._db.execute("PRAGMA wal_checkpoint")
+            self._uncommitted = 0
 
     def _add(
         self,
