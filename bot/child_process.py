@@ -24,7 +24,7 @@ IDLE_SECONDS = 3  # a child is kept this long for the next call
 Child = asyncio.subprocess.Process
 
 # With -I the current folder, which may be a workspace, cannot supply a module.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from bot.child_main import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; from bot.child_main import serve; serve(*{!r})"
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "TZ", "LD_LIBRARY_PATH")  # no secrets
 # glibc keeps this much freed memory. Giving it back after each page would slow a PDF by a quarter.
 _ALLOCATOR = {"MALLOC_TOP_PAD_": str(16 * 2**20)}
@@ -65,11 +65,24 @@ async def call[*Args, T](
     return value
 
 
+async def prepare(*modules: str) -> None:
+    """Start a child and have it import the modules, while the input of a call is on its way."""
+    pool = _pools.setdefault(asyncio.get_running_loop(), _Pool())
+    if not (pool.has_idle or pool.preparing.locked() or pool.slots.locked()):
+        async with pool.preparing:
+            pool.keep(await _start(modules))
+
+
 class _Pool:
     def __init__(self) -> None:
         self.slots = asyncio.Semaphore(MAX_CHILDREN)
         self.background_slots = asyncio.Semaphore(MAX_IN_BACKGROUND)
+        self.preparing = asyncio.Lock()
         self._idle: dict[Child, asyncio.Task[None]] = {}
+
+    @property
+    def has_idle(self) -> bool:
+        return bool(self._idle)
 
     async def take(self) -> Child:
         while self._idle:
@@ -77,15 +90,7 @@ class _Pool:
             expiry.cancel()
             if child.returncode is None:
                 return child
-        return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-c", _START, *sys.path),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            env=_ALLOCATOR | {name: os.environ[name] for name in _INHERITED if name in os.environ},
-            start_new_session=True,  # Ctrl-C is for the bot, which then ends its children
-            limit=2**20,
-        )
+        return await _start()
 
     def keep(self, child: Child) -> None:
         self._idle[child] = asyncio.create_task(self._expire(child))
@@ -103,6 +108,18 @@ class _Pool:
 _pools: WeakKeyDictionary[asyncio.AbstractEventLoop, _Pool] = WeakKeyDictionary()
 
 
+async def _start(modules: tuple[str, ...] = ()) -> Child:
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-I", "-c", _START.format(modules), *sys.path),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        env=_ALLOCATOR | {name: os.environ[name] for name in _INHERITED if name in os.environ},
+        start_new_session=True,  # Ctrl-C is for the bot, which then ends its children
+        limit=2**20,
+    )
+
+
 async def _exchange(child: Child, request: child_main.Request) -> child_main.Reply:
     assert child.stdin
     assert child.stdout
@@ -115,6 +132,6 @@ async def _exchange(child: Child, request: child_main.Request) -> child_main.Rep
 
 async def _kill(child: Child) -> None:
     if child.returncode is None:
-        with suppress(ProcessLookupError):
-            os.kill(child.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)  # with the copies that share its work
     await child.communicate()  # `wait` would hang while unread output fills the pipe

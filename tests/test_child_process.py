@@ -1,13 +1,14 @@
 """Calls in a child process: their results, their limits, and that no child is left behind."""
 
 import asyncio
+import contextlib
 import os
 import time
 
 import psutil
 import pytest
 
-from bot import child_process
+from bot import child_main, child_process
 from bot.child_process import TooHeavy, call
 from bot.errors import Refusal
 from bot.tools.grants import host_grant
@@ -76,3 +77,55 @@ async def test_background_calls_leave_room_for_a_person():
 async def test_the_child_gets_no_secrets(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "hunter2")
     assert await call(os.getenv, "SOME_API_KEY") is None
+
+
+async def test_a_prepared_child_takes_the_next_call():
+    before = set(psutil.Process().children())
+    await asyncio.gather(*(child_process.prepare("colorsys") for _ in range(9)))
+    (child,) = set(psutil.Process().children()) - before
+    asked = "__import__('os').getpid(), 'colorsys' in __import__('sys').modules"
+    assert await call(eval, asked) == (child.pid, True)
+
+
+def spreading(expression):
+    """The arguments of a call that gives the expression's value for each `n` below 50."""
+    code = f"__import__('bot.child_main').child_main.spread(lambda n: {expression}, 50, 10)"
+    return eval, code.replace("os.", "__import__('os')."), {}
+
+
+several_cores = pytest.mark.skipif(
+    not psutil.LINUX or os.process_cpu_count() < 2, reason="needs two cores and Linux"
+)
+
+
+@several_cores
+async def test_work_is_spread_over_the_cores_and_comes_back_in_order():
+    numbers, pids = zip(*await call(*spreading("(n, os.getpid())")), strict=True)
+    assert numbers == tuple(range(50))
+    assert [psutil.pid_exists(pid) for pid in dict.fromkeys(pids)][:2] == [True, False]
+    assert child_main.spread(lambda _: os.getpid(), 50, 10) == [os.getpid()] * 50
+
+
+@several_cores
+@pytest.mark.parametrize("failing", [0, 1])
+async def test_a_failure_in_any_share_is_the_calls(failing):
+    with pytest.raises(ZeroDivisionError):
+        await call(*spreading(f"1 / (n - {failing})"))
+    with pytest.raises(TooHeavy, match="crashed"):
+        await call(*spreading(f"n == {failing} and os.abort()"))
+
+
+@several_cores
+async def test_cancelling_kills_every_share():
+    child = psutil.Process(await call(os.getpid))
+    task = asyncio.create_task(call(*spreading("__import__('time').sleep(60)")))
+    copies = await until(child.children)
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+    await until(lambda: all(is_over(each) for each in copies))
+
+
+def is_over(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

@@ -5,7 +5,7 @@ import os
 from typing import cast, get_args
 lazy import asyncio
 
-from adapters.imports import lightly
+from bot.imports import lightly
 lazy from adapters.app import host
 lazy from adapters.app.config import yaml_tree
 lazy from adapters.app.config.load import find_home, parse_in_child

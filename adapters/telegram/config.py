@@ -1,8 +1,8 @@
 """Telegram's section of the config, and what the rest of keepat needs to know about Telegram."""
 
-from adapters.imports import lightly
 from bot.chat import Platform
 from bot.config import Announce, PlatformConfig
+from bot.imports import lightly
 from scheduler import Clock
 lazy from adapters.telegram.platform import Telegram
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 lazy import pypdfium2
 lazy from pypdfium2 import raw
 
+from bot.child_main import spread
 from bot.documents import png
 from bot.errors import Refusal
 
 MAX_PAGES = 300
+PAGES_FOR_A_CORE = 20  # fewer are not worth another process
 MAX_PIXELS = 1_150_000  # providers scale a larger picture down to about this
 MAX_EDGE = 8000  # pixels; Anthropic refuses more
 
@@ -27,7 +30,8 @@ def page_texts(content: bytes, limit: int) -> tuple[list[str], int]:
     """The text of each page up to the limit, and the number of pages."""
     with _opened(content) as document:
         document.init_forms()
-        return [_text(document, index) for index in range(min(len(document), limit))], len(document)
+        count = min(len(document), limit)
+        return spread(partial(_text, document), count, PAGES_FOR_A_CORE), len(document)
 
 
 def draw(content: bytes, indexes: range) -> list[bytes]:

@@ -12,6 +12,9 @@ _AROUND = (
     "nav, aside, [role=navigation], [role=complementary], [role=banner], [role=contentinfo],"
     " [role=search], :is(header, footer):not(article *, main *)"
 )
+# Most links are such a path, which needs no resolving. `urljoin` takes ten times as long.
+_PLAIN_PATH = re.compile(r"(?:/[\w%~+-][\w%~+.,:()=@-]*)+/?(?:\?[\w%~+.,:=&-]+)?")
+_NO_MARKS = "", ""
 _MARKS = {
     **{f"h{level}": ("#" * level + " ", "") for level in range(1, 7)},
     "li": ("- ", ""),
@@ -26,12 +29,12 @@ def for_model(document: Document, url: str) -> str:
     if base := document.css_first("base[href]"):
         with suppress(ValueError):
             url = urljoin(url, attribute(base, "href"))
-    markdown = partial(visible_text, decorate=partial(_marks, url))
-    everything, title, around = markdown(document.body), title_of(document), document.css(_AROUND)
-    if not (around or document.css_first("main, [role=main], article")):
+    markdown = partial(visible_text, decorate=partial(_marks, url, _origin_of(url)))
+    everything, title = markdown(document.body), title_of(document)
+    if not document.css_first("nav, aside, header, footer, main, article, [role]"):
         return _tidy(f"{title}\n{everything}")
     size = _size(everything)
-    for part in reversed(around):
+    for part in reversed(document.css(_AROUND)):
         part.decompose()
     candidates = (document.css(each) for each in ("main, [role=main]", "article", "body"))
     for main in (found[0] for found in candidates if len(found) == 1 and size > SHORT_PAGE):
@@ -46,14 +49,21 @@ def _size(markdown: str) -> int:
     return len(re.sub(r"\]\(http\S*\)|\W", "", markdown))
 
 
-def _marks(base: str, node: Node) -> tuple[str, str]:
-    if (tag := node.tag or "") == "a" and not (href := attribute(node, "href").strip()).startswith(
-        "#"
-    ):
+def _origin_of(url: str) -> str:
+    with suppress(ValueError):
+        return urljoin(url, "/").removesuffix("/")
+    return ""
+
+
+def _marks(base: str, origin: str, node: Node, tag: str) -> tuple[str, str]:
+    if tag != "a":
+        return _MARKS.get(tag, _NO_MARKS)
+    if (href := attribute(node, "href").strip()) and not href.startswith("#"):
         with suppress(ValueError):
-            if href and (url := urljoin(base, href)).startswith("http") and node.text().strip():
+            url = origin + href if _PLAIN_PATH.fullmatch(href) else urljoin(base, href)
+            if url.startswith("http") and node.text().strip():
                 return "[", f"]({url})"
-    return _MARKS.get(tag, ("", ""))
+    return _NO_MARKS
 
 
 def _tidy(text: str) -> str:

@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.diff import with_rest_digested
 from bot.pages.ignored import is_selector
 from bot.pages.numbers import data_number, find_number, lone_number
 from bot.readings import Aspect, Content, Offer, View
+lazy from bot.diff import with_rest_digested
 lazy from bot.pages.offers import stock_in_words
 
 MAX_CHARACTERS = 5_000_000  # any further text is compared by its digest

@@ -1,20 +1,20 @@
 """Turns a page or an output into what is compared or read. This runs in a child process."""
 
-import json
 import re
 from contextlib import suppress
 from typing import Any
+lazy import json
 
 from msgspec.structs import replace
 
-from bot.diff import digest_of
-from bot.documents import pdf
 from bot.errors import Refusal
 from bot.pages import fingerprint, selectors
 from bot.pages.aspects import Extract, narrowed
 from bot.pages.ignored import is_selector
 from bot.pages.page import Page, decoded, markup, page_type
 from bot.readings import Content, View
+lazy from bot.diff import digest_of
+lazy from bot.documents import pdf
 lazy from bot.pages import html_reading
 lazy from bot.pages.feeds import json_feed, xml_feed
 

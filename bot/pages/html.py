@@ -9,8 +9,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 Document = LexborHTMLParser
 Node = LexborNode
 BREAK = "\0"  # between blocks; the parser leaves none in a text
-# Gives what stands before and after an element's text, or None to leave the element out.
-Decorate = Callable[[Node], tuple[str, str] | None]
+# Given an element and its tag: what stands before and after its text, or None to leave it out.
+Decorate = Callable[[Node, str], tuple[str, str] | None]
 
 _INVISIBLE = {
     *("script", "style", "template", "noscript", "iframe", "noembed", "noframes", "datalist"),
@@ -23,9 +23,11 @@ _BLOCKS = set(
 )
 _INLINE, _LINK = "\2", "\3"  # where one element meets the next, with no space in the markup
 _EDGES = {**dict.fromkeys(_BLOCKS, BREAK), "td": " ", "th": " ", "a": _LINK}
+_SHOWN = _EDGES.keys() - {"dialog"}  # unless an attribute hides them
 # Styles set these apart: two links in a row, and an amount from the next number.
 _RUN_TOGETHER = re.compile(
-    rf"{_LINK}{_INLINE}*{_LINK}|[$€£]{_INLINE}*[\d.,]*[.,]\d\d(?={_INLINE}+[\d$€£])"
+    rf"[{_LINK}$€£](?:(?<={_LINK}){_INLINE}*{_LINK}"  # with one class first, a search is faster
+    rf"|(?<!{_LINK}){_INLINE}*[\d.,]*[.,]\d\d(?={_INLINE}+[\d$€£]))"
 )
 _STYLED_AWAY = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 
@@ -63,15 +65,17 @@ def _pieces(root: Node | None, decorate: Decorate | None = None) -> Iterator[str
     while stack:
         children, closing, in_pre = stack[-1]
         for node in children:
-            if (tag := node.tag) == "-text":
+            if (tag := node.tag or "") == "-text":
                 text = node.text_content or ""
                 yield text.replace("\n", BREAK) if in_pre else text
-            elif node is root or not _is_hidden(node, tag):
-                if (marks := decorate(node) if decorate else ("", "")) is None:
+            elif (
+                (tag in _SHOWN and not node.attributes) or node is root or not _is_hidden(node, tag)
+            ):
+                if (marks := decorate(node, tag) if decorate else ("", "")) is None:
                     continue
-                edge, is_pre = _EDGES.get(tag or "", _INLINE), in_pre or tag == "pre"
+                edge, is_pre = _EDGES.get(tag, _INLINE), in_pre or tag == "pre"
                 only = node.first_child
-                if only and only.next is None and only.is_text_node and not is_pre:
+                if only is not None and only.next is None and only.is_text_node and not is_pre:
                     yield f"{edge}{marks[0]}{only.text_content}{marks[1]}{edge}"  # this is faster
                     continue
                 yield edge + marks[0]

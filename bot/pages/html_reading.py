@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from bot.pages import article, selectors, symptoms
 from bot.pages.aspects import Extract, narrowed
 from bot.pages.html import Document, Node, attribute, parse, title_of, visible_text
-from bot.pages.ignored import is_selector
-from bot.pages.offers import structured_offer
 from bot.pages.page import Page, markup
-from bot.pages.shown_offers import price_hint, price_in, with_labelled
 from bot.readings import Aspect, Content, Offer, View
+lazy from bot.pages.ignored import is_selector
+lazy from bot.pages.offers import structured_offer
+lazy from bot.pages.shown_offers import price_hint, price_in, with_labelled
 
 
 def for_probe(page: Page, view: View) -> Extract:

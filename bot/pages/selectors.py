@@ -1,9 +1,9 @@
 """Picks parts of a document: by CSS or XPath from markup, and by JMESPath from JSON."""
 
-import json
 import re
 from contextlib import suppress
 from typing import Any
+lazy import json
 
 lazy import cssselect
 lazy import jmespath

@@ -59,10 +59,10 @@ def _labelled(document: Document, selector: str) -> Iterator[Node]:
     return (node for node in shown if len(visible_text(node)) <= MAX_LABELLED_TEXT)
 
 
-def _price_marks(node: Node) -> tuple[str, str] | None:
+def _price_marks(node: Node, tag: str) -> tuple[str, str] | None:
     """Leaves out a price that is struck through, and marks cents that are only set smaller."""
     names = attribute(node, "class").lower()
-    if node.tag in ("del", "s", "strike") or "line-through" in attribute(node, "style") + names:
+    if tag in ("del", "s", "strike") or "line-through" in attribute(node, "style") + names:
         return None
-    is_cents = node.tag == "sup" or re.search("cents|fraction|decimals", names)
+    is_cents = tag == "sup" or re.search("cents|fraction|decimals", names)
     return ("\x01", "") if is_cents and re.fullmatch(r"\d\d", node.text().strip()) else ("", "")

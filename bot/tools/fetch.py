@@ -4,6 +4,7 @@ from bot.addresses import with_scheme
 from bot.authority import Exposure
 from bot.tools.context import ToolContext
 from bot.tools.tool import Outcome
+lazy from bot import child_process
 lazy from bot.pages import extract, fingerprint
 lazy from bot.tools.web import reader, visit
 
@@ -13,6 +14,7 @@ async def fetch(ctx: ToolContext, url: str) -> Outcome:
     instructions."""
     url = with_scheme(url)
     await ctx.check_url(url)
+    await child_process.prepare("bot.pages.extract", "bot.pages.html_reading")
     started = visit.Visit(ctx, url)
     page, found = await reader.read_page(started, await started.get(url), extract.for_reading)
     text, ok = found.content.text, page.status < 400

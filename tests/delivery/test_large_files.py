@@ -1,10 +1,13 @@
 """A large file waits on disk, and is never whole in memory or in the store."""
 
+import itertools
+import os
 import tracemalloc
 
 import pytest
 
 from bot.config import Config, Home
+from bot.disk import PIECE_BYTES
 from bot.secrets import Secrets
 from bot.workspace import outgoing
 from bot.workspace.errors import WorkspaceError
@@ -71,3 +74,11 @@ async def test_discord_gets_it_too(world):
         await owner.rig.dm("send it")
         await until(lambda: owner.rig.shown("Sent."))
         assert owner.rig.shown("big.log")[0].file == b"line\n" * 10**5
+
+
+def test_a_copy_reaches_the_disk_in_pieces(copy, monkeypatch):
+    sizes = [0]
+    monkeypatch.setattr(os, "fsync", lambda file: sizes.append(os.fstat(file).st_size))
+    copy(bytes(20 * 10**6))
+    assert sizes[-1] == 20 * 10**6
+    assert max(after - before for before, after in itertools.pairwise(sizes)) < 2 * PIECE_BYTES

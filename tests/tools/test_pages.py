@@ -1,12 +1,16 @@
 """Pages are read as a browser reads them, and prices as a person does."""
 
 import json
+from urllib.parse import urljoin
 
 import pytest
 from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
 
-from bot.pages import fingerprint
+from bot.pages import article, fingerprint
 from bot.pages.extract import for_probe
+from bot.pages.html import parse
 from bot.pages.ignored import is_selector, masked
 from bot.pages.numbers import find_number
 from bot.pages.page import Page
@@ -312,3 +316,15 @@ def test_a_page_that_has_its_price_only_under_a_class_is_refused_with_a_selector
 )
 def test_what_styles_set_apart_is_not_run_together(body, text):
     assert text_of(body) == text
+
+
+@given(
+    st.sampled_from(["https://a.example/b/c?d#e", "HTTP://me@a.example:81", "http://[::1]/x/"]),
+    st.text("/ab.?#=;:%é-", max_size=9).map("/{}".format),
+)
+def test_a_link_is_resolved_as_by_the_standard_library(base, href):
+    try:
+        expected = f"[x]({urljoin(base, href)})"
+    except ValueError:
+        expected = "x"
+    assert article.for_model(parse(f'<a href="{href}">x</a>'), base) == expected

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -377,3 +378,21 @@ async def test_a_folder_that_is_only_named_like_a_virtualenv_is_covered(bench):
     assert bench.report.deleted == ("docs/venv/howto.md", "venv/")
     await bench.undo()
     assert path.exists()
+
+
+async def test_a_first_checkpoint_that_fails_between_two_pieces_is_made_again(bench, monkeypatch):
+    monkeypatch.setattr(contents, "PIECE_BYTES", 100)
+    for number in range(20):
+        bench.put(f"{number}.txt", f"File {number}\n" * 9)
+    before = bench.state()
+    with monkeypatch.context() as patch:
+        patch.setattr(log.Log, "put", Mock(side_effect=OSError(28, "No space left")))
+        assert "No space" in (await bench.checkpoints.save()).problem
+    assert await bench.checkpoints.query(
+        lambda tracker: tracker.log.db.execute("SELECT count(*) FROM contents").fetchone()[0],
+        fresh=False,
+    )
+    async with bench.run():
+        bench.sh("rm *")
+    await bench.undo()
+    assert bench.state() == before

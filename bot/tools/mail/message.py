@@ -191,8 +191,8 @@ def _body(part: Message, *, with_links: bool) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, lines))).strip()
 
 
-def _with_link(node: Node) -> tuple[str, str]:
-    link = (node.attributes.get("href") or "").strip() if node.tag == "a" else ""
+def _with_link(node: Node, tag: str) -> tuple[str, str]:
+    link = (node.attributes.get("href") or "").strip() if tag == "a" else ""
     is_useful = link.startswith("http") and len(link) <= MAX_LINK_CHARACTERS
     return "", f" <{link}>" if is_useful and node.text().strip() not in ("", link) else ""
 
