@@ -35,5 +35,6 @@ def start_logging(config: Config, on_screen: bool) -> None:
     screen.addFilter(lambda record: record.name != "py.warnings")  # those go only to the file
     handlers: list[logging.Handler] = [file, screen] if on_screen else [file]
     logging.basicConfig(level=logging.INFO, handlers=handlers, force=True)
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # httpx logs each poll
+    for name in ("httpx", "watchfiles"):  # they log each poll, and each change to a file
+        logging.getLogger(name).setLevel(logging.WARNING)
     logging.captureWarnings(True)

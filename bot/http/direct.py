@@ -14,6 +14,7 @@ import httpx
 
 from bot.certificates import tls
 from bot.http.messages import ResponseReader, head_of
+from bot.pacing import note_work
 
 MAX_UNREAD_BYTES = 2**20  # past these, the server has to wait for the body's reader
 LARGE_WRITE_BYTES = 2**16  # other tasks get a turn after one
@@ -135,6 +136,7 @@ class DirectConnection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         assert self._transport
+        note_work()
         self._unread += len(data)
         if self._unread > MAX_UNREAD_BYTES:
             self._transport.pause_reading()

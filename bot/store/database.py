@@ -12,6 +12,7 @@ from typing import Any
 
 from bot.disk import piecewise_sync
 from bot.errors import Refusal
+from bot.pacing import note_work
 from bot.store.syncing import LOG_BYTES, Syncer
 
 log = logging.getLogger(__name__)
@@ -105,6 +106,7 @@ class Database:
 
     def _begin(self) -> None:
         """The write lock is taken first, since SQLite does not wait for it in the middle."""
+        note_work()
         began = time.monotonic()
         self._connection.execute("BEGIN IMMEDIATE")
         if (waited := time.monotonic() - began) > 1:

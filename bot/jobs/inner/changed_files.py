@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from bot.authority import Origin
 from bot.engine.changes import WriteSpan
+from bot.pacing import paced
 
 FILE_CLOCK_LAG = 0.012  # the kernel stamps files from a clock that ticks coarsely
 NOTICE_LAG = 2.0  # seconds after which a deletion is reported, at most
@@ -30,7 +31,7 @@ def by_origin(
     )
     tops = {each: f"{os.path.realpath(each)}/" for each in {span.workspace for span in spans}}
     found: dict[Origin, list[str]] = {}
-    for path in paths:
+    for path in paced(paths):
         is_internal = path.startswith(home) and not folder.startswith(home)
         name = path.removeprefix(folder)
         if name == path or is_internal or not listener.matches(name):

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-lazy from watchfiles import watch
+lazy from watchfiles import DefaultFilter, watch
 
 from bot.authority import Origin
 from bot.chat_settings import workspace_of
@@ -17,11 +18,14 @@ from bot.delivery.notify import tell_owners
 from bot.engine.engine import Engine
 from bot.engine.events import Event, fire, matches
 from bot.jobs.inner.changed_files import Listener, by_origin
+from bot.pacing import paced
 from bot.store import Job, Store, Trigger
 
 log = logging.getLogger(__name__)
 
 FILES_LISTED = 200
+PIECE_MS = 50  # a batch ends at a pause of this length
+BATCH_SECONDS = 1.5  # or at this age
 
 
 async def watch_files(engine: Engine, config: Config) -> None:
@@ -75,11 +79,26 @@ async def _watch(engine: Engine, config: Config, folders: set[Path], stop: async
 def _changed_paths(folders: set[Path], stop: asyncio.Event) -> Iterator[set[str]]:
     """This blocks. The library's async form would go through each batch on the event loop.
 
-    Its default filter leaves out `.git`, caches and editors' swap files.
+    A batch is taken in small pieces, since the library holds up the event loop while it hands
+    one over. Its filter leaves out `.git`, caches and editors' swap files.
     """
-    resolved = map(Path.resolve, folders)
-    for changes in watch(*resolved, ignore_permission_denied=True, stop_event=stop):
-        yield {path for _, path in changes}
+    pieces = watch(
+        *map(Path.resolve, folders),
+        watch_filter=None,
+        debounce=PIECE_MS,
+        step=PIECE_MS,
+        rust_timeout=PIECE_MS,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+        stop_event=stop,
+    )
+    paths, began, is_wanted = set[str](), 0.0, DefaultFilter()
+    for piece in pieces:
+        began = began if paths else time.monotonic()
+        paths.update(path for change, path in paced(piece) if is_wanted(change, path))
+        if paths and (not piece or time.monotonic() - began > BATCH_SECONDS):
+            yield paths
+            paths = set()
 
 
 def _fire(store: Store, number: int, found: dict[Origin, list[str]]) -> None:

@@ -16,6 +16,7 @@ from typing import BinaryIO
 lazy import filecmp
 
 from bot.disk import PIECE_BYTES
+from bot.pacing import paced
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.git import Git, blob_id, is_sound_object
 from bot.workspace.checkpoint.records import UNSAVED
@@ -83,7 +84,7 @@ class Contents:
         """Keep the bytes of files. Yields each readable file's path with its content's id."""
         batch: dict[str, bytes] = {}
         size = 0
-        for path, facts in files:
+        for path, facts in paced(files):
             try:
                 content = self._linked_id(path, facts) if stat.S_ISREG(facts.mode) else ""
                 if content.startswith(_OBJECT) and self.size(content):  # the name is taken
@@ -105,7 +106,7 @@ class Contents:
     def read(self, ids: Sequence[str]) -> dict[str, bytes]:
         """The bytes of those that are kept. Linked files are left out: see `open_linked`."""
         found = {}
-        for content in (each for each in ids if each and ":" not in each):
+        for content in (each for each in paced(ids) if each and ":" not in each):
             sql = "SELECT data FROM contents WHERE id = ? AND NOT in_git"
             if row := self._db.execute(sql, (content,)).fetchone():
                 with suppress(FileNotFoundError):
@@ -193,7 +194,7 @@ class Contents:
         new = {content: data for content, data in batch.items() if not self.size(content)}
         is_worth_asking = use_git and sum(map(len, new.values())) >= MIN_BYTES_TO_LOOK_UP
         in_git = self.git.present([*new]) if is_worth_asking and self.git.folder.exists() else ()
-        for content, data in new.items():
+        for content, data in paced(new.items()):
             if content in in_git:
                 self._add(content, len(data), in_git=True)
             elif len(data) <= MAX_ROW_BYTES:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from bot.authority import Trust
+from bot.pacing import paced
 from bot.workspace.checkpoint import contents
 from bot.workspace.checkpoint.records import Author, Change, Selection, Version
 from bot.workspace.checkpoint.walk import RawStat
@@ -202,7 +203,7 @@ class Log:
 
     def _files(self, where: str, *parameters: object) -> Iterator[tuple[str, Known]]:
         sql = f"SELECT folder, name, stat, version FROM files WHERE {where}"
-        for folder, name, stat, version in self.db.execute(sql, parameters).fetchall():
+        for folder, name, stat, version in paced(self.db.execute(sql, parameters).fetchall()):
             yield os.fsdecode(folder + name), Known(_read_stat(stat), _read_present(version))
 
     def _changes(self, where: str, *parameters: object) -> list[Change]:
@@ -216,7 +217,7 @@ class Log:
                 job,
                 bool(unsure),
             )
-            for path, before, after, run, job, unsure in self.db.execute(sql, parameters)
+            for path, before, after, run, job, unsure in paced(self.db.execute(sql, parameters))
         ]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.pacing import paced
 from bot.workspace.checkpoint.contents import is_git_object
 from bot.workspace.checkpoint.records import DERIVED, UNSAVED, Change, Selection, Version, same
 from bot.workspace.layout import SHARED
@@ -36,7 +37,7 @@ def plan(
     """`history` has everyone's changes, oldest first."""
     made, by_path = Plan(), defaultdict[str, list[Change]](list)
     begun, moved = set(), set()  # repositories that the runs changed, and that others then moved
-    for change in history:
+    for change in paced(history):
         checkout = own_git if change.git_folder == SHARED else change.git_folder
         if selection.has(change):
             begun.add(change.git_folder)
@@ -47,7 +48,7 @@ def plan(
         made.others |= bool(begun) and not selection.has(change)
         if selection.has(change) or change.path in by_path:
             by_path[change.path].append(change)
-    for path, changes in sorted(by_path.items()):
+    for path, changes in paced(sorted(by_path.items())):
         _plan_path(made, changes, selection, current(path), moved)
     # Later commits may need the objects that the runs added, so those go only with the repository.
     removed = {c.git_folder for c in made.restore if c.path == c.git_folder and not c.before}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from io import BytesIO
 from typing import BinaryIO
 
+from bot.pacing import paced
 from bot.workspace import nofollow
 from bot.workspace.checkpoint.contents import BATCH_BYTES, BATCH_FILES
 from bot.workspace.checkpoint.log import Log
@@ -20,7 +21,7 @@ def restore(log: Log, changes: list[Change]) -> list[Change]:
 
     No file is synced to disk, because the log keeps every content that is involved.
     """
-    todo = [change for change in changes if not same(log.version(change.path), change.before)]
+    todo = [each for each in paced(changes) if not same(log.version(each.path), each.before)]
     failed: dict[str, Change] = {}
 
     def attempt(action: Callable[..., None], change: Change, *arguments: object) -> None:
@@ -35,13 +36,13 @@ def restore(log: Log, changes: list[Change]) -> list[Change]:
     for change in todo:  # a folder may have been made unreadable
         if change.after and change.after.is_folder and change.after.mode & 0o700 != 0o700:
             attempt(_set_mode, change, 0o700)
-    for change in reversed(todo):
+    for change in paced(reversed(todo)):
         if change.after and not (
             change.before and change.before.is_folder == change.after.is_folder
         ):
             attempt(_remove, change, log, change)
     wanted = [change for change in todo if change.before and change.path not in failed]
-    for change, source in _with_sources(log, wanted):
+    for change, source in paced(_with_sources(log, wanted)):
         attempt(_write, change, log, change, source)
     for change in reversed(wanted):
         if change.before and change.before.is_folder:

@@ -13,6 +13,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from bot.authority import Trust
+from bot.pacing import paced
 from bot.workspace.checkpoint.contents import unsaved_id
 from bot.workspace.checkpoint.inotify import ChangedFolders
 from bot.workspace.checkpoint.log import Known, Log
@@ -38,7 +39,7 @@ def scan_all(
     began = time.time_ns()
     differences: Differences = {}
     digests = {}
-    for folder, entries in walk(log.layout, hidden, changed):
+    for folder, entries in paced(walk(log.layout, hidden, changed)):
         digest = hashlib.blake2b(marshal.dumps(entries, 2), digest_size=12).digest()
         if digest != log.folder_digest(os.fsencode(folder)):
             known, found = log.in_folder(folder), {folder + n: each for n, each in entries.items()}
@@ -57,7 +58,7 @@ def scan_paths(log: Log, paths: Iterable[str], blame: Blame) -> list[Change]:
     """Scan only these files and the folders that lead to them."""
     began, differences = time.time_ns(), Differences()
     folders, done = {"", SHARED}, {"..", SHARED}  # a whole scan would look into `folders`
-    for whole in paths:
+    for whole in paced(paths):
         for path in accumulate(whole.split("/"), "{}/{}".format):
             if path not in done and path.rpartition("/")[0] in folders:
                 done.add(path)
@@ -83,13 +84,13 @@ def _compare(
 def _record(log: Log, differences: Differences, blame: Blame, began: int) -> list[Change]:
     authors = {
         path: blame(path, found.ctime_ns / 1e9 if found else 0)
-        for path, (_, found) in differences.items()
+        for path, (_, found) in paced(differences.items())
     }
     files = {path: found for path, (_, found) in differences.items() if found and found.inode}
     # A run could forge a git object under the id of what it wrote, so its own files are copied.
     ids = _save(log, files, use_git=not any(author.run for author in authors.values()))
     changes, has_baseline = [], log.number("has baseline")
-    for path, (known, found) in sorted(differences.items()):
+    for path, (known, found) in paced(sorted(differences.items())):
         before, author = known.version if known else None, authors[path]
         after = found and _version(log, path, found, ids.get(path, ""))
         if before and after and same(before, after):
@@ -112,7 +113,7 @@ def _save(log: Log, files: dict[str, Stat], *, use_git: bool) -> dict[str, str]:
     is_little = sum(facts.size + 4096 for facts in files.values()) < LITTLE_BYTES
     linked = (
         (path, log.contents.link(path, facts, may_add=not is_little))
-        for path, facts in files.items()
+        for path, facts in paced(files.items())
     )
     ids = {path: content for path, content in linked if content}
     if not (rest := [(path, facts) for path, facts in files.items() if path not in ids]):

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.authority import Trust
+from bot.pacing import paced
 from bot.workspace import git_guard
 from bot.workspace.checkpoint import format_1
 from bot.workspace.checkpoint.inotify import ChangedFolders
@@ -120,7 +121,9 @@ class Tracker:
             log.layout.own_git,
         )
         made.restore = [
-            c for c in made.restore if c.path in done or not same(log.version(c.path), c.before)
+            each
+            for each in paced(made.restore)
+            if each.path in done or not same(log.version(each.path), each.before)
         ]
         lost = [
             c for c in made.restore if c.before and not log.contents.is_intact(c.before.content)
@@ -196,7 +199,7 @@ class Tracker:
 
     def _restore_trust(self, changes: list[Change]) -> None:
         """A restored file is trusted as much as it was before."""
-        for change in changes:
+        for change in paced(changes):
             known, old = self.log.get(change.path), change.before
             if known and old and same(known.version, old) and known.version != old:
                 self.log.put(
