@@ -53,11 +53,14 @@ def spread[T](function: Callable[[int], T], count: int, least: int) -> list[T]:
     def share(first: int) -> list[T]:
         return [function(number) for number in range(first, count, cores)]
 
-    copies = [_fork(share, first) for first in range(1, cores)]
+    copies: dict[int, tuple[int, BinaryIO]] = {}
     try:
-        shares = [share(0), *(_result_from(pipe) for _, pipe in copies)]
+        with suppress(OSError):  # the system may allow no more processes
+            for first in range(1, cores):
+                copies[first] = _fork(share, first)
+        shares = [_result_from(copies[n][1]) if n in copies else share(n) for n in range(cores)]
     finally:
-        for pid, pipe in copies:
+        for pid, pipe in copies.values():
             pipe.close()
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
@@ -67,17 +70,18 @@ def spread[T](function: Callable[[int], T], count: int, least: int) -> list[T]:
 def _fork(function: Callable[..., Any], *args: Any) -> tuple[int, BinaryIO]:
     """Make the call in a copy of this process, with the same limits. Returns its id and a pipe."""
     (read_end, write_end), seconds = os.pipe(), signal.getitimer(signal.ITIMER_REAL)[0]
-    if pid := os.fork():
-        os.close(write_end)
-        return pid, os.fdopen(read_end, "rb")
-    try:
-        _replies[0].close()  # or the bot would not notice that the first process has crashed
-        os.close(read_end)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        with os.fdopen(write_end, "wb") as pipe:
-            pipe.write(_pickled_outcome(function, args))
-    finally:
-        os._exit(0)
+    reader = os.fdopen(read_end, "rb")
+    with os.fdopen(write_end, "wb") as writer:
+        if pid := os.fork():
+            return pid, reader
+        try:
+            _replies[0].close()  # or the bot would not notice that the first process has crashed
+            reader.close()
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            writer.write(_pickled_outcome(function, args))
+            writer.flush()
+        finally:
+            os._exit(0)
 
 
 def _result_from(pipe: BinaryIO) -> Any:

@@ -102,7 +102,8 @@ class _Pool:
         finally:
             if self._idle.get(child) is asyncio.current_task():
                 del self._idle[child]
-                await _kill(child)
+                if child.returncode is None:
+                    await _kill(child)
 
 
 _pools: WeakKeyDictionary[asyncio.AbstractEventLoop, _Pool] = WeakKeyDictionary()
@@ -131,7 +132,7 @@ async def _exchange(child: Child, request: child_main.Request) -> child_main.Rep
 
 
 async def _kill(child: Child) -> None:
-    if child.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)  # with the copies that share its work
+    """With the copies that share its work, which are still there if it has just crashed."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
     await child.communicate()  # `wait` would hang while unread output fills the pipe

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -113,6 +114,24 @@ async def test_a_failure_in_any_share_is_the_calls(failing):
         await call(*spreading(f"1 / (n - {failing})"))
     with pytest.raises(TooHeavy, match="crashed"):
         await call(*spreading(f"n == {failing} and os.abort()"))
+
+
+@several_cores
+async def test_a_crash_of_the_first_share_kills_the_others(tmp_path):
+    await call(os.chdir, tmp_path)
+    note, sleep = "os.mkdir(str(os.getpid()))", "__import__('time').sleep"
+    crash = f"[*iter(lambda: bool(os.listdir()) or {sleep}(0.01), True)], os.abort()"
+    with pytest.raises(TooHeavy, match="crashed"):
+        await call(*spreading(f"({note}, {sleep}(60)) if n else ({crash})"))
+    for copy in tmp_path.iterdir():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            await until(partial(is_over, psutil.Process(int(copy.name))))
+
+
+async def test_the_work_is_done_in_one_process_if_no_other_can_start():
+    child = await call(os.getpid)
+    await call(exec, "import os; os.fork = lambda: os.close(-1)", {})
+    assert await call(*spreading("os.getpid()")) == [child] * 50
 
 
 @several_cores

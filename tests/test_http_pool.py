@@ -97,6 +97,9 @@ async def hang(*_):
         (OK.replace(b"OK\r\n", b"OK\r\nFolded: a\r\n b\r\nEmpty:\r\nOdd: \x01\xff\r\n"), 1),
         (CHUNKED + b"2 \r\nok\r\n0\r\nTrailer: x\r\n\r\n", 1),
         (byte_by_byte(b"HTTP/1.1 100 Continue\r\n\r\n" + CHUNKED + b"2\r\nok\r\n0\r\n\r\n"), 1),
+        (b"HTTP/1.1 103 X\r\nConnection: close\r\n\r\n" + OK.replace(b"2\r\n", b"2, 2\r\n"), 1),
+        (CHUNKED.replace(b"chunked", b"chunked\t") + b"2\r\nok\r\n0\r\n\r\n", 1),
+        (OK.replace(b"1.1", b"1.2"), 1),
         (OK + b"more than its length", 3),
         (OK + OK.replace(b"ok", b"no"), 3),
         (sending(b"HTTP/1.0 200 OK\n\nok", close), 3),
@@ -134,7 +137,7 @@ async def test_only_a_get_is_sent_again_when_a_kept_connection_breaks():
     [
         (sending(OK[:-1], close), httpx.RemoteProtocolError),
         (sending(b"HTTP/1.0 200 OK\r\n\r\nthe first half", reset), httpx.ReadError),
-        (b"SSH-2.0-OpenSSH\r\n\r\n", httpx.RemoteProtocolError),
+        (b"SSH-2.0-OpenSSH\r\n", httpx.RemoteProtocolError),
         (b"HTTP/1.1 200 OK\r\nEndless: " + b"x" * 200_000, httpx.RemoteProtocolError),
         (CHUNKED + b"2\r\nok\r\n0\r\nEndless: " + b"x" * 600_000, httpx.RemoteProtocolError),
         (sending(CHUNKED + b"2\r\nok\r\n", close), httpx.RemoteProtocolError),
@@ -247,6 +250,22 @@ async def test_a_header_cannot_add_another(method, header):
         with pytest.raises(httpx.LocalProtocolError):
             await client.request(method, server.url, headers=header)
         assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("header", "body"),
+    [
+        ({"Content-Length": "5"}, b""),
+        ({"Content-Length": "1"}, b"more"),
+        ({"Content-Length": "-1"}, b""),
+        ({"Transfer-Encoding": "identity"}, b""),
+    ],
+)
+async def test_a_wrong_length_is_refused_and_spoils_no_later_request(header, body):
+    async with serving(OK) as (server, client):
+        with pytest.raises(httpx.LocalProtocolError, match="wrong length"):
+            await client.request("GET", server.url, headers=header, content=body)
+        assert ((await client.get(server.url)).text, server.requests) == ("ok", 1)
 
 
 async def test_a_switch_to_another_protocol_is_an_error():

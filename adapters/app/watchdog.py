@@ -16,6 +16,7 @@ POLL_SECONDS = 0.2
 GRACE_SECONDS = 30  # for runs to end, before a stop that cannot wait for ever
 CHECK_SECONDS = 60
 LONG_RUN_SECONDS = 10
+AWAKE_POLL_SECONDS = 2.4  # each check wakes the process
 INSTALLED_FILE = Path(__file__).parents[1] / "__init__.py"  # every version has it
 
 # Each command prevents sleep until its standard input closes, so it cannot outlive the bot.
@@ -25,12 +26,14 @@ _INHIBIT_COMMANDS = (
 )
 
 
-async def until_idle(console: Console, seconds: float | None = None, polls: int = 1) -> bool:
-    """False if the time ran out. It checks once in `polls` of the usual waits."""
+async def until_idle(
+    console: Console, seconds: float | None = None, every: float = POLL_SECONDS
+) -> bool:
+    """False if the time ran out."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not console.is_idle():  # noqa: ASYNC110 - a run can end with no commit
-                await asyncio.sleep(polls * POLL_SECONDS)
+                await asyncio.sleep(every)
             return True
     return False
 
@@ -94,7 +97,7 @@ async def keep_awake(console: Console, after: float = LONG_RUN_SECONDS) -> None:
     command = next((command for command in _INHIBIT_COMMANDS if shutil.which(command[0])), None)
     while command:
         await console.changed()
-        if await until_idle(console, after, polls=12):  # each check wakes the process
+        if await until_idle(console, after, every=AWAKE_POLL_SECONDS):
             continue
         devnull = asyncio.subprocess.DEVNULL
         inhibitor = await asyncio.create_subprocess_exec(

@@ -35,8 +35,8 @@ def _import_libraries() -> None:
 
 async def _load(home: Home) -> Config:
     """The host is imported while the child parses."""
-    importing = asyncio.to_thread(importlib.import_module, "adapters.app.host")
     parsing = parse_in_child(yaml_tree.read_text(home.config_file), home, os.environ)
+    importing = asyncio.to_thread(importlib.import_module, "adapters.app.host")
     return (await asyncio.gather(parsing, importing))[0]
 
 

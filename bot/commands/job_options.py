@@ -37,6 +37,8 @@ def _validate(args: Args, settings: JobSettings) -> None:
         cause = _ONLY_FOR.get(option, f"--{option} is not an option of a {settings.label}.")
         if settings.chosen_by in args:
             cause = f"--{settings.chosen_by} and --{option} do not go together."
+        elif settings.chosen_by and option not in _ONLY_FOR:
+            cause = f"It was made with --{settings.chosen_by}, which does not go with --{option}."
         raise Refusal(cause, f"/help {args.command}")
     if args.text and not settings.takes_prompt:
         if "script" in args:

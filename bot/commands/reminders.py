@@ -30,14 +30,21 @@ def listing(caller: Caller, args: Args) -> Result:
         return Result(
             "\n".join([*lines, f"To drop one: {code('/cancel WORDS')}"]), data, pages=pages
         )
-    buttons = (Button(f"Cancel: {shorten(j.prompt, 24)}", f"/job cancel {j.ref}") for j in found)
+    texts = [shorten(job.prompt, 24) for job in found]
+    if len(set(texts)) < len(texts):
+        texts = [f"{_when(caller, job)} {shorten(job.prompt, 14)}" for job in found]
+    pairs = zip(texts, found, strict=True)
+    buttons = (Button(f"Cancel: {text}", f"/job cancel {job.ref}") for text, job in pairs)
     return Result("\n".join(lines), data, tuple(buttons))
 
 
+def _when(caller: Caller, job: Job) -> str:
+    at = caller.store.triggers.next_wake(job)
+    return format_minute(at, caller.config.timezone, caller.store.now) if at else "Paused"
+
+
 def _line(caller: Caller, job: Job) -> str:
-    store = caller.store
-    at = store.triggers.next_wake(job)
-    when = format_minute(at, caller.config.timezone, store.now) if at else "Paused"
+    store, when = caller.store, _when(caller, job)
     repeat = "" if isinstance(store.triggers.schedule(job), Once) else f" ({in_words(store, job)})"
     return f"• {bold(when)} {escape(shorten(job.prompt, 100) + repeat)}"
 

@@ -13,7 +13,7 @@ from typing import cast
 import httpx
 
 from bot.certificates import tls
-from bot.http.messages import ResponseReader, head_of
+from bot.http.messages import WRONG_LENGTH, ResponseReader, head_of
 from bot.pacing import note_work
 
 MAX_UNREAD_BYTES = 2**20  # past these, the server has to wait for the body's reader
@@ -77,11 +77,13 @@ class DirectConnection(asyncio.Protocol):
         """Whether all was sent. A server that refuses a body may answer and close before then."""
         assert self._transport
         assert isinstance(request.stream, httpx.AsyncByteStream)
-        unsent = head_of(request)
-        is_chunked = b"\r\ntransfer-encoding:" in unsent.lower()
+        unsent, left = head_of(request)
+        is_chunked = left is None
         async for chunk in request.stream:
             if self._transport.is_closing():
                 return False
+            if left is not None and (left := left - len(chunk)) < 0:
+                break
             if chunk:
                 framed = b"%x\r\n%s\r\n" % (len(chunk), chunk) if is_chunked else chunk
                 self._transport.write(unsent + framed)
@@ -90,6 +92,8 @@ class DirectConnection(asyncio.Protocol):
                 await self._wait(seconds, httpx.WriteTimeout)
             if len(chunk) >= LARGE_WRITE_BYTES:
                 await asyncio.sleep(0)
+        if left:  # the server would take a part of the next request for this one's, or the reverse
+            raise httpx.LocalProtocolError(WRONG_LENGTH)
         self._transport.write(unsent + b"0\r\n\r\n" * is_chunked)
         return True
 

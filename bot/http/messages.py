@@ -6,15 +6,18 @@ import httptools
 import httpx
 
 MAX_HEAD_BYTES = 100 * 2**10  # also between two parts of a body
+WRONG_LENGTH = "the request's headers give the wrong length for its body"
 
 _TOKEN = rb"[-!#$%&'*+.^_`|~0-9a-zA-Z]+"
 _REQUEST_LINE = re.compile(_TOKEN + rb" [!-~]+ HTTP/1\.1")
 _NAME, _NOT_IN_VALUE = re.compile(_TOKEN), re.compile(rb"[\0\r\n]")
 _HEAD_END = re.compile(rb"\n\r?\n")
-_LENGTH = re.compile(rb"\ncontent-length:(.*)", re.IGNORECASE)
+_INTERIM_HEADS = re.compile(rb"(?:HTTP/\d\.\d 1(?!01)\d\d.*\n(?:[^\r\n].*\n)*+\r?\n)*+")
 
 
-def head_of(request: httpx.Request) -> bytes:
+def head_of(request: httpx.Request) -> tuple[bytes, int | None]:
+    """With the length that it states for the body, or None if that is sent in chunks."""
+    framing = []
     lines = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
     if not _REQUEST_LINE.fullmatch(lines[0]):
         raise httpx.LocalProtocolError("the request's method or path is not valid")
@@ -22,15 +25,29 @@ def head_of(request: httpx.Request) -> bytes:
         if not _NAME.fullmatch(name) or _NOT_IN_VALUE.search(value):
             raise httpx.LocalProtocolError(f"the header {name.decode('latin-1')!r} is not valid")
         lines.append(b"%s: %s" % (name, value))
-    return b"\r\n".join((*lines, b"\r\n"))
+        if (key := name.lower()) in (b"content-length", b"transfer-encoding"):
+            framing.append((key, value))
+    head = b"\r\n".join((*lines, b"\r\n"))
+    match framing:
+        case []:
+            return head, 0
+        case [(b"content-length", length)] if length.isdigit():
+            return head, int(length)
+        case [(b"transfer-encoding", b"chunked")]:
+            return head, None
+    raise httpx.LocalProtocolError(WRONG_LENGTH)
 
 
-def _with_one_length(head: bytes) -> bytes:
-    """Browsers accept a length that is stated twice, and the parser does not."""
-    stated = [each.strip() for line in _LENGTH.findall(head) for each in line.split(b",")]
-    if len(stated) < 2 or len(set(stated)) > 1:
-        return head
-    return _LENGTH.sub(b"", head).replace(b"\n", b"\ncontent-length: %s\r\n" % stated[0], 1)
+def _tidied(head: bytes) -> bytes:
+    """Browsers accept spaces at a line's end and a length that is stated twice. The parser does
+    not."""
+    lines, lengths = [], set[bytes]()
+    for line in filter(None, map(bytes.rstrip, head.split(b"\n"))):
+        if line[:15].lower() == b"content-length:":
+            lengths.update(each.strip() for each in line[15:].split(b","))
+        else:
+            lines.append(line)
+    return b"\r\n".join((*lines, *(b"content-length: " + each for each in lengths), b"\r\n"))
 
 
 class _Surplus(Exception):
@@ -52,6 +69,7 @@ class ResponseReader:
         self._parser = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(  # the dangers are those of a server or a proxy
             lenient_headers=True,
+            lenient_version=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
@@ -65,8 +83,6 @@ class ResponseReader:
         try:
             self._parse(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            if self._parser.get_status_code() == httpx.codes.SWITCHING_PROTOCOLS:
-                raise httpx.RemoteProtocolError("the server switched to another protocol") from None
             if not self.is_whole:
                 raise httpx.RemoteProtocolError(f"the answer is not valid HTTP: {error}") from None
             self.keeps_alive = False
@@ -91,11 +107,17 @@ class ResponseReader:
     def _parse(self, data: bytes) -> None:
         start = 0
         if self._head is not None:
-            data = self._head = self._head + data
+            data = self._head + data
+            if interim := _INTERIM_HEADS.match(data):
+                data = self._head = data[interim.end() :]
+            if not b"HTTP/".startswith(data[:5]):
+                raise httpx.RemoteProtocolError("the answer is not HTTP")
             if not (end := _HEAD_END.search(data, 0, MAX_HEAD_BYTES)):
                 return
+            if data[9:12] == b"101":
+                raise httpx.RemoteProtocolError("the server switched to another protocol")
             self._head, start = None, end.end()
-            self._parser.feed_data(_with_one_length(data[:start]))
+            self._parser.feed_data(_tidied(data[:start]))
         self._parser.feed_data(memoryview(data)[start:])
 
     # What the parser calls
@@ -103,15 +125,13 @@ class ResponseReader:
     def on_message_begin(self) -> None:
         if self.is_whole:
             raise _Surplus
-        self.headers.clear()
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:  # the rest are trailers
-            self.headers.append((name, value.rstrip()))
+            self.headers.append((name, value))
 
     def on_headers_complete(self) -> None:
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status, self.is_whole = status, not self._has_body
+        self.status, self.is_whole = self._parser.get_status_code(), not self._has_body
 
     def on_body(self, part: bytes) -> None:
         self._since_body = 0
@@ -119,5 +139,4 @@ class ResponseReader:
             self.body.append(part)
 
     def on_message_complete(self) -> None:
-        if self.status:
-            self.is_whole, self.keeps_alive = True, self._parser.should_keep_alive()
+        self.is_whole, self.keeps_alive = True, self._parser.should_keep_alive()

@@ -160,6 +160,21 @@ async def test_a_change_keeps_what_it_does_not_name(world, line, when, schedule)
     assert (await only_job(world))["schedule"] == schedule
 
 
+async def test_reminders_with_the_same_words_each_have_a_button_that_says_when(world):
+    await world.start()
+    for words in ("at 6pm to have tea", "at 4pm to have tea"):
+        await world.say(f"/remind me {words}")
+    (listing,) = await world.say("/reminders")
+    await world.tap(listing, "Cancel: Mon 4 Jan 18:00 have tea")
+    assert (await only_job(world))["next_run"][11:16] == "16:00"
+
+
+async def test_an_option_that_a_script_lacks_is_refused_with_the_reason(world):
+    await world.start()
+    await world.say("/task --name tidy --script true 1h")
+    assert "made with --script" in await world.ask("/task edit tidy --model other")
+
+
 async def test_reminders_are_listed_soonest_first_and_cancelled_by_their_words(world):
     await world.start()
     for words in ("on friday to pay rent", "at 6pm to call mum", "every day at noon to eat"):

@@ -83,7 +83,7 @@ async def test_short_work_that_comes_often_does_not_keep_the_machine_awake(monke
             was_busy, self.is_busy = self.is_busy, False
             return not was_busy
 
-    monkeypatch.setattr(watchdog, "POLL_SECONDS", 0)
+    monkeypatch.setattr(watchdog, "AWAKE_POLL_SECONDS", 0)
     monkeypatch.setattr(watchdog, "_INHIBIT_COMMANDS", [["true"]])
     monkeypatch.setattr(asyncio, "create_subprocess_exec", started := AsyncMock())
     keeping = asyncio.create_task(watchdog.keep_awake(console := Often(), after=600))
