@@ -15,7 +15,7 @@ authority: safe
 # Between these times, everything but reminders arrives without a sound.
 #quiet_hours: 22:00-07:00
 
-# The model. Without one, only reminders, scripts and bare probes work.
+# The model. Without one, only reminders, scripts and watches with no prompt work.
 #model:
 #  provider: openai  # openai, anthropic, openrouter, gemini, ollama, llama.cpp or vllm.
 #  name: some-model  # The provider's name for the model.
@@ -69,8 +69,8 @@ limits:
   daily_usd: 5  # Work is held at this cost per day, and goals at 80% of it.
   monthly_usd: 50  # Work is held at this cost per month.
   daily_tokens: 5000000  # The same in tokens, which also holds a free model.
-  parallel_runs: 64  # How many background runs may be at work at once. One chat gets 7 in 8.
-  parallel_calls: 18  # How many of those may be calling a model at once. One chat gets 7 in 8.
+  parallel_runs: 64  # Background runs at work at once. An eighth are kept from any one chat.
+  parallel_calls: 18  # How many of those may be calling a model, shared in the same way.
   run_steps: 100  # Steps in one run.
   run_minutes: 30  # Minutes that one run may spend in model and tool calls.
   run_tokens: off  # Tokens in one run.

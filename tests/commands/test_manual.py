@@ -58,6 +58,8 @@ def page():
             options = " ".join(f"`--{name}`" for name in form.options)
             if len(form.options) > 4 and (first := seen.setdefault(options, form)) is not form:
                 options = f"as for `{f'/{command.name} {first.verb}'.strip()}`"
+            if form.verb == "edit" and form in COMMANDS["task"].forms:
+                options = "any that such a job can be made with, and `--yes`"
             lines.append(row(f"`{command.usage(form)}`", form.summary + who, options))
         if shares_job_forms:
             verbs = ", ".join(f"`{form.verb}`" for form in JOB.forms)
