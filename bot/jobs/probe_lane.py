@@ -9,22 +9,24 @@ import contextlib
 import logging
 import random
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
-from bot.chat_settings import workspace_of, zone_of
+from bot.chat_settings import zone_of
 from bot.delivery.enqueue import invalidate_boards
 from bot.engine.actions import Actions
 from bot.engine.context import RunContext, Runtime
 from bot.jobs import on_schedule
 from bot.jobs.prompted.run import needs_model
 from bot.jobs.recurring.settings import RecurringSettings
-from bot.jobs.watch import first_probe, probes
+from bot.jobs.watch import probes
 from bot.jobs.watch.assess import assess, save
 from bot.jobs.watch.look import HostIsHeld, Look, look
+from bot.jobs.watch.prepared import Prepared, PreparedLooks, is_heard
 from bot.store import Chat, Job, Priority, Probe, Store, Trigger
 from bot.store.database import StoreFailure
 from bot.tools.context import ToolContext
-from bot.tools.gate import Gate, NeedsApproval
+from bot.tools.gate import NeedsApproval
 from scheduler import Once, Schedule, local
 
 log = logging.getLogger(__name__)
@@ -46,8 +48,8 @@ class _Due:
 
 class ProbeLane:
     def __init__(self, runtime: Runtime, actions: Actions) -> None:
-        """Looks use the `services` of `actions`, which a reload of the config replaces."""
-        self._runtime, self._store, self._actions = runtime, runtime.store, actions
+        self._runtime, self._store = runtime, runtime.store
+        self._prepared = PreparedLooks(runtime, actions)
         self._waiting: dict[int, _Due] = {}  # by job: for its jitter, a Retry-After or /resume
         self._looking: dict[int, tuple[_Due, asyncio.Task[None]]] = {}
         self._deferred = 0  # ticks since the last write
@@ -62,7 +64,8 @@ class ProbeLane:
     def tick(self, trigger: Trigger) -> None:
         """Handle a schedule that is due."""
         store = self._store
-        if isinstance(trigger.schedule, Once) or not store.probes.any_of(trigger.job):
+        has_probes = self._prepared.has(trigger.job) or store.probes.any_of(trigger.job)
+        if isinstance(trigger.schedule, Once) or not has_probes:
             on_schedule.tick(self._runtime, trigger)
             return
         with store.triggers.deferring():
@@ -97,45 +100,29 @@ class ProbeLane:
 
     def write_deferred(self) -> None:
         store = self._store
-        for table in (store.jobs, store.triggers, store.probes):
-            table.write_deferred()
-        for chat in self._chats:
-            invalidate_boards(store, chat)
+        with self._prepared.unaffected():
+            for table in (store.jobs, store.triggers, store.probes):
+                table.write_deferred()
+            for chat in self._chats:
+                invalidate_boards(store, chat)
         self._deferred, self._write_at, self._chats = 0, None, set()
 
     def _start(self, due: _Due, job: Job) -> None:
-        store, runtime = self._store, self._runtime
-        pinned = store.probes.of(job.id)
-        is_new = any(probe.snapshot is None for probe in pinned)
-        if is_new and any(run.kind == first_probe.KIND for run in store.runs.open_of(job.id)):
+        if not (prepared := self._prepared.take(job)):
             return
-        if not (chat := store.chats.readable(job.chat)):
-            return
-        grants = [
-            row.what for who in job.grant_holders for row in store.grants.held_by(chat.id, who)
-        ]
-        workspace = runtime.workspaces.at(workspace_of(runtime.config, chat, job.settings))
-        gates = (Gate(job.authority, grants, probe.rules.approved) for probe in pinned)
-        now = local(store.now, zone_of(runtime.config, job.settings))
-        contexts = [ToolContext(self._actions.services, workspace, gate, now=now) for gate in gates]
-        may_pass = not (due.is_rare or self._is_heard(job) or self._needs_model(job))
-        pairs = [*zip(pinned, contexts, strict=True)]
-        task = asyncio.create_task(self._look(due, chat, pairs, may_pass))
+        may_pass = not (due.is_rare or prepared.is_heard or self._needs_model(job))
+        now = local(self._store.now, zone_of(self._runtime.config, job.settings))
+        task = asyncio.create_task(self._look(due, prepared, now, may_pass))
         self._looking[job.id] = due, task
         task.add_done_callback(partial(self._forget, job.id))
-
-    def _is_heard(self, job: Job) -> bool:
-        """Whether a tick with no news still matters: it ends a row of failures, or is an event."""
-        return bool(job.failures or self._store.triggers.listening("timer", job.chat))
 
     def _needs_model(self, job: Job) -> bool:
         return job.settings.takes_prompt and needs_model(self._store, self._runtime.config, job)
 
-    async def _look(
-        self, due: _Due, chat: Chat, pinned: list[tuple[Probe, ToolContext]], may_pass: bool
-    ) -> None:
+    async def _look(self, due: _Due, prepared: Prepared, now: datetime, may_pass: bool) -> None:
         """With `may_pass`, looks that find all as it was are only counted."""
-        store, looks = self._store, [self._look_at(chat, *each) for each in pinned]
+        store, pinned = self._store, prepared.pinned
+        looks = [self._look_at(prepared.chat, *each) for each in prepared.contexts(now)]
         results = [await looks[0]] if len(looks) == 1 else await asyncio.gather(*looks)
         if held := [each.until for each in results if isinstance(each, HostIsHeld)]:
             due.at, self._waiting[due.job] = max(held), due
@@ -144,6 +131,7 @@ class ProbeLane:
         found = {probe.id: result for probe, result in pairs if isinstance(result, Look)}
         if may_pass and all(self._is_as_before(probe, found.get(probe.id)) for probe, _ in pinned):
             store.jobs.saved_lately[due.job] += 1
+            self._prepared.keep(due.job, prepared)
             return
         with contextlib.suppress(StoreFailure):
             await store.commit(partial(self._settle, due, found))
@@ -171,7 +159,7 @@ class ProbeLane:
         assessed = [assess(it, findings[it.id], store.now) for it in pinned if it.id in findings]
         wakes_model = job.settings.takes_prompt and probes.wakes_model(assessed)
         is_slow = len(findings) < len(pinned) or wakes_model or self._needs_model(job)
-        if not (is_slow or self._is_heard(job)) and all(each.is_quiet for each in assessed):
+        if not (is_slow or is_heard(store, job)) and all(each.is_quiet for each in assessed):
             for each in assessed:
                 save(store, each)
             store.jobs.saved_lately[job.id] += 1

@@ -75,7 +75,8 @@ async def read_url(
     headers: Mapping[str, str] = {},
     known: Version = Version(),
 ) -> Reading:
-    visit, secrets = Visit(ctx, url, headers), ctx.services.secrets.plus(_secret_parts(headers))
+    visit, secrets = Visit(ctx, url, headers), ctx.services.secrets
+    secrets = secrets.plus(_secret_parts(headers)) if headers else secrets
     try:
         page = first = await visit.get(url, known)
         if page.status == 304 and known.url:

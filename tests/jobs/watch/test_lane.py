@@ -27,6 +27,20 @@ async def test_a_look_that_finds_nothing_writes_and_parses_nothing(world, site, 
     assert len(site.requests) == 10
 
 
+async def test_quiet_looks_read_their_probe_once_until_something_is_written(world, site):
+    await world.start()
+    await world.say(f"/watch --name w 1m {site.url}")
+    await world.wait(MINUTE)
+    world.store._connection.set_trace_callback((statements := []).append)
+    await world.wait(HOUR)
+    assert not [each for each in statements if "FROM probes" in each or "FROM grants" in each]
+    await world.say("/watch edit w --header 'X-Key: new' --yes")
+    await world.wait(2 * MINUTE)
+    assert site.requests[-1].headers["X-Key"] == "new"
+    site.body = "<p>Closed"
+    assert len(await world.wait(HOUR)) == 1
+
+
 async def test_a_crash_that_loses_the_deferred_times_loses_no_change(world, site, monkeypatch):
     await world.start()
     await world.say(f"/watch 1m {site.url}")
