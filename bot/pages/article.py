@@ -14,7 +14,7 @@ _AROUND = (
 )
 # Most links are such a path, which needs no resolving. `urljoin` takes ten times as long.
 _PLAIN_PATH = re.compile(r"(?:/[\w%~+-][\w%~+.,:()=@-]*)+/?(?:\?[\w%~+.,:=&-]+)?")
-_NO_MARKS = "", ""
+
 _MARKS = {
     **{f"h{level}": ("#" * level + " ", "") for level in range(1, 7)},
     "li": ("- ", ""),
@@ -29,7 +29,7 @@ def for_model(document: Document, url: str) -> str:
     if base := document.css_first("base[href]"):
         with suppress(ValueError):
             url = urljoin(url, attribute(base, "href"))
-    markdown = partial(visible_text, decorate=partial(_marks, url, _origin_of(url)))
+    markdown = partial(visible_text, decorate=partial(_link, url, _origin_of(url)), marks=_MARKS)
     everything, title = markdown(document.body), title_of(document)
     if not document.css_first("nav, aside, header, footer, main, article, [role]"):
         return _tidy(f"{title}\n{everything}")
@@ -55,15 +55,13 @@ def _origin_of(url: str) -> str:
     return ""
 
 
-def _marks(base: str, origin: str, node: Node, tag: str) -> tuple[str, str]:
-    if tag != "a":
-        return _MARKS.get(tag, _NO_MARKS)
-    if (href := attribute(node, "href").strip()) and not href.startswith("#"):
+def _link(base: str, origin: str, node: Node, tag: str) -> tuple[str, str]:
+    if tag == "a" and (href := attribute(node, "href").strip()) and not href.startswith("#"):
         with suppress(ValueError):
             url = origin + href if _PLAIN_PATH.fullmatch(href) else urljoin(base, href)
             if url.startswith("http") and node.text().strip():
                 return "[", f"]({url})"
-    return _NO_MARKS
+    return "", ""
 
 
 def _tidy(text: str) -> str:

@@ -1,7 +1,7 @@
 """Parses HTML as a browser does, and reads the text that a person would see."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -9,8 +9,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 Document = LexborHTMLParser
 Node = LexborNode
 BREAK = "\0"  # between blocks; the parser leaves none in a text
-# Given an element and its tag: what stands before and after its text, or None to leave it out.
-Decorate = Callable[[Node, str], tuple[str, str] | None]
+Marks = tuple[str, str]  # what stands before and after an element's text
+# Given an element and its tag, it gives its marks, or None to leave the element out.
+Decorate = Callable[[Node, str], Marks | None]
 
 _INVISIBLE = {
     *("script", "style", "template", "noscript", "iframe", "noembed", "noframes", "datalist"),
@@ -40,9 +41,14 @@ def attribute(node: Node, name: str) -> str:
     return node.attributes.get(name) or ""
 
 
-def visible_text(root: Node | None, decorate: Decorate | None = None) -> str:
-    """A line for each block of text. The root counts as visible, since it was asked for."""
-    text = _RUN_TOGETHER.sub(r"\g<0> ", "".join(_pieces(root, decorate)))
+def visible_text(
+    root: Node | None, decorate: Decorate | None = None, marks: Mapping[str, Marks] = {}
+) -> str:
+    """A line for each block of text. The root counts as visible, since it was asked for.
+
+    `decorate` is called only for the tags that `marks` does not have.
+    """
+    text = _RUN_TOGETHER.sub(r"\g<0> ", "".join(_pieces(root, decorate, marks)))
     blocks = text.replace(_INLINE, "").replace(_LINK, "").split(BREAK)
     return "\n".join(filter(None, (" ".join(block.split()) for block in blocks)))
 
@@ -59,7 +65,9 @@ def is_visible(node: Node) -> bool:
     return not node.parent
 
 
-def _pieces(root: Node | None, decorate: Decorate | None = None) -> Iterator[str]:
+def _pieces(
+    root: Node | None, decorate: Decorate | None = None, fixed: Mapping[str, Marks] = {}
+) -> Iterator[str]:
     # For each open element: the children that are left, its closing mark, and if it is in a <pre>.
     stack = [(iter([root] if root else []), "", False)]
     while stack:
@@ -71,7 +79,8 @@ def _pieces(root: Node | None, decorate: Decorate | None = None) -> Iterator[str
             elif (
                 (tag in _SHOWN and not node.attributes) or node is root or not _is_hidden(node, tag)
             ):
-                if (marks := decorate(node, tag) if decorate else ("", "")) is None:
+                marks = fixed.get(tag) or (decorate(node, tag) if decorate else ("", ""))
+                if marks is None:
                     continue
                 edge, is_pre = _EDGES.get(tag, _INLINE), in_pre or tag == "pre"
                 only = node.first_child
