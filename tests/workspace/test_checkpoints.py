@@ -396,3 +396,16 @@ async def test_a_first_checkpoint_that_fails_between_two_pieces_is_made_again(be
         bench.sh("rm *")
     await bench.undo()
     assert bench.state() == before
+
+
+async def test_what_a_trusted_command_just_wrote_in_a_derived_folder_is_not_the_next_steps(bench):
+    await bench.checkpoints.save()
+    step = bench.checkpoints.begin(Author(7))
+    bench.put("__pycache__/helper.pyc")
+    await bench.checkpoints.end(step)
+    async with bench.run():
+        bench.put("notes.md")
+    assert await bench.checkpoints.unseen_folders(Trust.FULL) == []
+    async with bench.run(2):
+        bench.put("__pycache__/helper.pyc", "planted")
+    assert await bench.checkpoints.unseen_folders(Trust.FULL) == ["__pycache__"]

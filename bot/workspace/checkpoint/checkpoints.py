@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +20,7 @@ from bot.workspace.checkpoint.log import Log
 from bot.workspace.checkpoint.patch import readable
 from bot.workspace.checkpoint.plan import Plan
 from bot.workspace.checkpoint.records import DERIVED, Author, Change, Selection, net
+from bot.workspace.checkpoint.scan import TICK_NS
 from bot.workspace.checkpoint.steps import TOUCH_SECONDS, OpenSteps, Step
 from bot.workspace.checkpoint.tracker import Tracker
 from bot.workspace.checkpoint.walk import TooManyFiles
@@ -54,6 +56,7 @@ class Checkpoints:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._idle_timer: asyncio.TimerHandle | None = None
         self._touching: dict[Step, asyncio.Task[None]] = {}
+        self._distinct_at = 0.0  # a step that began sooner would seem to overlap a trusted command
         self.repositories: list[str] = []  # the user's own, as of the last scan
 
     @property
@@ -72,6 +75,8 @@ class Checkpoints:
 
             return Saved(tracker.log.mark(), tracker.problem(paths))
 
+        if (too_soon := self._distinct_at - time.monotonic()) > 0:
+            await asyncio.sleep(too_soon)
         try:
             return await self._call(save)
         except WorkspaceError as error:
@@ -109,6 +114,8 @@ class Checkpoints:
                 tracker.end_step(step)
             return _report(tracker.log, step.author.run, disarmed)
 
+        if step.paths is None and step.author.trust is Trust.FULL:
+            self._distinct_at = time.monotonic() + TICK_NS / 1e9
         try:
             return await self._call(end)
         except WorkspaceError:
