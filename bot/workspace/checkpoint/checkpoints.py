@@ -67,6 +67,8 @@ class Checkpoints:
         """Bring the record of the workspace, or only of these files, up to date."""
 
         def save(tracker: Tracker) -> Saved:
+            if (too_soon := self._distinct_at - time.monotonic()) > 0:
+                time.sleep(too_soon)
             try:
                 tracker.scan(paths)
             except TooManyFiles as error:
@@ -75,8 +77,6 @@ class Checkpoints:
 
             return Saved(tracker.log.mark(), tracker.problem(paths))
 
-        if (too_soon := self._distinct_at - time.monotonic()) > 0:
-            await asyncio.sleep(too_soon)
         try:
             return await self._call(save)
         except WorkspaceError as error:
