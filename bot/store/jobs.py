@@ -1,9 +1,6 @@
-"""The tables of jobs, and of their triggers and grants."""
+"""The tables of jobs, and of their grants."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, ClassVar, Literal
 
@@ -12,15 +9,13 @@ from msgspec import Struct, field
 from bot.authority import Authority, Exposure, Grant, Origin, Rank
 from bot.store.chats import in_family
 from bot.store.database import Database
-from bot.store.deferred import DeferringTable
 from bot.store.runs import Priority
 from bot.store.table import Row, Table
-from scheduler import Schedule
 
 JobKind = Literal["goal", "loop", "task", "heartbeat"]  # the command that lists a job
 
 # When a job is next woken, by its own schedule or a timer. The outer query calls that job `it`.
-_NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
+NEXT_WAKE = """SELECT min(next_time(id, next_at)) FROM triggers
     WHERE schedule <> 'null' AND job IN (SELECT it.id
     UNION ALL SELECT id FROM jobs WHERE loop = it.id AND ended IS NULL AND it.state = 'active')"""
 _LIVE_OF_TYPE = "kind = ? AND ended IS NULL AND json_extract(settings, '$.type') = ?"
@@ -148,23 +143,6 @@ class Job(Row, kw_only=True):
         return self.settings
 
 
-class Trigger(Row, kw_only=True):
-    """What wakes a job: a schedule, or else an event."""
-
-    job: int
-    chat: int
-    schedule: Schedule | None = None
-    next_at: float | None = None
-    armed_at: float = 0  # when `next_at` was computed
-    fired_at: float = 0  # the last slot that was used
-    event: str = ""
-    match: str = ""
-    debounce: int = 0
-    batch: int = 0
-    enabled: bool = True
-    condition: str = ""  # a JMESPath that an event's data must match
-
-
 class StoredGrant(Row, kw_only=True):
     chat: int
     job: int | None  # None for a grant that the chat holds
@@ -243,8 +221,8 @@ class Jobs(Table[Job]):
     ) -> list[Job]:
         condition, chats = in_family(self.db, chat)
         where = f"""id IN (SELECT id FROM jobs it WHERE {condition} AND {_LIVE_OF_TYPE}
-            ORDER BY ({_NEXT_WAKE}) NULLS LAST, id LIMIT ? OFFSET ?)
-            ORDER BY (SELECT ({_NEXT_WAKE}) FROM jobs it WHERE it.id = jobs.id) NULLS LAST, id"""
+            ORDER BY ({NEXT_WAKE}) NULLS LAST, id LIMIT ? OFFSET ?)
+            ORDER BY (SELECT ({NEXT_WAKE}) FROM jobs it WHERE it.id = jobs.id) NULLS LAST, id"""
         return self._all(where, *chats, settings.kind, settings.__struct_config__.tag, limit, skip)
 
     def live_declared(self) -> list[Job]:
@@ -255,7 +233,7 @@ class Jobs(Table[Job]):
 
     def loop_summaries(self, chat: int, limit: int) -> list[tuple[int, str, float | None, bool]]:
         """Each live loop's id, name and next wake, and whether it is active with no open run."""
-        sql = f"""SELECT id, name, ({_NEXT_WAKE}), state = 'active' AND NOT EXISTS
+        sql = f"""SELECT id, name, ({NEXT_WAKE}), state = 'active' AND NOT EXISTS
             (SELECT 1 FROM runs WHERE thread = it.thread AND ended IS NULL)
             FROM jobs it WHERE chat = ? AND ended IS NULL AND kind = 'loop' ORDER BY id LIMIT ?"""
         return self.db.execute(sql, (chat, limit)).fetchall()
@@ -272,81 +250,6 @@ class Jobs(Table[Job]):
 
     def ended_before(self, before: float, limit: int) -> list[Job]:
         return self._all("ended < ? ORDER BY ended LIMIT ?", before, limit)
-
-
-class Triggers(DeferringTable[Trigger]):
-    """In its SQL, `next_time(id, next_at)` is `next_at` or the later time that is deferred."""
-
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        db.define("next_time", 2, self._reader_of("next_at"))
-        self._is_deferring = False
-        self._not_before = 0.0  # nothing is due before then, which spares most passes a query
-
-    @contextmanager
-    def deferring(self) -> Iterator[None]:
-        """In this block, `save` is `save_later`."""
-        self._is_deferring = True
-        try:
-            yield
-        finally:
-            self._is_deferring = False
-
-    def add(self, record: Trigger) -> Trigger:
-        self._not_before = 0
-        return super().add(record)
-
-    def save(self, record: Trigger) -> None:
-        self._not_before = 0
-        (self.save_later if self._is_deferring else super().save)(record)
-
-    def schedule_of(self, job: int) -> Trigger | None:
-        return self._first("job = ? AND event = ''", job)
-
-    def schedule(self, job: Job) -> Schedule | None:
-        trigger = self.schedule_of(job.id)
-        return trigger.schedule if trigger else None
-
-    def next_wake(self, job: Job) -> float | None:
-        """When the job's own schedule or one of its timers next wakes it."""
-        at: float | None = self.db.value(f"SELECT ({_NEXT_WAKE}) FROM jobs it WHERE id = ?", job.id)
-        return at
-
-    def of(self, job: int) -> list[Trigger]:
-        return self._all("job = ?", job)
-
-    def due(self, now: float, limit: int) -> list[int]:
-        where = "next_at <= ?1 AND next_time(id, next_at) <= ?1 ORDER BY next_at LIMIT ?2"
-        return self._ids(where, now, limit) if now >= self._not_before else []
-
-    def earliest(self, now: float) -> float | None:
-        """It may be too early, after a trigger was removed."""
-        if now >= self._not_before:
-            sql = """SELECT min(next_time(id, next_at)) FROM
-                (SELECT id, next_at FROM triggers WHERE next_at NOTNULL ORDER BY next_at LIMIT ?)"""
-            self._not_before = self.db.value(sql, len(self._deferred) + 1) or math.inf
-        return None if self._not_before == math.inf else self._not_before
-
-    def upcoming(self, chat: int | None, limit: int) -> list[Trigger]:
-        condition, chats = ("TRUE", []) if chat is None else in_family(self.db, chat)
-        near = f"SELECT id FROM triggers WHERE {condition} AND next_at NOTNULL ORDER BY next_at"
-        where = f"id IN ({near} LIMIT ?) ORDER BY next_time(id, next_at) LIMIT ?"
-        return self._all(where, *chats, limit + len(self._deferred), limit)
-
-    def armed_after(self, now: float) -> list[int]:
-        return self._ids("next_at IS NOT NULL AND armed_at > ?", now)
-
-    def listening(self, event: str, chat: int | None = None) -> list[Trigger]:
-        return self._in(chat, "event <> '' AND event = ?", event)
-
-    def armed_count(self) -> int:
-        return self._count("next_at IS NOT NULL") + self._count("event <> '' AND enabled")
-
-    def disarm(self, number: int) -> tuple[int, str]:
-        """Switch off a trigger whose row cannot be read. Returns its chat and its job's name."""
-        sql = "UPDATE triggers SET next_at = NULL WHERE id = ? RETURNING chat, job"
-        ((chat, job),) = self.db.execute(sql, (number,)).fetchall()
-        return chat, self.db.value("SELECT name FROM jobs WHERE id = ?", job)
 
 
 class Grants(Table[StoredGrant]):

@@ -8,7 +8,7 @@ from bot.secrets import Secrets
 from bot.store.changesets import Changesets
 from bot.store.chats import Chats, Threads
 from bot.store.database import Database
-from bot.store.jobs import Grants, Jobs, Triggers
+from bot.store.jobs import Grants, Jobs
 from bot.store.ledger import Audit, AuditEntry, Spend
 from bot.store.outbox import Outbox
 from bot.store.probes import Probes, Snapshots
@@ -16,6 +16,7 @@ from bot.store.processes import Processes
 from bot.store.questions import Pages, Questions
 from bot.store.received import Received
 from bot.store.runs import Entries, Runs
+from bot.store.triggers import Triggers
 from scheduler import Clock
 
 PAUSED = "paused"  # a setting's key
